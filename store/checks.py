@@ -9,6 +9,7 @@ from xm.store.batch import Batch
 from xm.store.database import damage_in, inspecting, is_damage, remove_database
 from xm.store.entity import FROM_ENTITIES, Entity, entity_from_row, entries_of, replay
 from xm.store.handles import handles_of
+from xm.store.mirror import is_mirror
 from xm.store.space import DERIVED, Space
 from xm.store.sparql.checkpoints import is_intact
 from xm.store.view import Snapshot
@@ -25,12 +26,12 @@ _WRONG_VECTORS = "SELECT 1 FROM vectors WHERE length(vector) != (SELECT length(v
 
 def astray(snapshot: Snapshot) -> list[int]:
     """The numbers of the entities whose state, or whose entry in the look-up index, a replay contradicts."""
-    found = []
+    found, is_copy = [], is_mirror(snapshot.db)
     for (n,) in snapshot.db.execute("SELECT n FROM entities WHERE version != 0"):
         if n % 256 == 0:
             snapshot.check()
         try:
-            if not _is_right(snapshot, _entity(snapshot, n)):
+            if not _is_right(snapshot, _entity(snapshot, n), is_copy=is_copy):
                 found.append(n)
         except (ValueError, TypeError, AttributeError):
             found.append(n)
@@ -41,9 +42,11 @@ def _entity(snapshot: Snapshot, n: int) -> Entity:
     return entity_from_row(snapshot.db.execute(f"{FROM_ENTITIES} WHERE e.n = ?", (n,)).fetchone())
 
 
-def _is_right(snapshot: Snapshot, entity: Entity) -> bool:
+def _is_right(snapshot: Snapshot, entity: Entity, *, is_copy: bool) -> bool:
     state = replay(entity, entries_of(snapshot.db, entity))
-    if (state.fields, state.live, state.version) != (entity.fields, entity.live, entity.version):
+    # A mirror has its peer's versions, and in its journal only the changes that it saw.
+    is_counted = state.version > 0 if is_copy else state.version == entity.version
+    if (state.fields, state.live) != (entity.fields, entity.live) or not is_counted:
         return False
     indexed = "SELECT 1 FROM handles WHERE digest = ? AND entity = ?"
     handles = handles_of(snapshot.catalog, entity, entity.fields) if entity.live else ()
@@ -52,12 +55,16 @@ def _is_right(snapshot: Snapshot, entity: Entity) -> bool:
 
 def replay_into(batch: Batch, numbers: list[int]) -> int:
     """Set these entities to what the journal says, and return how many it could say nothing of."""
-    db, lost = batch.db, 0
+    db, lost, is_copy = batch.db, 0, is_mirror(batch.db)
     for n in numbers:
         db.execute("SAVEPOINT replay")
         try:
             db.execute("UPDATE entities SET fields = '{}' WHERE n = ?", (n,))  # they may not even parse
-            is_mended = batch.recompute(_entity(batch.snapshot, n)).version > 0
+            stored = _entity(batch.snapshot, n)
+            is_mended = batch.recompute(stored).version > 0
+            if is_copy:
+                sql = "UPDATE entities SET version = ?, at = ?, updated_seq = ? WHERE n = ?"
+                db.execute(sql, (stored.version, stored.at, stored.updated_seq, n))
         except (ValueError, TypeError, AttributeError):
             is_mended = False
         if not is_mended:

@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from hashlib import sha256
+from itertools import zip_longest
 
 from xm.schemas.document import to_document
 from xm.schemas.times import format_time
 from xm.store.catalog import Catalog
 from xm.store.entity import Entity, encode
 from xm.store.present import Json, ordered_roles, record_json
-from xm.store.view import View
+from xm.store.view import LINKS, View
 
 _PAGE_BYTES = 2_000_000
 _SNAPSHOT = -1
@@ -29,7 +30,9 @@ class Position:
     since: int
     head: int
     after: int
-    # Of what the follower's copy rests on: the visible schema, and the batch at `head`.
+    # The last batch when the follower last read. Its pages may hold anything up to there.
+    read_at: int
+    # Of what the follower's copy rests on: the visible schema, and the batch at `read_at`.
     basis: str
 
 
@@ -42,7 +45,7 @@ class Page:
 
 def latest(view: View, generation: int) -> Position:
     head = view.position[1]
-    return Position(head, head, 0, _basis(view, head, generation))
+    return Position(head, head, 0, head, _basis(view, head, generation))
 
 
 def read_page(view: View, start: Position | None, limit: int, generation: int) -> Page:
@@ -50,21 +53,22 @@ def read_page(view: View, start: Position | None, limit: int, generation: int) -
     head = view.position[1]
     items: list[Json] = []
     size = 0
-    if start is None or start.basis != _basis(view, start.head, generation):
+    if start is None or not _holds(view, start, generation):
         items.append({"op": "reset", "schema": _schema(view.catalog)})
-        start = Position(_SNAPSHOT, head, 0, "")
+        start = Position(_SNAPSHOT, head, 0, head, "")
     elif start.after == 0:
         start = replace(start, head=head)  # this pass has not begun
     while True:
         for entity in _news(view, start):
             if len(items) >= limit or size > _PAGE_BYTES:
-                return Page(items, replace(start, basis=_basis(view, start.head, generation)), more=True)
+                position = replace(start, read_at=head, basis=_basis(view, head, generation))
+                return Page(items, position, more=True)
             items.append(_item(view, entity))
             size += len(encode(entity.fields))
             start = replace(start, after=entity.n)
         if start.head == head:
             return Page(items, latest(view, generation), more=False)
-        start = Position(start.head, head, 0, "")
+        start = Position(start.head, head, 0, head, "")
 
 
 @lru_cache(maxsize=256)
@@ -72,9 +76,42 @@ def _schema(catalog: Catalog) -> Json | None:
     return to_document(catalog.schema) if catalog.schema.objects else None
 
 
+@lru_cache(maxsize=256)
+def _meaning(catalog: Catalog) -> str:
+    """The schema and the ids behind its names. When two names are swapped, only the ids tell."""
+    members = {name: list(kind.fields) for name, kind in catalog.schema.objects.items()}
+    members |= {name: list(relation.roles) for name, relation in catalog.schema.relations.items()}
+    ids = [
+        [type_id := catalog.types.id_of(name), *map(catalog.fields_of(type_id).id_of, names)]
+        for name, names in members.items()
+    ]
+    return encode([_schema(catalog), ids])
+
+
 def _basis(view: View, seq: int, generation: int) -> str:
     # A restored space has other batches under the same numbers.
-    return sha256(encode([_schema(view.catalog), generation, view.batch_id(seq)]).encode()).hexdigest()[:32]
+    return sha256(encode([_meaning(view.catalog), generation, view.batch_id(seq)]).encode()).hexdigest()[:32]
+
+
+def _holds(view: View, start: Position, generation: int) -> bool:
+    """Whether all that the follower has is still right, apart from what was touched since."""
+    return start.basis == _basis(view, start.read_at, generation) and not _links_moved(view, start.read_at)
+
+
+def _links_moved(view: View, seq: int) -> bool:
+    """Whether a hidden part of the schema has changed which links of before batch `seq` the view shows.
+
+    A free-form link leaves it, for one, when its type becomes a relation between hidden types. A migration
+    that moves no link must not be noticed.
+    """
+    if view.scope.whole or (before := view.under_schema_of(seq)) is view:
+        return False
+    for type_id in view.relations_changed_from(before):
+        selection = LINKS.also("e.type = ?", type_id).existing_at(seq)
+        then, now = (each.scan(selection, dead=True) for each in (before, view))
+        if any(a != b for a, b in zip_longest(then, now)):
+            return True
+    return False
 
 
 def _news(view: View, start: Position) -> Iterator[Entity]:
@@ -93,5 +130,8 @@ def _item(view: View, entity: Entity) -> Json:
     if entity.is_link:
         del item["properties"], item["memory_type"], item["trust"], item["archived"]
         return item | {"roles": ordered_roles(view, entity)}
+    if item["archived"] and (successor := entity.marks["archived"]["by"]):
+        # Also one that is deleted, since it can come back without a change to this record.
+        item["archived"]["by"] = successor if view.get(successor, dead=True) else None
     used_at = entity.marks.get("used_at")
     return item | {"used_at": used_at and format_time(used_at)}

@@ -11,7 +11,18 @@ from xm.schemas import xmd
 from xm.store.catalog import Catalog
 from xm.store.database import Connection
 from xm.store.editor import Editor
-from xm.store.entity import FROM_ENTITIES, Entity, Fields, Op, encode, entity_from_row, same_value
+from xm.store.entity import (
+    FROM_ENTITIES,
+    Entity,
+    Fields,
+    Op,
+    encode,
+    entity_from_row,
+    entries_of,
+    replay,
+    same_value,
+)
+from xm.store.handles import naming_ids
 from xm.store.ids import new_id
 from xm.store.migration import install
 from xm.store.present import Json
@@ -19,6 +30,8 @@ from xm.store.purge import purge
 from xm.store.reported import REPORTED, Id, Lenient, Reported, checked
 
 _ITEMS_BETWEEN_CHECKS = 256
+# A copy whose cursor lacks this was made by an xm that could miss changes, so it is made anew.
+_TRUSTED = "2 "
 _COLUMNS = (
     "id, kind, type, fields, live, version, at, last_at, created_at, updated_seq, seq, session, origin, "
     "layer, memory_type, derived, marks"
@@ -32,13 +45,23 @@ class _Ended(Lenient):
 
 def stored_cursor(db: Connection) -> str | None:
     rows = db.execute("SELECT cursor FROM mirror").fetchall()
-    return str(rows[0][0]) if rows else None
+    return str(rows[0][0]).removeprefix(_TRUSTED) if rows and rows[0][0].startswith(_TRUSTED) else None
+
+
+def is_mirror(db: Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM mirror").fetchall())
+
+
+def forget_cursor(db: Connection) -> None:
+    """The next sync makes the copy anew."""
+    db.execute("UPDATE mirror SET cursor = ''")
 
 
 class MirrorWriter:
     def __init__(self, editor: Editor, node: str) -> None:
         self._editor, self._batch, self._db, self._node = editor, editor.batch, editor.batch.db, node
         self._seq, self._time = editor.batch.seq, editor.batch.recorded_at
+        self._purged: list[str] = []
 
     def write(self, items: Iterable[Json], cursor: str) -> None:
         """Records must come before the links between them."""
@@ -50,9 +73,18 @@ class MirrorWriter:
                 self._reset(item.get("schema"))
             elif item.get("op") == "put":
                 self._put(checked(Reported, item).entity(self._node))
-            elif known := self._stored((ended := checked(_Ended, item)).id):
-                self._end(known, erase=ended.op == "purge")
-        self._db.execute("INSERT OR REPLACE INTO mirror VALUES (1, ?)", (cursor,))
+            elif (ended := checked(_Ended, item)).op == "purge":
+                self._purged.append(ended.id)
+            elif known := self._stored(ended.id):
+                self._end(known, erase=False)
+        self._purge()
+        self._db.execute("INSERT OR REPLACE INTO mirror VALUES (1, ?)", (_TRUSTED + cursor,))
+
+    def _purge(self) -> None:
+        """Once the records are current, since a purge takes along those that are archived as duplicates."""
+        for known in filter(None, map(self._stored, self._purged)):
+            self._end(known, erase=True)
+        self._purged.clear()
 
     def _reset(self, document: Any) -> None:
         """Everything is as if purged, since any of it may have been. What comes again keeps its number."""
@@ -70,6 +102,8 @@ class MirrorWriter:
         return entity_from_row(rows[0]) if rows else None
 
     def _put(self, new: Entity) -> None:
+        if new.is_link:
+            self._purge()
         known = self._stored(new.id)
         if known and known.version and (known.kind, known.type) != (new.kind, new.type):
             self._end(known, erase=True)
@@ -82,6 +116,8 @@ class MirrorWriter:
         if known and known.version:
             new.last_at = max(known.last_at, new.at, new.updated_at)
         self._store(new, known)
+        if known and known.version and not (known.live and known.at == new.at):
+            self._date(new)
         if not (known and known.live):
             self._journal(new, "create", change | new.fields)
         elif change:
@@ -90,6 +126,18 @@ class MirrorWriter:
             sql = "INSERT INTO marks VALUES (NULL, ?, ?, 'reported', NULL)"
             self._db.execute(sql, (self._batch.seq, new.n))
         self._batch.index(new, new.fields)
+
+    def _date(self, entity: Entity) -> None:
+        """Have the journal say since when it has existed, as the peer does. Narrower views replay that."""
+        sql = "DELETE FROM changes WHERE entity = ? AND op = 'delete' AND at >= ?"
+        self._db.execute(sql, (entity.n, entity.at))
+        then = replay(entity, entries_of(self._db, entity), entity.at)
+        if then.live and then.at != entity.at:
+            self._journal(entity, "delete", {}, entity.at)
+        catalog = self._editor.whole.catalog
+        naming = {*naming_ids(catalog, entity.type), *catalog.key_ids(entity.type)}
+        implied = {name: value for name, value in entity.fields.items() if entity.is_link or name in naming}
+        self._journal(entity, "imply", implied, entity.at)
 
     def _keep_live_ends(self, link: Entity) -> bool:
         """False if nothing is left of it: a record went while the feed was read, and took the link along."""
@@ -127,6 +175,6 @@ class MirrorWriter:
         entity.n = n
         self._batch.size += 1
 
-    def _journal(self, entity: Entity, op: Op, fields: Fields) -> None:
+    def _journal(self, entity: Entity, op: Op, fields: Fields, at: int | None = None) -> None:
         sql = "INSERT INTO changes (seq, entity, op, at, fields) VALUES (?, ?, ?, ?, ?)"
-        self._db.execute(sql, (self._seq, entity.n, op, entity.last_at, encode(fields)))
+        self._db.execute(sql, (self._seq, entity.n, op, entity.last_at if at is None else at, encode(fields)))

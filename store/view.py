@@ -55,6 +55,10 @@ class Selection:
     def also(self, where: str, *parameters: Any) -> "Selection":
         return Selection(f"{self.where} AND {where}", (*self.parameters, *parameters))
 
+    def existing_at(self, seq: int) -> "Selection":
+        changes = "SELECT 1 FROM changes INDEXED BY changes_by_entity WHERE entity = e.n AND seq <= ?"
+        return self.also(f"EXISTS ({changes})", seq)
+
 
 RECORDS = Selection("e.kind = 'record'")
 TEXTS = Selection("e.kind = 'text'")
@@ -74,6 +78,26 @@ class View:
     def within(self, scope: Scope) -> "View":
         """A view that sees no more than this one."""
         return View(self._snapshot, self.scope & scope, self.as_of)
+
+    def under_schema_of(self, seq: int) -> "View":
+        """Today's entities under the schema that held after batch `seq`; this view, if that still holds."""
+        sql = "SELECT coalesce(max(version), 0) FROM schemas WHERE seq <= ?"
+        if (version := self._db.execute(sql, (seq,)).fetchone()[0]) == self.catalog.version:
+            return self
+        rows = self._db.execute("SELECT catalog FROM schemas WHERE version = ?", (version,)).fetchall()
+        catalog = Catalog.from_text(version, rows[0][0]) if rows else Catalog()
+        return View(replace(self._snapshot, catalog=catalog), self.scope, self.as_of)
+
+    def relations_changed_from(self, other: "View") -> set[str]:
+        """Type ids, hidden ones too, so this is only ever a short cut."""
+        a, b = self._snapshot.catalog, other._snapshot.catalog
+        declared = {each.types.id_of(name) for each in (a, b) for name in each.schema.relations}
+        return {
+            id_
+            for id_ in declared
+            if (a.relation(id_), a.fields_of(id_), self.catalog.relation(id_))
+            != (b.relation(id_), b.fields_of(id_), other.catalog.relation(id_))
+        }
 
     @property
     def position(self) -> tuple[int, int]:
@@ -296,10 +320,20 @@ class View:
         """Whether something that touched the entity after batch `seq` was visible."""
         if self.scope.whole or entity.version == 0 or any(each.seq > seq for each in self.entries(entity)):
             return True
-        sql = """SELECT 1 FROM marks WHERE entity = ?1 AND (seq > ?2 OR seq IN (
-                     SELECT coalesce(undone.undoes, undone.seq) FROM batches b
-                     JOIN batches undone ON undone.seq = b.undoes WHERE b.seq > ?2))"""
-        return bool(self._db.execute(sql, (entity.n, seq)).fetchall())
+        reversals = """SELECT coalesce(undone.undoes, undone.seq) AS target FROM batches b
+                       JOIN batches undone ON undone.seq = b.undoes WHERE b.seq > ?2"""
+        sql = f"SELECT 1 FROM marks WHERE entity = ?1 AND (seq > ?2 OR seq IN ({reversals}))"
+        if self._db.execute(sql, (entity.n, seq)).fetchall():
+            return True
+        entries = entries_of(self._db, entity)
+        if not any(each.op == "undo" and each.seq > seq for each in entries):
+            return False
+        # A late report of hidden fields made it exist earlier, and undoing the report takes that back.
+        sql = f"{reversals} GROUP BY target HAVING count(*) % 2"
+        flipped = {target for (target,) in self._db.execute(sql, (None, seq))}
+        then = [replace(e, undone=e.undone != (e.seq in flipped)) for e in entries if e.seq <= seq]
+        before, after = replay(entity, then), replay(entity, entries)
+        return (before.live, before.at) != (after.live, after.at)
 
     def batch_id(self, seq: int) -> str | None:
         rows = self._db.execute("SELECT id FROM batches WHERE seq = ?", (seq,)).fetchall()

@@ -37,7 +37,7 @@ class _Cursors:
     """Sealed for one capability and space. Sealing a position twice gives cursors that look unrelated."""
 
     def __init__(self, access: Access) -> None:
-        self._cipher = AESGCM(access.node.keyring.derived_key("xm feed cursor 1"))
+        self._cipher = AESGCM(access.node.keyring.derived_key("xm feed cursor 2"))
         self._owner = f"{access.capability.id} {access.space().id}".encode()
 
     def seal(self, position: Position) -> str:
