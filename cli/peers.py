@@ -9,7 +9,7 @@ import click
 from xm.api import Json
 from xm.cli import base, text
 from xm.cli.base import Options
-from xm.errors import Unreachable
+from xm.errors import LimitExceeded, Unreachable
 from xm.files import read_text
 
 _WAIT_SECONDS = 30
@@ -137,6 +137,11 @@ def watch(options: Options, cursor: str | None, new: bool, once: bool) -> None:
     while True:
         try:
             page = client.call("feed", cursor=cursor, wait=wait, latest=new and cursor is None)
+        except LimitExceeded as error:
+            if error.retry_after is None:
+                raise
+            time.sleep(min(error.retry_after + 0.01, _WAIT_SECONDS))
+            continue
         except Unreachable as error:
             if not wait:
                 raise

@@ -63,6 +63,12 @@ class LimitExceeded(XmError):
     code = "limit"
     exit_code = 7
 
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds after which the same request may pass, if the limit is a rate."""
+        seconds = self.details.get("retry_after")
+        return seconds if isinstance(seconds, int | float) and 0 <= seconds < 2**32 else None
+
 
 _BY_CODE = {kind.code: kind for kind in XmError.__subclasses__()}
 

@@ -16,9 +16,12 @@ from xm.errors import XmError
 from xm.node.access import Access
 from xm.node.backups.swap import REGISTRY, REPLACED, SPACES, STORED
 from xm.node.capabilities.tree import ROOT
+from xm.node.peers import following
 from xm.node.spaces import HeldSpace
 from xm.store import checks
 from xm.store.database import damage_in
+from xm.store.editor import Editor
+from xm.store.mirror import forget_cursor
 from xm.store.notebook import Notebook
 from xm.store.present import Json
 from xm.store.space import DERIVED, JOURNAL, NOTEBOOK
@@ -113,6 +116,8 @@ class Checkup:
         if damage := await access.in_thread(lambda: damage_in(space.folder / JOURNAL)):
             if space.state == "live":
                 advice = f"{_RESTORE}, or give the space up with 'xm space drop'"
+                if (mirror := self._node.directory.mirrors.get(space.id)) and not mirror.ended:
+                    advice = "drop the mirror with 'xm space drop', and make it again with 'xm peer follow'"
                 self._problem("integrity", f"the journal of {name} is damaged: {damage}", advice)
             return
         notebook = space.folder / NOTEBOOK
@@ -130,13 +135,23 @@ class Checkup:
     async def _check_state(self, space: HeldSpace, name: str) -> None:
         if not (numbers := await self._access.consult(checks.astray)):
             return
+        mirror = self._node.directory.mirrors.get(space.id)
+        followed = mirror if mirror and not mirror.ended else None
         left, advice = len(numbers), f"take the journal's word with 'xm doctor --rebuild', or {_RESTORE}"
+        advice = "copy it anew from its peer with 'xm doctor --rebuild'" if followed else advice
+
+        def replay(editor: Editor) -> int:
+            forget_cursor(editor.batch.db)
+            return checks.replay_into(editor.batch, numbers)
+
         # Not unasked: it may be the journal's side that was altered.
         if self._rebuild:
-            left = await self._access.write(lambda editor: checks.replay_into(editor.batch, numbers))
-            advice = _RESTORE
+            left, advice = await self._access.write(replay, mirror=True), _RESTORE
             if left < len(numbers):
                 self._mended.append(f"{name}: replayed {len(numbers) - left:,} of its records and links")
+            if followed:
+                following.copy_anew(self._node, followed)
+                advice = "wait for its new copy with 'xm peer sync'"
         if left:
             message = f"{name} differs from a replay of its journal in {left:,} of its records and links"
             self._problem("replay", message, advice)

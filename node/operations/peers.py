@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import trio
 
-from xm.errors import Conflict, Denied, InvalidInput, XmError
+from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, XmError
 from xm.node.access import Access
 from xm.node.capabilities.grant import PERMISSIONS
 from xm.node.capabilities.links import Address, Link
@@ -16,6 +16,7 @@ from xm.node.peers.network import WrongNode
 from xm.node.table import Arguments, operation
 from xm.schemas.model import check_name
 from xm.schemas.times import format_time
+from xm.store.editor import refusal
 from xm.store.listing import page_from
 from xm.store.present import Json
 from xm.store.reported import Lenient, checked
@@ -72,6 +73,11 @@ def _is_refusal(error: XmError | None) -> bool:
     return isinstance(error, Denied) and not isinstance(error, WrongNode)
 
 
+def _is_at_rate(error: XmError | None) -> bool:
+    """Only a link that works has its requests counted."""
+    return isinstance(error, LimitExceeded) and error.retry_after is not None
+
+
 def _mirror_json(access: Access, mirror: Mirror) -> Json:
     space = access.node.spaces.with_id(mirror.space)
     return {"space": space and space.name, **mirror.to_json()}
@@ -84,13 +90,13 @@ def _mirrors(access: Access, peer: Peer) -> list[Mirror]:
 
 
 def _peer_json(access: Access, peer: Peer, problem: XmError | None) -> Json:
-    expires_at = peer.link.token.expires_at
+    expires_at, works = peer.link.token.expires_at, problem is None or _is_at_rate(problem)
     return {
         "name": peer.name,
         "node": peer.node,
         "address": str(peer.link.address),
-        "reachable": problem is None or _is_refusal(problem),
-        "status": "active" if problem is None else "refused" if _is_refusal(problem) else "unreachable",
+        "reachable": works or _is_refusal(problem),
+        "status": "active" if works else "refused" if _is_refusal(problem) else "unreachable",
         "problem": problem and problem.message,
         "permissions": peer.permissions,
         "expires_at": expires_at and format_time(expires_at),
@@ -113,10 +119,13 @@ async def add(access: Access, args: Add) -> Json:
         raise Conflict(f"peer '{name}' is another node; remove it first, or choose another name")
     node.directory.save_peer(peer)
     access.notices += [f"it replaces the earlier link of '{name}'"] if earlier else []
-    access.notices += [f"the peer did not answer: {problem.message}"] if problem else []
+    if problem and not _is_at_rate(problem):
+        access.notices.append(f"the peer did not answer: {problem.message}")
     for mirror in node.directory.mirrors_of(peer) if earlier else ():
-        mirror.ended, mirror.reshare = None, False
-        node.start_following(mirror)
+        # Until the peer tells the new link's terms, the mirror holds only what came under the old one's.
+        if peer.permissions is not None and "reshare" not in peer.permissions:
+            following.withhold(node, mirror)
+        following.resume(node, mirror)
     return _peer_json(access, peer, problem)
 
 
@@ -166,6 +175,22 @@ async def remove(access: Access, args: Named) -> Json:
     return {"name": peer.name, "removed": True}
 
 
+async def _try_feed(access: Access, peer: Peer, source: str | None) -> bool:
+    """Refuse a link that cannot be followed now, not in the background. Returns whether it has `reshare`."""
+    context = {"space": source} if source else {}
+    try:
+        reply = await access.node.network.call(
+            peer.link, "feed", {"latest": True}, context, 10 * _PROBE_SECONDS
+        )
+    except LimitExceeded as error:
+        if not _is_at_rate(error):
+            raise
+        if peer.permissions is not None and "read" not in peer.permissions:
+            raise refusal("read") from None
+        return "reshare" in (peer.permissions or ())
+    return reply["result"].get("reshare") is True
+
+
 @operation("peer.follow", "peers", changes=True)
 async def follow(access: Access, args: Follow) -> Json:
     """Keep a read-only copy of what a peer's link may see, in a space of its own."""
@@ -173,9 +198,7 @@ async def follow(access: Access, args: Follow) -> Json:
     node, peer = access.node, access.node.directory.peer(args.name)
     name = check_name(args.into or peer.name, "space")
     source = args.source and check_name(args.source, "space")
-    # A link that cannot be followed is refused now, not in the background.
-    context = {"space": source} if source else {}
-    reply = await node.network.call(peer.link, "feed", {"latest": True}, context, 10 * _PROBE_SECONDS)
+    reshare = await _try_feed(access, peer, source)
     if space := node.spaces.named(name):
         mirror = node.directory.mirrors.get(space.id)
         if mirror is None or (mirror.peer, mirror.source) != (peer.name, source):
@@ -184,9 +207,9 @@ async def follow(access: Access, args: Follow) -> Json:
         space = node.spaces.reserve(name)
         if space.write_turn.locked():
             raise Conflict(f"space '{name}' is being written; name another with --into")
-        mirror = Mirror(space.id, peer.name, source)
-    mirror.keep, mirror.ended, mirror.reshare = args.keep, None, reply["result"].get("reshare") is True
-    node.start_following(mirror)
+        mirror = Mirror(space.id, peer.name, source, reshare=reshare)
+    mirror.keep = args.keep
+    following.resume(node, mirror)
     node.spaces.confirm(space)
     return _mirror_json(access, mirror)
 

@@ -1,6 +1,7 @@
 """The peers that the owner has named, and which spaces mirror them."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -45,6 +46,11 @@ class Mirror:
     # Why it may be out of date. None only while the peer is being listened to.
     problem: str | None = "the peer has not answered yet"
     staging: Staging | None = None
+    # On trio's clock: when the request was sent that last made it current, and when the rate allows another.
+    current_as_of: float = -math.inf
+    may_ask_at: float = -math.inf
+    # A link that has met its rate asks for larger pages.
+    is_rated: bool = False
     turn: trio.Lock = field(default_factory=trio.Lock)
     following: trio.CancelScope = field(default_factory=trio.CancelScope)
 

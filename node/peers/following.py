@@ -6,21 +6,24 @@ once, yet never faster than the follower takes them, and the peer keeps nothing 
 
 import math
 import random
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 
 import trio
 from pydantic import Field
 
-from xm.errors import Denied, NotFound, Unreachable, XmError
+from xm.errors import Denied, LimitExceeded, NotFound, Unreachable, XmError
 from xm.node.access import Access, Caller, Progress
 from xm.node.failures import unexpected
 from xm.node.node import Node
 from xm.node.peers.directory import Mirror
 from xm.node.peers.network import WrongNode
 from xm.node.peers.staging import Staging
+from xm.node.spaces import HeldSpace
 from xm.store.ids import now
 from xm.store.mirror import MirrorWriter, stored_cursor
+from xm.store.present import Json
 from xm.store.reported import Lenient, checked
 from xm.wire import parse_json
 
@@ -29,6 +32,10 @@ _WAIT_SECONDS = 20
 _PAGE_SECONDS = 60
 _FIRST_PAUSE, _PAUSE_WHILE_UNREACHABLE, _LONGEST_PAUSE = 0.05, 3, 60
 _SAVED_EVERY = 15_000_000
+_REPORT_SECONDS = 1
+# Larger pages are slower to parse, but where requests are counted they fill a mirror sooner.
+_ITEMS_UNDER_A_RATE = 2_000
+_AT_RATE = "waiting out the link's rate limit"
 
 
 class _Page(Lenient):
@@ -51,11 +58,13 @@ async def follow_mirrors(node: Node) -> None:
 
 
 async def sync(node: Node, mirror: Mirror, progress: Progress | None = None) -> None:
-    """Return once the mirror holds all that the peer had when this was called."""
-    if mirror.ended:
-        raise Denied(f"this mirror is no longer followed: {mirror.ended}")
+    """Return once the mirror holds all that the peer had when this was called. A rate is waited out."""
+    called_at = trio.current_time()
+    _followed_space(node, mirror)
+    while not await _acquired(mirror.turn):
+        await _report(mirror, progress)
     try:
-        async with mirror.turn:
+        if mirror.current_as_of <= called_at:  # or the sync before this one has done the work
             await _take(node, mirror, None, progress)
     except _Ended as error:
         await end(node, mirror, error.message)
@@ -64,6 +73,34 @@ async def sync(node: Node, mirror: Mirror, progress: Progress | None = None) -> 
     except XmError as error:
         mirror.problem = error.message
         raise
+    finally:
+        mirror.turn.release()
+
+
+async def _acquired(turn: trio.Lock) -> bool:
+    with trio.move_on_after(_REPORT_SECONDS):
+        await turn.acquire()
+        return True
+    return False
+
+
+def resume(node: Node, mirror: Mirror) -> None:
+    """Follow at once, whatever stood in the way under an earlier link."""
+    mirror.ended, mirror.may_ask_at, mirror.is_rated = None, -math.inf, False
+    node.start_following(mirror)
+
+
+def copy_anew(node: Node, mirror: Mirror) -> None:
+    mirror.staging, mirror.problem = Staging(node.scratch, None), "it is being copied anew"
+    node.start_following(mirror)
+
+
+def withhold(node: Node, mirror: Mirror) -> None:
+    """Stop sharing a mirror onward, also with those who are waiting for its next change."""
+    if space := node.spaces.with_id(mirror.space):
+        mirror.reshare = False
+        node.directory.save_mirror(mirror)
+        node.announce_change(space)
 
 
 async def end(node: Node, mirror: Mirror, reason: str) -> None:
@@ -72,7 +109,7 @@ async def end(node: Node, mirror: Mirror, reason: str) -> None:
         if (space := node.spaces.with_id(mirror.space)) is None:
             return
         mirror.ended = mirror.problem = reason
-        mirror.reshare = False
+        mirror.reshare, mirror.staging = False, None
         node.announce_change(space)
         if mirror.keep:
             node.directory.save_mirror(mirror)
@@ -99,66 +136,109 @@ async def _follow(node: Node, mirror: Mirror, scope: trio.CancelScope) -> None:
 
 
 async def _await_change(node: Node, mirror: Mirror) -> None:
-    staging, asked_at = mirror.staging, trio.current_time()
-    if staging is None:
-        raise XmError("the last sync failed")
+    await trio.sleep_until(mirror.may_ask_at)
+    async with mirror.turn:  # a sync goes first, or these calls could take all that a rate allows
+        staging, asked_at = mirror.staging, trio.current_time()
+    if staging is None or staging.count:
+        raise XmError("the last sync did not finish")
+    if mirror.problem == _AT_RATE:
+        mirror.problem = None
     cursor = staging.cursor
-    page = await _fetch(node, mirror, cursor, _WAIT_SECONDS)
+    if (page := await _fetch(node, mirror, cursor, _WAIT_SECONDS)) is None:
+        return
     async with mirror.turn:
         # A sync may have overtaken this page.
         if mirror.staging is staging and staging.cursor == cursor:
             await _take(node, mirror, page, None)
+            staging.cursor = staging.cursor if page.items else page.cursor  # past what is hidden from us
     if not page.items:
         await trio.sleep_until(asked_at + 1)  # a peer that never waits must not make us spin
 
 
 async def _take(node: Node, mirror: Mirror, page: _Page | None, progress: Progress | None) -> None:
-    """Fetch pages until they are complete, and write them as one. The caller holds the mirror's turn."""
-    space = node.spaces.with_id(mirror.space)
-    if space is None:
-        raise Denied("the mirror was dropped")
+    """Fetch pages until they are complete, and write them as one. The caller holds the mirror's turn.
+
+    If a fetch fails or the caller gives up, the pages that have arrived are kept for the next call.
+    """
     access = Access(node, Caller(node.capabilities.root, node.id, True), "peer.sync")
-    access.pin(space)
+    access.pin(space := _followed_space(node, mirror))
     if mirror.staging is None:
         mirror.staging = Staging(node.scratch, await access.consult(lambda each: stored_cursor(each.db)))
-    staging = mirror.staging
-    try:
-        while True:
-            asked_at = now()
-            page = page or await _fetch(node, mirror, staging.cursor, 0)
-            if page.items:
+    staging, asked_at, sent_at = mirror.staging, now(), -math.inf
+    while True:
+        while page is None:
+            await _wait_out_rate(node, mirror, progress)
+            asked_at, sent_at = now(), trio.current_time()
+            page = await _fetch(node, mirror, staging.cursor, 0)
+        if mirror.reshare and not page.reshare:
+            withhold(node, mirror)  # before anything arrives that may not be passed on
+        if page.items:
+            with _staged_pages_at_stake(mirror, staging):
                 staging.add(access.scrub(page.items), page.cursor)
-            if not (page.more and page.items):
-                break
-            mirror.problem, page = "it is catching up", None
-            if progress:
-                await progress(f"{staging.count:,} changes received")
-        if staging.count:
-            peer, cursor = node.directory.peer(mirror.peer).node, page.cursor
+        if not (page.more and page.items):
+            break
+        mirror.problem, page = "it is catching up", None
+        await _report(mirror, progress)
+    if staging.count:
+        peer, cursor = node.directory.peer(mirror.peer).node, page.cursor
+        with _staged_pages_at_stake(mirror, staging):
             await access.write(
                 lambda editor: MirrorWriter(editor, peer).write(staging.items(), cursor), mirror=True
             )
-            staging.clear()
-    except Unreachable:
-        raise  # what has arrived is good, and the feed goes on after it
-    except BaseException:
-        staging.close()
-        mirror.staging = None
-        raise
+        staging.clear()
+    if mirror.ended:
+        return
     is_news = (
         mirror.reshare != page.reshare or asked_at // _SAVED_EVERY != (mirror.synced_at or 0) // _SAVED_EVERY
     )
     mirror.synced_at, mirror.problem, mirror.reshare = asked_at, None, page.reshare
-    if is_news and mirror.space in node.directory.mirrors:
+    mirror.current_as_of = max(mirror.current_as_of, sent_at)
+    if is_news and space.id in node.directory.mirrors:
         node.directory.save_mirror(mirror)
 
 
-async def _fetch(node: Node, mirror: Mirror, cursor: str | None, wait: float) -> _Page:
+@contextmanager
+def _staged_pages_at_stake(mirror: Mirror, staging: Staging) -> Iterator[None]:
+    """Pages that cannot be staged or written would fail again, so the feed goes back to the stored cursor."""
+    try:
+        yield
+    except Exception:
+        staging.close()
+        if mirror.staging is staging:
+            mirror.staging = None
+        raise
+
+
+def _followed_space(node: Node, mirror: Mirror) -> HeldSpace:
+    if mirror.ended:
+        raise Denied(f"this mirror is no longer followed: {mirror.ended}")
+    if (space := node.spaces.with_id(mirror.space)) is None:
+        raise Denied("the mirror was dropped")
+    return space
+
+
+async def _wait_out_rate(node: Node, mirror: Mirror, progress: Progress | None) -> None:
+    """In short steps, since the link may be replaced or the mirror ended meanwhile."""
+    while _followed_space(node, mirror) and (left := mirror.may_ask_at - trio.current_time()) > 0:
+        await _report(mirror, progress)
+        await trio.sleep(min(left, _REPORT_SECONDS))
+
+
+async def _report(mirror: Mirror, progress: Progress | None) -> None:
+    if progress:
+        received = f"{mirror.staging.count if mirror.staging else 0:,} changes received"
+        await progress(f"{received}; {_AT_RATE}" if mirror.problem == _AT_RATE else received)
+
+
+async def _fetch(node: Node, mirror: Mirror, cursor: str | None, wait: float) -> _Page | None:
+    """None if the caller should ask again, no sooner than `mirror.may_ask_at`."""
     link = node.directory.peer(mirror.peer).link
-    arguments = {"wait": wait, "as_text": True} | ({"cursor": cursor} if cursor else {})
+    arguments: Json = {"wait": wait, "as_text": True} | ({"cursor": cursor} if cursor else {})
+    arguments |= {"limit": _ITEMS_UNDER_A_RATE} if mirror.is_rated else {}
     context = {"space": mirror.source} if mirror.source else {}
     # Our own clock ends the mirror, or a peer that is away would leave it standing.
     left = math.inf if link.token.expires_at is None else (link.token.expires_at - now()) / 1e6
+    reply, ended = None, "capability has expired"
     with trio.move_on_after(max(left, 0)):
         try:
             reply = await node.network.call(
@@ -167,9 +247,17 @@ async def _fetch(node: Node, mirror: Mirror, cursor: str | None, wait: float) ->
         except WrongNode as error:
             raise Unreachable(error.message) from None
         except (Denied, NotFound) as error:
-            raise _Ended(error.message) from None
-        text = reply["result"].get("text")
-        return checked(
-            _Page, reply["result"] | {"items": parse_json(text) if isinstance(text, str) else None}
-        )
-    raise _Ended("capability has expired")
+            ended = error.message
+        except LimitExceeded as error:
+            if (pause := error.retry_after) is None:
+                raise
+            # Asking now and then is how a revocation is noticed.
+            pause = min(pause + random.uniform(0.01, _FIRST_PAUSE), left, _LONGEST_PAUSE)
+            mirror.may_ask_at, mirror.is_rated, mirror.problem = trio.current_time() + pause, True, _AT_RATE
+            return None
+    if node.directory.peer(mirror.peer).link.token != link.token:
+        return None  # the answer is about a link that has been replaced
+    if reply is None:
+        raise _Ended(ended)
+    text = reply["result"].get("text")
+    return checked(_Page, reply["result"] | {"items": parse_json(text) if isinstance(text, str) else None})

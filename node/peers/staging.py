@@ -1,6 +1,7 @@
 """Pages of a feed that wait until they add up to a state that the peer really had."""
 
 import json
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,8 @@ class Staging:
         self._records, self._links = spool(), spool()
 
     def add(self, items: list[Json], cursor: str) -> None:
+        for file in (self._records, self._links):
+            file.seek(0, os.SEEK_END)  # a write that was cancelled has read only some
         for item in items:
             if item.get("op") == "reset":
                 self.clear()

@@ -14,10 +14,23 @@ RECORD = (
 )
 
 
+def comparable(records, links):
+    return {
+        "records": {each["id"]: {key: each[key] for key in RECORD} for each in records},
+        "links": {each["id"]: each | {"updated_by": None} for each in links},
+    }
+
+
 def contents(client):
-    records = {r["id"]: {key: r[key] for key in RECORD} for r in client.nodes(limit=10_000)["items"]}
-    links = {each["id"]: each | {"updated_by": None} for each in client.links(limit=10_000)["items"]}
-    return {"records": records, "links": links, "schema": client.call("schema.show") | {"version": None}}
+    data = comparable(client.nodes(limit=10_000)["items"], client.links(limit=10_000)["items"])
+    return data | {"schema": client.call("schema.show") | {"version": None}}
+
+
+def differences(got, wanted, path=()):
+    """Each as where it lies, what is there, and what should be."""
+    if not (isinstance(got, dict) and isinstance(wanted, dict)):
+        return [] if got == wanted else [(path, got, wanted)]
+    return [each for key in got | wanted for each in differences(got.get(key), wanted.get(key), (*path, key))]
 
 
 def triples(client, **options):
