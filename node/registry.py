@@ -57,6 +57,12 @@ MIGRATIONS = (
     )
     """,
     "ALTER TABLE capabilities ADD COLUMN used_at INTEGER",
+    """
+    -- When the capability's rate has recovered from its requests so far.
+    ALTER TABLE capabilities ADD COLUMN refilled_at INTEGER NOT NULL DEFAULT 0;
+    -- What the holders of a link that the owner made have added to the keyring.
+    ALTER TABLE capabilities ADD COLUMN keyring_bytes INTEGER NOT NULL DEFAULT 0
+    """,
 )
 
 
@@ -76,6 +82,8 @@ class Registry:
                 raise
             raise XmError(f"cannot open {path}: {error}; 'xm restore FILE' brings back a backup") from None
         self._lock = threading.Lock()
+        # So that reading a setting never waits for another thread's fsync.
+        self._settings: dict[str, str | None] = {}
 
     def execute(self, sql: str, *parameters: Any) -> list[Any]:
         with self._lock:
@@ -87,11 +95,16 @@ class Registry:
             yield self._db
 
     def setting(self, name: str) -> Any:
-        rows = self.execute("SELECT value FROM settings WHERE name = ?", name)
-        return json.loads(rows[0][0]) if rows else None
+        if name not in self._settings:
+            rows = self.execute("SELECT value FROM settings WHERE name = ?", name)
+            self._settings.setdefault(name, rows[0][0] if rows else None)
+        return json.loads(self._settings[name] or "null")
 
     def set(self, name: str, value: object) -> None:
-        self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, json.dumps(value))
+        text = json.dumps(value)
+        with self._lock:
+            self._db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, text))
+            self._settings[name] = text
 
     def close(self) -> None:
         self._db.close()

@@ -83,6 +83,13 @@ def has_pending(space: Space) -> bool:
         )
 
 
+def waiting_authors(space: Space) -> set[str]:
+    """The ids of the capabilities whose proposals wait."""
+    with space.snapshot() as snapshot:
+        rows = snapshot.db.execute("SELECT DISTINCT capability FROM proposals WHERE status = 'pending'")
+        return {id_ for (id_,) in rows}
+
+
 def load_proposal(editor: Editor, id_: str) -> Proposal:
     row = editor.batch.db.execute(
         "SELECT created_at, node, capability, status, request FROM proposals WHERE id = ?", (id_,)

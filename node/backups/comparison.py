@@ -14,6 +14,7 @@ from typing import Any
 from xm.captp import Identity
 from xm.node.backups.copying import LASTING_SPACES
 from xm.node.backups.swap import REGISTRY, SPACES
+from xm.node.capabilities.forgotten import SETTING, Forgotten
 from xm.node.registry import Registry
 from xm.store.database import inspecting
 from xm.store.ids import now
@@ -23,6 +24,8 @@ from xm.store.space import JOURNAL
 # The setting that remembers ended capabilities which the restored registry does not have, since a later
 # restore may bring them.
 _ENDED = "ended_elsewhere"
+# The same for those that were still in force, which must not be taken for forgotten ones.
+_IN_FORCE = "in_force_elsewhere"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class _Issued:
     terms: str
     ended: str | None
     budget: int
+    created_at: int
 
 
 class Contents:
@@ -42,7 +46,7 @@ class Contents:
         self.is_damaged = False
         self.spaces = {id_: name for id_, name, _ in self._rows(REGISTRY, LASTING_SPACES)}
         self.settings = dict(self._rows(REGISTRY, "SELECT name, value FROM settings"))
-        issued = "SELECT id, parent, name, terms, ended, budget FROM capabilities ORDER BY rowid"
+        issued = "SELECT id, parent, name, terms, ended, budget, created_at FROM capabilities ORDER BY rowid"
         self.capabilities = {row[0]: _Issued(*row[1:]) for row in self._rows(REGISTRY, issued)}
         self.knows_links = not self.is_damaged
 
@@ -86,6 +90,22 @@ class Contents:
             return dict(json.loads(self.settings.get(_ENDED, "{}"))) | ended
         return ended
 
+    def setting(self, name: str) -> Any:
+        with suppress(ValueError, TypeError):
+            return json.loads(self.settings.get(name, "null"))
+        return None
+
+    def ended_in(self, other: "Contents") -> dict[str, str]:
+        """What this home knows to have ended, with those capabilities of `other` that it has forgotten."""
+        forgotten, ended = Forgotten(self.setting(SETTING)), self.ended
+        known = {*self.capabilities, *(self.setting(_IN_FORCE) or ())}
+        links: dict[str, str] = {}
+        for id_, each in other.capabilities.items():
+            links[id_] = link = links.get(each.parent, id_)
+            if link != id_ and id_ not in known and (how := forgotten.end_of(link, each.created_at)):
+                ended.setdefault(id_, how)
+        return ended
+
     def working_links(self, ended: dict[str, str]) -> dict[str, str | None]:
         """The name of each capability that is in force, by id, given that those in `ended` are not."""
         dead, working = {*ended, *self.ended}, {}
@@ -101,7 +121,7 @@ class Contents:
 
 
 def compare(present: Contents, backup: Contents) -> Json:
-    before, after = present.working_links({}), backup.working_links(present.ended)
+    before, after = present.working_links({}), backup.working_links(present.ended_in(backup))
     spaces = [_compare_space(present, backup, id_) for id_ in backup.spaces]
     return {
         "node_id": backup.node_id,
@@ -147,7 +167,9 @@ def _writes_apart(present: Contents, backup: Contents, id_: str) -> int:
 
 def carry_over(present: Contents, backup: Contents) -> None:
     """Into the backup's files: every revocation and seen expiry, and the lower of two budgets."""
-    ended = backup.ended | present.ended
+    ended = backup.ended_in(present) | present.ended_in(backup)
+    forgotten = Forgotten(present.setting(SETTING), backup.setting(SETTING))
+    in_force = {*present.capabilities, *(present.setting(_IN_FORCE) or ())}
     with closing(Registry(backup.home)) as registry:
         with registry.transaction() as db:
             db.executemany(
@@ -159,3 +181,6 @@ def carry_over(present: Contents, backup: Contents) -> None:
             )
         if elsewhere := {id_: how for id_, how in ended.items() if id_ not in backup.capabilities}:
             registry.set(_ENDED, elsewhere)
+        if forgotten.marks:
+            registry.set(SETTING, forgotten.marks)
+        registry.set(_IN_FORCE, sorted(in_force - ended.keys() - backup.capabilities.keys()))

@@ -1,12 +1,17 @@
-"""The capabilities that this node has issued, and the check that each request passes."""
+"""The capabilities that this node has issued, and the check that each request passes.
+
+The event loop checks and counts in memory, and `save` stores that later. `issue`, `revoke` and
+`charge_keyring` wait for the disk, so the daemon calls them in a thread.
+"""
 
 import hmac
 import json
 import math
 import os
 import sqlite3
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +19,7 @@ from functools import cached_property
 import trio
 
 from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, NotFound, XmError
+from xm.node.capabilities.forgotten import SETTING, Forgotten
 from xm.node.capabilities.grant import PERMISSIONS, Grant
 from xm.node.capabilities.links import ID_BYTES, SECRET_BYTES, Token
 from xm.node.registry import Registry
@@ -25,6 +31,10 @@ from xm.store.standing import OWNER
 ROOT = OWNER
 MAX_DEPTH = 16
 MAX_DELEGATED = 1_000
+# By how much the stored terms of a descendant may exceed those of its link, and those of all together.
+MAX_ADDED_BYTES = 256 * 2**10
+MAX_ADDED_BYTES_IN_ALL = 8 * 2**20
+MAX_KEYRING_BYTES = 8 * 2**20
 
 
 @dataclass(eq=False)
@@ -42,6 +52,7 @@ class Capability:
     budgets_set: int = 0
     # A token bucket, kept as the time at which it will be full again.
     refilled_at: float = 0
+    terms_bytes: int = 0
 
     @cached_property
     def chain(self) -> tuple["Capability", ...]:
@@ -51,6 +62,11 @@ class Capability:
     @property
     def is_root(self) -> bool:
         return self.parent is None
+
+    @property
+    def is_revoked(self) -> bool:
+        """Whether it, or an ancestor, ended in another way than by expiring."""
+        return any(link.ended not in (None, "expired") for link in self.chain)
 
     @property
     def branch(self) -> str:
@@ -79,18 +95,25 @@ class CapabilityTree:
         self._registry = registry
         self.root = Capability(ROOT, ROOT, Grant(frozenset(PERMISSIONS)))
         self._by_id = {ROOT: self.root}
-        self._unsaved_uses: dict[str, int] = {}
-        self._unsaved_ends: dict[str, str] = {}
-        rows = registry.execute("SELECT * FROM capabilities ORDER BY rowid")
-        for id_, parent, creator, name, secret, terms, created_at, ended, budget, used_at in rows:
+        self._unsaved: set[Capability] = set()
+        self._saving = trio.Lock()
+        self._issuing = threading.Lock()
+        rows = registry.execute(
+            """SELECT id, parent, creator, name, secret, terms, created_at, ended, budget, used_at,
+                      refilled_at FROM capabilities ORDER BY rowid"""
+        )
+        for id_, parent, creator, name, secret, terms, created_at, ended, budget, used_at, refilled in rows:
             try:
                 grant = Grant.from_json(json.loads(terms))
             except (ValueError, KeyError, TypeError):
                 grant, ended = Grant(frozenset(), ()), ended or "unsupported"
             above = self._by_id[parent], self._by_id[creator]
-            self._by_id[id_] = Capability(
-                id_, name, grant, *above, created_at, ended, secret, budget, used_at
+            self._by_id[id_] = loaded = Capability(
+                id_, name, grant, *above, created_at, ended, secret, budget, used_at, terms_bytes=len(terms)
             )
+            if grant.rate:
+                # A clock that was set back costs one period at most.
+                loaded.refilled_at = time.monotonic() + min((refilled - now()) / 1e6, grant.rate.seconds)
 
     def get(self, id_: str) -> Capability | None:
         return self._by_id.get(id_)
@@ -107,7 +130,8 @@ class CapabilityTree:
             # Stored, so that setting the clock back revives nothing.
             for link in capability.chain:
                 if link.grant.expires_at is not None and link.grant.expires_at <= now():
-                    self._end(link, "expired")
+                    link.ended = link.ended or "expired"
+                    self._unsaved.add(link)
             return "expired"
         return "active"
 
@@ -132,44 +156,79 @@ class CapabilityTree:
                 )
         for (link, _), refilled_at in zip(limited, after, strict=True):
             link.refilled_at = refilled_at
+            self._unsaved.add(link)
+
+    def charge_keyring(self, capability: Capability, size: int) -> None:
+        """Count links that a holder's write adds to the keyring."""
+        if capability.is_root or not size:
+            return
+        with self._registry.transaction() as db:
+            charged = db.execute(
+                "UPDATE capabilities SET keyring_bytes = keyring_bytes + ?2 "
+                "WHERE id = ?1 AND keyring_bytes + ?2 <= ?3",
+                (capability.branch, size, MAX_KEYRING_BYTES),
+            ).rowcount
+        if not charged:
+            raise LimitExceeded(
+                f"the holders of a link store at most {MAX_KEYRING_BYTES >> 20} MiB of other links; "
+                "ask the owner for a new link"
+            )
 
     def note_use(self, capability: Capability) -> None:
         if not capability.is_root:
-            capability.used_at = self._unsaved_uses[capability.id] = now()
+            capability.used_at = now()
+            self._unsaved.add(capability)
+
+    async def save(self) -> None:
+        """Store the uses, rates, budgets and ends that have changed in memory. Raises sqlite3.Error."""
+        with trio.CancelScope(shield=True):
+            async with self._saving:
+                if changed := list(self._unsaved):
+                    self._unsaved.difference_update(changed)
+                    try:
+                        await trio.to_thread.run_sync(self._store, changed)
+                    except sqlite3.Error:
+                        self._unsaved.update(changed)
+                        raise
 
     async def save_pending(self) -> None:
-        """Times of use, so that a read costs no fsync, and the ends that a full disk refused."""
+        """As `save`, but what a full disk refuses waits for the next time."""
+        with suppress(sqlite3.Error):
+            await self.save()
 
-        def store() -> None:
-            with self._registry.transaction() as db:
-                db.executemany("UPDATE capabilities SET used_at = ?2 WHERE id = ?1", uses.items())
-                db.executemany("UPDATE capabilities SET ended = ?2 WHERE id = ?1", ends.items())
-
-        uses, ends, self._unsaved_uses = self._unsaved_uses, dict(self._unsaved_ends), {}
-        if uses or ends:
-            with trio.CancelScope(shield=True), suppress(sqlite3.Error):
-                await trio.to_thread.run_sync(store)
-                self._unsaved_ends = {id_: how for id_, how in self._unsaved_ends.items() if id_ not in ends}
+    def _store(self, changed: list[Capability]) -> None:
+        with self._registry.transaction() as db:
+            # Read under the registry's lock, so that an older state never overwrites a newer one.
+            offset = now() - int(time.monotonic() * 1e6)
+            db.executemany(
+                """UPDATE capabilities SET used_at = ?, budget = ?, refilled_at = ?,
+                          ended = coalesce(nullif(?, 'unsupported'), ended) WHERE id = ?""",
+                [
+                    (each.used_at, each.budget, int(each.refilled_at * 1e6) + offset, each.ended, each.id)
+                    for each in changed
+                ],
+            )
 
     def spend(self, capability: Capability, tokens: int) -> Callable[[int], None]:
-        """Returns the way to give some back, which passes over any budget that was set anew meanwhile."""
+        """Returns the way to give some back, which passes over any budget that was set anew meanwhile.
+
+        Like `set_budget`, it is durable after the next `save`.
+        """
         paid = [(link, link.budgets_set) for link in capability.chain]
 
         def refund(unused: int) -> None:
             for link, budgets_set in paid:
                 if link.budgets_set == budgets_set:
-                    self._store_budget(link, link.budget + unused)
+                    link.budget += unused
+                    self._unsaved.add(link)
 
         refund(-tokens)
         return refund
 
     def set_budget(self, capability: Capability, tokens: int) -> None:
         capability.budgets_set += 1
-        self._store_budget(capability, tokens)
-
-    def _store_budget(self, capability: Capability, tokens: int) -> None:
         capability.budget = tokens
-        self._registry.execute("UPDATE capabilities SET budget = ? WHERE id = ?", tokens, capability.id)
+        self._unsaved.add(capability)
 
     def redeem(self, token: Token, node_id: str) -> Capability:
         capability = self._by_id.get(token.capability)
@@ -204,49 +263,57 @@ class CapabilityTree:
             raise Conflict(f"{quoted(ref)} is ambiguous; use one of these ids: {ids}")
         return (active or found)[-1]
 
-    def issue(self, parent: Capability, creator: Capability, name: str | None, grant: Grant) -> Capability:
+    def issue(
+        self,
+        parent: Capability,
+        creator: Capability,
+        name: str | None,
+        grant: Grant,
+        proposers: Callable[[], Collection[str]] = tuple,
+    ) -> Capability:
+        """`proposers` gives the ids of the capabilities whose proposals wait, if room has to be made."""
         if len(parent.chain) >= MAX_DEPTH:
             raise LimitExceeded(f"a chain of capabilities is at most {MAX_DEPTH} deep")
-        if name is not None:
-            name = self._free_name(creator, name)
-        if not creator.is_root:
-            self._make_room(parent.branch)
-        made = Capability(
-            os.urandom(ID_BYTES).hex(), name, grant, parent, creator, now(), secret=os.urandom(SECRET_BYTES)
-        )
-        self._registry.execute(
-            "INSERT INTO capabilities VALUES (?, ?, ?, ?, ?, ?, ?, NULL, 0, NULL)",
-            *(
-                made.id,
-                parent.id,
-                creator.id,
+        terms, id_ = json.dumps(grant.to_json()), os.urandom(ID_BYTES).hex()
+        with self._issuing:
+            if name is not None:
+                name = self._free_name(creator, name)
+            made = Capability(
+                id_,
                 name,
-                made.secret,
-                json.dumps(grant.to_json()),
-                made.created_at,
-            ),
-        )
-        self._by_id[made.id] = made
+                grant,
+                parent,
+                creator,
+                now(),
+                None,
+                os.urandom(SECRET_BYTES),
+                terms_bytes=len(terms),
+            )
+            if not creator.is_root:
+                self._make_room(made, proposers)
+            if parent.id not in self._by_id:
+                raise Denied("capability was revoked or has expired")
+            self._registry.execute(
+                """INSERT INTO capabilities (id, parent, creator, name, secret, terms, created_at, budget)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, 0)""",
+                *(id_, parent.id, creator.id, name, made.secret, terms, made.created_at),
+            )
+            self._by_id[id_] = made
         return made
 
     def revoke(self, capability: Capability) -> None:
+        """It stops working at once, even if that cannot be stored yet."""
         if capability.is_root:
             raise Denied("root-cap cannot be revoked")
-        if problem := self._end(capability, "revoked"):
+        capability.ended = "revoked"
+        try:
+            self._store([capability])
+        except sqlite3.Error as problem:
+            self._unsaved.add(capability)
             raise XmError(
                 f"the node's storage failed: {problem}; the capability is refused until the daemon stops, "
                 "and for good once there is room to store that"
-            )
-
-    def _end(self, capability: Capability, how: str) -> sqlite3.Error | None:
-        """It stops working at once. Returns why that is not stored yet, if so."""
-        capability.ended = how
-        try:
-            self._registry.execute("UPDATE capabilities SET ended = ? WHERE id = ?", how, capability.id)
-        except sqlite3.Error as error:
-            self._unsaved_ends[capability.id] = how
-            return error
-        return None
+            ) from None
 
     def _free_name(self, creator: Capability, name: str) -> str:
         name = check_name(name, "capability")
@@ -257,16 +324,49 @@ class CapabilityTree:
                 raise Conflict(f"a capability named {quoted(name)} exists; revoke it or choose another name")
         return name
 
-    def _make_room(self, branch: str) -> None:
+    def _make_room(self, made: Capability, proposers: Callable[[], Collection[str]]) -> None:
         """Holders cannot grow the table without end. Forgetting an ended capability leaves it denied."""
-        family = [each for each in self._by_id.values() if each.branch == branch and each.id != branch]
-        if len(family) < MAX_DELEGATED:
+        if _added_bytes(made) > MAX_ADDED_BYTES:
+            raise LimitExceeded(
+                f"a capability adds at most {MAX_ADDED_BYTES >> 10} KiB to the terms of its link; "
+                "name fewer fields, or narrow it with --type first"
+            )
+        link = made.chain[-1]
+        family = [each for each in self._by_id.values() if link in each.chain[1:]]
+        if _excess([*family, made]) is None:
             return
-        ended = [each.id for each in family if self.status(each) != "active"]
-        if not ended:
-            raise LimitExceeded(f"a link has at most {MAX_DELEGATED:,} descendants; revoke some")
+        ended = {each for each in family if self.status(each) != "active"}
+        # Expiry does not withdraw a proposal, and reviewing one needs its author's terms.
+        for id_ in proposers() if ended else ():
+            if (author := self._by_id.get(id_)) and not author.is_revoked:
+                ended.difference_update(author.chain)
+        if ended:
+            self._forget(link, ended)
+        if problem := _excess([*(each for each in family if each not in ended), made]):
+            raise LimitExceeded(f"{problem}; revoke some")
+
+    def _forget(self, link: Capability, ended: set[Capability]) -> None:
+        forgotten = Forgotten(self._registry.setting(SETTING))
+        for each in ended:
+            forgotten.add(link.id, each.created_at, "revoked" if each.is_revoked else "expired")
+        # First, so that no crash leaves a capability forgotten without a trace.
+        self._registry.set(SETTING, forgotten.marks)
+        ids = [each.id for each in ended]
         self._registry.execute(
-            "DELETE FROM capabilities WHERE id IN (SELECT value FROM json_each(?))", json.dumps(ended)
+            "DELETE FROM capabilities WHERE id IN (SELECT value FROM json_each(?))", json.dumps(ids)
         )
-        for id_ in ended:
+        for id_ in ids:
             del self._by_id[id_]
+
+
+def _added_bytes(descendant: Capability) -> int:
+    return max(0, descendant.terms_bytes - descendant.chain[-1].terms_bytes)
+
+
+def _excess(family: list[Capability]) -> str | None:
+    """The limit that these descendants of one link would pass."""
+    if len(family) > MAX_DELEGATED:
+        return f"a link has at most {MAX_DELEGATED:,} descendants"
+    if sum(map(_added_bytes, family)) > MAX_ADDED_BYTES_IN_ALL:
+        return f"a link's descendants add at most {MAX_ADDED_BYTES_IN_ALL >> 20} MiB to its terms"
+    return None

@@ -93,6 +93,8 @@ class Calls:
         }
         # Paid in advance, so that neither parallel calls nor a crash can overspend.
         refund = node.capabilities.spend(capability, prompt + most)
+        if not capability.is_root:
+            await node.capabilities.save()
         start = time.monotonic()
         reply = await node.litellm.call("complete", arguments, config.model_timeout)
         step = {"stage": stage, "model": model, "seconds": round(time.monotonic() - start, 3)}

@@ -1,7 +1,9 @@
 """Making, showing and revoking capabilities, and the log of their use."""
 
+from functools import partial
 from typing import Annotated, Literal
 
+import trio
 from pydantic import Field
 
 from xm.captp import public_key_of
@@ -19,12 +21,11 @@ from xm.store.editor import refusal
 from xm.store.ids import now
 from xm.store.listing import MAX_PAGE_ITEMS, page_from
 from xm.store.present import Json
+from xm.store.proposals import waiting_authors
 from xm.store.scope import Scope
 from xm.store.standing import MemoryType
 
 Names = Annotated[list[str], Field(min_length=1, max_length=1_000)] | None
-
-
 Tokens = Annotated[int, Field(ge=0, le=10**15)]
 
 
@@ -120,7 +121,8 @@ async def _reach(access: Access, parent: Grant, args: Attenuate) -> tuple[tuple[
         scope = await access.read(
             lambda view: narrower_scope(view.within(parent.scope), wishes, notify, reveal=reveal), space=space
         )
-    access.node.spaces.confirm(space)
+    if space.state == "new":
+        await access.in_thread(partial(access.node.spaces.confirm, space))
     return (space.id,), scope
 
 
@@ -155,19 +157,30 @@ async def attenuate(access: Access, args: Attenuate) -> Json:
     expires_at, rate = _expiry(access, terms, args.ttl), None if args.rate is None else Rate.parse(args.rate)
     spaces, scope = await _reach(access, terms, args)
     tree.check(parent, terms.holder or access.node.id)
-    made = tree.issue(
-        parent, access.capability, args.name, Grant(permissions, spaces, scope, expires_at, holder, rate)
+    grant = Grant(permissions, spaces, scope, expires_at, holder, rate)
+    made = await access.in_thread(
+        partial(tree.issue, parent, access.capability, args.name, grant, partial(_proposers, access, parent))
     )
     access.detail = f"capability {made.id}"
     if args.model_budget:
-        _grant_budget(access, made, args.model_budget)
+        await _grant_budget(access, made, args.model_budget)
     # The owner asks for a link when it is needed; a remote holder came for one.
     link = {} if access.caller.local else {"link": _link(access, made).sturdyref()}
     return await capability_json(access, made) | link
 
 
-def _grant_budget(access: Access, capability: Capability, tokens: int) -> None:
+def _proposers(access: Access, relative: Capability) -> set[str]:
+    """Whose proposals wait in the spaces of the link that `relative` descends from."""
+    terms = relative.chain[-1].grant
+    if "propose" not in terms.permissions:
+        return set()
+    spaces = [each for each in access.node.spaces.all() if terms.spaces is None or each.id in terms.spaces]
+    return set().union(*map(waiting_authors, spaces))
+
+
+async def _grant_budget(access: Access, capability: Capability, tokens: int) -> None:
     access.node.capabilities.set_budget(capability, tokens)
+    await access.node.capabilities.save()
     if capability.budget_left < tokens:
         access.notices.append("a capability above it has a smaller model budget, which limits it too")
     access.node.jobs.announce(*(space.id for space in access.node.spaces.all()))
@@ -179,7 +192,7 @@ async def budget(access: Access, args: Budget) -> Json:
     capability = access.node.capabilities.find(access.capability, args.ref)
     if capability is access.capability:
         raise Denied("a capability cannot set its own model budget")
-    _grant_budget(access, capability, args.tokens)
+    await _grant_budget(access, capability, args.tokens)
     access.detail = f"capability {capability.id}"
     return await capability_json(access, capability)
 
@@ -243,10 +256,12 @@ async def revoke(access: Access, args: Chosen) -> Json:
         raise InvalidInput("another node issued that link; give it up with 'xm --remote LINK cap revoke ID'")
     capability = tree.find(access.capability, token.capability if token else args.ref, any_level=True)
     try:
-        tree.revoke(capability)
+        # Not in one of the link's own threads, which the requests that it ends may be using.
+        await trio.to_thread.run_sync(tree.revoke, capability)
     finally:
-        # Also when the revocation could not be stored.
-        await access.node.running.stop(capability)
+        # Also when the revocation could not be stored, or the caller has gone.
+        if capability.ended:
+            await access.node.running.stop(capability)
     access.detail = f"capability {capability.id}"
     return await capability_json(access, capability)
 

@@ -33,7 +33,7 @@ class Chosen(Arguments):
 def _author(access: Access, proposal: Proposal) -> Capability | None:
     """Its capability, unless that was revoked. Expiry does not withdraw what was proposed in time."""
     author = access.node.capabilities.get(proposal.capability)
-    return author if author and all(link.ended in (None, "expired") for link in author.chain) else None
+    return author if author and not author.is_revoked else None
 
 
 def _editor_for(reviewer: Editor, proposal: Proposal, author: Capability) -> Editor:

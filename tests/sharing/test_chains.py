@@ -9,6 +9,8 @@ from xm.node.capabilities import tree
 from xm.node.capabilities.grant import PERMISSIONS, Grant, Rate
 from xm.node.capabilities.links import Link
 from xm.node.registry import Registry
+from xm.store.ids import DAY, now
+from xm.store.scope import Scope
 
 READ = Grant(frozenset({"read"}))
 
@@ -54,6 +56,34 @@ def test_a_link_has_a_greatest_number_of_descendants(registry, monkeypatch):
         issued.check(grandchild, "any node")
     reloaded = tree.CapabilityTree(registry)
     assert [each.id for each in reloaded.managed_by(reloaded.root)] == [link.id, latest.id]
+
+
+def test_a_links_descendants_store_only_so_much(registry, monkeypatch):
+    monkeypatch.setattr(tree, "MAX_ADDED_BYTES", 1_500)
+    monkeypatch.setattr(tree, "MAX_ADDED_BYTES_IN_ALL", 2_500)
+    issued = tree.CapabilityTree(registry)
+
+    def terms(size):
+        return Grant(READ.permissions, scope=Scope(types=frozenset({"t" * size})))
+
+    link, other = (issued.issue(issued.root, issued.root, None, terms(5_000)) for _ in range(2))
+    with pytest.raises(LimitExceeded, match="adds at most"):
+        issued.issue(link, link, None, terms(7_000))
+    child = issued.issue(link, link, None, terms(6_000))
+    issued.issue(child, child, None, terms(6_000))
+    with pytest.raises(LimitExceeded, match="revoke some"):
+        issued.issue(link, link, None, terms(6_000))
+    issued.issue(link, link, None, terms(5_000))
+    issued.issue(other, other, None, terms(6_000))
+    issued.revoke(child)
+    issued.issue(link, link, None, terms(6_000))
+
+
+def test_long_terms_are_refused_and_store_nothing(guest):
+    holder, types = guest("read"), [f"type{n}" for n in range(10)]
+    with pytest.raises(LimitExceeded, match="256 KiB"):
+        holder.call("cap.attenuate", types=types, fields=[f"{n:0128}" for n in range(300)])
+    assert holder.call("cap.list")["total"] == 1
 
 
 def test_revoking_cuts_a_subtree_on_an_open_connection(guest, use):
@@ -158,7 +188,24 @@ def test_a_rate_refills(registry, monkeypatch):
             issued.charge(link)
 
 
-def test_an_expiry_once_seen_outlasts_a_clock_set_back(registry, monkeypatch):
+@pytest.mark.parametrize("days_later, allowed", [(0, 1), (1, 3), (-400, 0)])
+async def test_a_rate_outlasts_a_restart(registry, monkeypatch, days_later, allowed):
+    issued = tree.CapabilityTree(registry)
+    link = issued.issue(issued.root, issued.root, None, Grant(READ.permissions, rate=Rate.parse("3/day")))
+    child = issued.issue(link, link, None, READ)
+    issued.charge(link)
+    issued.charge(child)
+    await issued.save()
+    monkeypatch.setattr(tree, "now", lambda: now() + days_later * DAY)
+    reloaded = tree.CapabilityTree(registry)
+    for _ in range(allowed):
+        reloaded.charge(reloaded.get(child.id))
+    with pytest.raises(LimitExceeded) as refusal:
+        reloaded.charge(reloaded.get(child.id))
+    assert 0 < refusal.value.details["retry_after"] <= 8 * 3600
+
+
+async def test_an_expiry_once_seen_outlasts_a_clock_set_back(registry, monkeypatch):
     issued, terms = tree.CapabilityTree(registry), Grant(READ.permissions, expires_at=100)
     parent = issued.issue(issued.root, issued.root, None, terms)
     child = issued.issue(parent, parent, None, terms)
@@ -166,6 +213,7 @@ def test_an_expiry_once_seen_outlasts_a_clock_set_back(registry, monkeypatch):
     assert issued.status(child) == "active"
     monkeypatch.setattr(tree, "now", lambda: 100)
     assert issued.status(child) == "expired"
+    await issued.save()
     monkeypatch.setattr(tree, "now", lambda: 99)
     reloaded = tree.CapabilityTree(registry)
     assert [reloaded.status(reloaded.get(each.id)) for each in (parent, child)] == ["expired"] * 2

@@ -1,6 +1,10 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, NotFound
+from xm.node.capabilities.tree import MAX_DELEGATED
 from xm.store.proposals import MAX_PENDING
 
 
@@ -96,3 +100,28 @@ def test_a_link_and_its_descendants_share_one_quota(guest, use):
     with pytest.raises(LimitExceeded):
         author.create("note", {"text": "x"})
     assert guest("propose").create("note", {"text": "x"})["status"] == "proposed"
+
+
+def test_an_expired_childs_proposal_outlasts_the_making_of_room(new_node, connect):
+    node = new_node().start()
+    owner = connect(node)
+    link = connect(node, cap=owner.call("cap.attenuate", permissions=["propose"])["id"])
+    children = [link.call("cap.attenuate")["id"] for _ in range(3)]
+    for child in children[:2]:
+        connect(node, cap=child).create("note", {"name": child})
+    link.call("cap.revoke", ref=children[1])
+    node.stop()
+    with closing(sqlite3.connect(node.home / "node.sqlite")) as db, db:
+        db.execute("UPDATE capabilities SET ended = 'expired' WHERE parent != 'root-cap' AND ended IS NULL")
+        columns = "parent, creator, secret, terms, created_at, ended, budget"
+        db.executemany(
+            f"INSERT INTO capabilities (id, {columns}) SELECT ?, {columns} FROM capabilities WHERE id = ?",
+            [(f"sibling{n}", children[2]) for n in range(MAX_DELEGATED)],
+        )
+    node.start()
+    link.call("cap.attenuate")
+    assert link.call("cap.list")["total"] == 3
+    waiting, withdrawn = owner.call("proposal.list")["items"]
+    assert (waiting["status"], withdrawn["status"]) == ("pending", "withdrawn")
+    owner.call("proposal.accept", id=waiting["id"])
+    assert owner.get(children[0])
