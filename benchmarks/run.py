@@ -28,6 +28,7 @@ SCRIPTS = {
     "sharing_speed": "Sharing",
     "peers_speed": "Peers and mirrors",
     "http_speed": "HTTP",
+    "fairness": "The owner beside a link that does its worst",
     "consolidation_speed": "Consolidation",
     "backup_speed": "Backup",
     "language_overhead": "Plain language, with a model that answers at once",

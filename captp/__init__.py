@@ -9,7 +9,7 @@ from .references import Promise, Reference, RemoteObject, Resolver, Target
 from .session import Session
 from .tls import TlsNetlayer
 from .values import Record, Symbol, Tagged
-from .vat import Vat, open_vat
+from .vat import Pace, Vat, open_vat
 
 __all__ = [
     "Broken",
@@ -21,6 +21,7 @@ __all__ = [
     "Limits",
     "Listener",
     "Location",
+    "Pace",
     "Promise",
     "Record",
     "Reference",

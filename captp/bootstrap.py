@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from .certificates import Receive
 from .errors import Broken
 from .messages import DEPOSIT_GIFT, FETCH, WITHDRAW_GIFT
-from .references import Builtin
+from .references import Builtin, Target
 
 if TYPE_CHECKING:
     from .session import Session
@@ -46,4 +46,6 @@ class Bootstrap(Builtin):
             log.error("fetch raised %s", type(error).__name__)
             raise Broken("internal-error") from None
         origin.is_stranger = False
+        if isinstance(found, Target):
+            origin.share = found.share
         return found

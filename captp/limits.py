@@ -43,6 +43,7 @@ class Limits:
     connections: int = 512
     handshakes: int = 384
     handshake_seconds: float = 10
+    share_bytes: int = 192 * MIB
     total_bytes: int = 512 * MIB
 
     def as_hints(self) -> dict[str, str]:

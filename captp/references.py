@@ -31,6 +31,9 @@ _LONGEST_CHAIN = 256
 class Target(ABC):
     """A local object that peers can call."""
 
+    share: str | None = None
+    """Sessions that fetch objects of one share count together towards the vat's limits."""
+
     @abstractmethod
     async def deliver(self, args: list[Any], peer: str) -> Any:
         """Answers one call from `peer`, the designator of the session that it arrived on.

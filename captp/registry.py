@@ -1,5 +1,6 @@
 """Which sessions a vat has: one for each peer, however the two ends' dials cross."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -86,14 +87,18 @@ class Registry:
 
     def _add(self, session: Session) -> None:
         if len(self._admitted_at) >= self._most:
-            # Keys cost nothing, so peers that have shown no capability must not keep others out.
-            refusal = LimitError("connections")
-            stranger = next((other for other in self._admitted_at if other.is_stranger), None)
-            if stranger is None:
-                raise refusal
-            stranger.close(refusal.reason)
+            self._make_room()
         self._admitted_at[session] = self.tick()
         self._by_id[session.id, session.peer_side] = session
+
+    def _make_room(self) -> None:
+        """The party with the most sessions loses its oldest. Only a stranger loses its last."""
+        counts = Counter(each.party for each in self._admitted_at)
+        party = max(counts, key=lambda each: (counts[each], each is None))
+        refusal = LimitError("connections")
+        if party is not None and counts[party] == 1:
+            raise refusal
+        next(each for each in self._admitted_at if each.party == party).close(refusal.reason)
 
     def forget(self, session: Session) -> None:
         if self._admitted_at.pop(session, None) is not None:

@@ -67,6 +67,7 @@ class Session:
         self.key = Identity.generate()
         self.side = side_id(self.key.public_key)
         self.is_stranger = not dialled  # Until it shows that it holds a capability.
+        self.share: str | None = None  # That of the object which it fetched last.
         self.closed = False
         self.ended: Disconnected | None = None
         self._scope = trio.CancelScope()
@@ -168,8 +169,11 @@ class Session:
                 self._unfinished_since = None
                 if time.monotonic() > turn_ends:
                     await trio.lowlevel.checkpoint()
+                    await self.vat.pace(self)
                     turn_ends = time.monotonic() + _TURN_SECONDS
             self._note_arrival(size)
+            if size:  # A newcomer's first messages, with which it shows its capability, never wait.
+                await self.vat.pace(self)
             chunk = await self.channel.read()
             self._arrived, size = self._decoder.feed(chunk), len(chunk)
 
@@ -219,6 +223,11 @@ class Session:
         self.channel.write(data)
         if self.channel.backlog:
             self.vat.warden.note_growth(len(data))
+
+    @property
+    def party(self) -> object:
+        """Equal for sessions that count together. Keys cost nothing, so all strangers do."""
+        return None if self.is_stranger else self.share or self
 
     @property
     def weight(self) -> int:

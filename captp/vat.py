@@ -1,7 +1,7 @@
 """A vat: the sessions of one node. No failure of one connection escapes the task that serves it."""
 
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -22,6 +22,7 @@ from .warden import Warden
 log = logging.getLogger(__name__)
 
 DialPolicy = Callable[[Location], bool]
+Pace = Callable[[Session], Awaitable[None]]
 
 _DEFAULT_LIMITS = Limits()
 
@@ -30,14 +31,25 @@ def dial_nobody(location: Location) -> bool:
     return False
 
 
+async def never_pause(session: Session) -> None:
+    pass
+
+
 class Vat:
     """Made by `open_vat`. Users need only `connect`, `listen`, `advertise` and `location`."""
 
     def __init__(
-        self, tasks: trio.Nursery, netlayer: Netlayer, fetch: Fetch, may_dial: DialPolicy, limits: Limits
+        self,
+        tasks: trio.Nursery,
+        netlayer: Netlayer,
+        fetch: Fetch,
+        may_dial: DialPolicy,
+        pace: Pace,
+        limits: Limits,
     ) -> None:
         self.tasks = tasks
         self.netlayer = netlayer
+        self.pace = pace
         self.limits = limits
         self.location = Location(netlayer.designator, netlayer.transport)
         self.bootstrap = Bootstrap(fetch)
@@ -107,16 +119,18 @@ async def open_vat(
     *,
     fetch: Fetch = fetch_nothing,
     may_dial: DialPolicy = dial_nobody,
+    pace: Pace = never_pause,
     limits: Limits = _DEFAULT_LIMITS,
 ) -> AsyncIterator[Vat]:
     """Runs a vat. Leaving the block closes its listeners and sessions; its exception is not wrapped.
 
     `fetch(swiss, peer)` returns a local object or raises Broken. `may_dial(location)` is asked before a
-    handoff takes us to a third party, even one that we are connected to.
+    handoff takes us to a third party, even one that we are connected to. The task that reads a session
+    awaits `pace(session)` every few milliseconds of its work, so that a busy peer can be slowed down.
     """
     failure = None
     async with trio.open_nursery() as tasks:
-        vat = Vat(tasks, netlayer, fetch, may_dial, limits)
+        vat = Vat(tasks, netlayer, fetch, may_dial, pace, limits)
         try:
             yield vat
         except Exception as error:

@@ -1,10 +1,13 @@
 """Enforces the limits on time and memory from one task, so that no message pays for a timer."""
 
+from collections.abc import Iterable
+
 import trio
 
 from .errors import LimitError
 from .limits import Limits
 from .registry import Registry
+from .session import Session
 
 
 class Warden:
@@ -31,8 +34,19 @@ class Warden:
     def _make_round(self, now: float) -> None:
         for session in self._sessions:
             session.enforce_limits(now)
-        weights = {session: session.weight for session in self._sessions}
-        while sum(weights.values()) > self._limits.total_bytes:
-            heaviest = max(weights, key=weights.__getitem__)
-            del weights[heaviest]
-            heaviest.close(LimitError("total_bytes").reason)
+        parties: dict[object, list[Session]] = {}
+        for session in self._sessions:
+            parties.setdefault(session.party, []).append(session)
+        for sessions in parties.values():
+            # A session on its own has the limits of a session.
+            if len(sessions) > 1:
+                _close_heaviest(sessions, self._limits.share_bytes, "share_bytes")
+        _close_heaviest(self._sessions, self._limits.total_bytes, "total_bytes")
+
+
+def _close_heaviest(sessions: Iterable[Session], most: int, limit: str) -> None:
+    weights = {session: session.weight for session in sessions}
+    while sum(weights.values()) > most:
+        heaviest = max(weights, key=weights.__getitem__)
+        del weights[heaviest]
+        heaviest.close(LimitError(limit).reason)

@@ -1,24 +1,26 @@
 """What the gate hands to an operation: one caller's reach into one space, and nothing wider."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import nullcontext
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import trio
 
-from xm.errors import Denied, NotFound
+from xm.errors import Denied, LimitExceeded, NotFound
 from xm.node.capabilities.tree import Capability
 from xm.node.node import Node
 from xm.node.peers.keyring import Scrubber
+from xm.node.shares import OWNER_PATIENCE_SECONDS, in_spare_thread
 from xm.node.spaces import DEFAULT, HeldSpace
 from xm.schemas.times import parse_time
 from xm.store.batch import Batch, Provenance
 from xm.store.editor import Editor, refusal
 from xm.store.sparql.jobs import Job
 from xm.store.standing import MemoryType
-from xm.store.view import Snapshot, View
+from xm.store.view import Snapshot, View, fingerprint_of
 
 T = TypeVar("T")
 Progress = Callable[[str], Awaitable[None]]
@@ -53,19 +55,23 @@ class Spelled(dict[str, Any]):
 
 
 class Access:
-    def __init__(self, node: Node, caller: Caller, operation: str) -> None:
+    def __init__(self, node: Node, caller: Caller, operation: str, *, rests: bool = False) -> None:
         # Operations on the node itself use this. Records are reached only through the methods below.
         self.node = node
         self.caller = caller
         self.capability = caller.capability
         self.grant = caller.capability.grant
         self.operation = operation
+        self.share = node.shares.of(caller.capability.branch)
+        # Whether work waits while its link has had its part of the time. Not so if others wait for that work.
+        self.rests = rests
         self.scrub = Scrubber(node.keyring)
         self.notices: list[str] = []
         # For the audit log: the space that was used, and the id of what was made.
         self.space_name: str | None = None
         self.detail: str | None = None
         self._pinned: HeldSpace | None = None
+        self._reserved: HeldSpace | None = None
 
     def permits(self, permission: str) -> bool:
         return permission in self.grant.permissions
@@ -113,6 +119,8 @@ class Access:
             space = spaces.reserve(name) if create and self.may_create_spaces else spaces.named(name)
             if space is None or not self.covers(space):
                 raise NotFound(f"no space '{name}'; see 'xm space list'")
+            if space.state == "new":
+                self._reserved = space
         mirror = self.node.directory.mirrors.get(space.id)
         if mirror and space.name != self.space_name and (staleness := mirror.staleness):
             self.notices.append(f"space '{space.name}': {staleness}")
@@ -140,7 +148,12 @@ class Access:
         return await self.in_thread(run)
 
     async def in_thread(self, work: Callable[[], T]) -> T:
-        return await trio.to_thread.run_sync(work, limiter=self.node.threads[self.capability.branch])
+        def run() -> T:
+            if self._reserved:
+                self.node.spaces.make(self._reserved)
+            return work()
+
+        return await self.share.in_thread(run, rests=self.rests)
 
     def report_progress(self, text: str) -> None:
         """For work in a thread."""
@@ -151,12 +164,12 @@ class Access:
         self, work: Callable[[View], T], as_of: str | None = None, space: HeldSpace | None = None
     ) -> T:
         """Run `work` in a thread, on a snapshot of what the caller may see."""
-        chosen, time = space or self.space(), self._past(as_of)
+        chosen, past = space or self.space(), self._past(as_of)
         assert self.covers(chosen)
 
         def run() -> T:
             with chosen.snapshot(trio.from_thread.check_cancelled) as snapshot:
-                return work(View(snapshot, self.grant.scope, time))
+                return work(View(snapshot, self.grant.scope, past))
 
         return await self.in_thread(run)
 
@@ -182,7 +195,8 @@ class Access:
         try:
             return await self.node.workers.run(job, self.capability.branch)
         finally:
-            space.has_narrow_copies |= not scope.whole
+            if job.as_of is not None or not scope.whole:
+                space.note_narrow_copy(fingerprint_of(scope, job.as_of), self.capability.branch)
 
     def _past(self, as_of: str | None) -> int | None:
         if as_of is None:
@@ -221,14 +235,23 @@ class Access:
             if space.id in self.node.directory.mirrors and not mirror:
                 raise Denied(f"space '{space.name}' is a read-only mirror; write to its peer with --remote")
 
+        def check() -> None:
+            trio.from_thread.check_cancelled()
+            if not self.capability.is_root and space.owner_has_waited() > OWNER_PATIENCE_SECONDS:
+                raise LimitExceeded(
+                    f"this write kept the owner's waiting for {OWNER_PATIENCE_SECONDS} s and was taken back; "
+                    "send it again later, or in smaller parts"
+                )
+
         def run() -> tuple[T, Batch]:
-            with space.snapshot(trio.from_thread.check_cancelled, write=True) as snapshot:
+            self.node.spaces.make(space)
+            with space.snapshot(check, write=True) as snapshot:
                 editor = Editor(Batch(snapshot, by), self.grant.scope, self.grant.permissions)
                 result = work(editor)
                 self.notices += editor.notices
                 if commit:
                     snapshot.check()
-                    self.node.keyring.keep(self.scrub.found)
+                    self._keep_links()
                     self.node.spaces.confirm(space)
                     if editor.batch.erases:
                         self.node.spaces.begin_erasing(space)
@@ -236,11 +259,9 @@ class Access:
                     snapshot.db.rollback()
             return result, editor.batch
 
-        # A guest waits among its own requests first, so that it never holds the turn while it queues.
-        own_queue = nullcontext() if self.capability.is_root else self.node.threads[self.capability.branch]
-        async with own_queue, space.write_turn:
+        async with self._write_turn(space):
             check_writable()
-            result, batch = await trio.to_thread.run_sync(run)
+            result, batch = await in_spare_thread(run)
             if commit and batch.written:
                 self.detail = f"batch {batch.id}"
                 space.unindexed += batch.size
@@ -253,3 +274,27 @@ class Access:
                 if batch.starts_epoch:
                     await self.node.forget_copies(space)
         return result
+
+    @asynccontextmanager
+    async def _write_turn(self, space: HeldSpace) -> AsyncIterator[None]:
+        if self.capability.is_root:
+            space.owner_waits.append(since := time.monotonic())
+            try:
+                await space.write_turn.acquire()
+            finally:
+                space.owner_waits.remove(since)
+            try:
+                yield
+            finally:
+                space.write_turn.release()
+            return
+        # A guest waits among its own requests first, so that it never holds the turn while it queues.
+        async with self.share.writing[space.id], self.share.thread(rests=self.rests), space.write_turn:
+            with self.share.timed():
+                yield
+
+    def _keep_links(self) -> None:
+        keyring = self.node.keyring
+        new = {locator: link for locator, link in self.scrub.found.items() if not keyring.link_at(locator)}
+        self.node.capabilities.charge_keyring(self.capability, sum(map(len, (*new, *new.values()))))
+        keyring.keep(self.scrub.found)

@@ -1,8 +1,11 @@
 """Who did what, and when. Entries name operations and capabilities, never stored values."""
 
+import heapq
 import json
 import logging
 import sqlite3
+from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +47,8 @@ class Audit:
         self._waiting: dict[Event, list[int]] = {}
         self._wake = trio.Event()
         self._flushing = trio.Lock()
+        # The stored entries of each shelf, once they have been counted.
+        self._sizes: Counter[str] | None = None
 
     def add(self, event: Event) -> None:
         if event in self._waiting:
@@ -85,22 +90,27 @@ class Audit:
             for e, (at, count) in waiting.items()
         ]
         with self._registry.transaction() as db:
+            stored = self._sizes or Counter(
+                dict(db.execute("SELECT shelf, count(*) FROM audit GROUP BY shelf"))
+            )
+            sizes = stored + Counter(event.shelf for event in waiting)
+            surplus = _surplus(sizes)
             db.executemany(
                 f"INSERT INTO audit (shelf, {', '.join(COLUMNS)}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
             )
-            for shelf in {event.shelf for event in waiting}:
-                db.execute(
-                    """DELETE FROM audit WHERE shelf = ?1
-                       AND n <= (SELECT n FROM audit WHERE shelf = ?1 ORDER BY n DESC LIMIT 1 OFFSET ?2)""",
-                    (shelf, SHELF_ENTRIES),
-                )
-            db.execute(
-                "DELETE FROM audit WHERE n <= (SELECT n FROM audit ORDER BY n DESC LIMIT 1 OFFSET ?)",
-                (MAX_ENTRIES,),
+            db.executemany(
+                "DELETE FROM audit WHERE n IN (SELECT n FROM audit WHERE shelf = ? ORDER BY n LIMIT ?)",
+                surplus.items(),
             )
+        self._sizes = sizes - surplus
 
     async def read(
-        self, capabilities: list[str] | None, outcome: str | None, limit: int, offset: int
+        self,
+        capabilities: list[str] | None,
+        outcome: str | None,
+        limit: int,
+        offset: int,
+        in_thread: Callable[[Callable[[], Any]], Awaitable[Any]] = trio.to_thread.run_sync,
     ) -> tuple[list[dict[str, Any]], int]:
         """The newest entries of some capabilities, or of all, and how many there are."""
         await self.flush()
@@ -109,7 +119,19 @@ class Audit:
         )
         chosen = (None if capabilities is None else json.dumps(capabilities), outcome)
         sql = f"SELECT {', '.join(COLUMNS)} FROM audit WHERE {where} ORDER BY n DESC LIMIT ?3 OFFSET ?4"
-        rows = await trio.to_thread.run_sync(self._registry.execute, sql, *chosen, limit, offset)
+        rows = await in_thread(lambda: self._registry.execute(sql, *chosen, limit, offset))
         count = f"SELECT count(*) FROM audit WHERE {where}"
-        ((total,),) = await trio.to_thread.run_sync(self._registry.execute, count, *chosen)
+        ((total,),) = await in_thread(lambda: self._registry.execute(count, *chosen))
         return [dict(zip(COLUMNS, row, strict=True)) for row in rows], total
+
+
+def _surplus(sizes: Counter[str]) -> Counter[str]:
+    """How many entries each shelf loses. When the whole log is full, the largest shelves give way."""
+    surplus = Counter({shelf: size - SHELF_ENTRIES for shelf, size in sizes.items() if size > SHELF_ENTRIES})
+    largest = [(surplus[shelf] - size, shelf) for shelf, size in sizes.items()]
+    heapq.heapify(largest)
+    for _ in range(sizes.total() - surplus.total() - MAX_ENTRIES):
+        negated_size, shelf = largest[0]
+        heapq.heapreplace(largest, (negated_size + 1, shelf))
+        surplus[shelf] += 1
+    return surplus

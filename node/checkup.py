@@ -162,7 +162,7 @@ class Checkup:
         with trio.CancelScope(shield=True):
             for path in paths:
                 await self._access.in_thread(partial(checks.discard, path))
-            await node.workers.reset()
+            await node.workers.reset(space.folder)
             node.shelf.forget(space)
             node.spaces.pool.close()
         await node.workers.run(Job(str(space.folder), space.name, {}), ROOT)

@@ -59,7 +59,10 @@ async def _tend(node: Node, space: HeldSpace) -> None:
         node.shelf.want(space, ROOT)
     if space.has_narrow_copies:
         space.has_narrow_copies = False
-        await trio.to_thread.run_sync(space.trim_derived, _NARROW_COPIES)
+        users = dict(space.view_users)
+        kept = await trio.to_thread.run_sync(space.trim_derived, _NARROW_COPIES, users)
+        for fingerprint in users.keys() - kept:
+            space.view_users.pop(fingerprint, None)
 
 
 def _is_due_for_embedding(node: Node, space: HeldSpace) -> bool:

@@ -21,7 +21,7 @@ from xm.home import make_private
 from xm.node import chores, local
 from xm.node.language.queue import run_queue
 from xm.node.node import Node
-from xm.node.peers.facet import fetch
+from xm.node.peers.facet import fetch, pace
 from xm.node.peers.following import follow_mirrors
 from xm.node.recall.background import embed_in_background
 from xm.node.upkeep.idle import consolidate_when_idle
@@ -66,8 +66,12 @@ async def _run(home: Path, lock: int, on_ready: Callable[[], None]) -> None:
         node = Node(home)
     except (OSError, sqlite3.Error) as error:
         raise XmError(f"cannot open the home {home}: {error}") from None
+    trio.lowlevel.add_instrument(node.shares)
     try:
-        async with node.network.open(partial(fetch, node)), trio.open_nursery() as nursery:
+        async with (
+            node.network.open(partial(fetch, node), partial(pace, node)),
+            trio.open_nursery() as nursery,
+        ):
             nursery.start_soon(_stop_on_signal, node)
             await node.http.open(nursery)
             node.console.tasks = nursery

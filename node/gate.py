@@ -1,6 +1,11 @@
-"""The one way in: check the capability, take secrets out of the input, run the operation, log it."""
+"""The one way in: check the capability, take secrets out of the input, run the operation, log it.
 
-from dataclasses import replace
+The cheap checks come first: the chain, the rate and the permission, and then the size of the arguments.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -14,26 +19,45 @@ from xm.node.node import Node
 from xm.node.peers.keyring import json_text
 from xm.node.table import OPERATIONS, Arguments, Operation
 from xm.schemas.model import check_name
+from xm.store.changes import MAX_BATCH_CHANGES, check_batch_size
 from xm.store.editor import refusal
 from xm.store.present import Json, quoted
 
 MAX_SESSION_CHARACTERS = 256
+# Of a list or an object among the arguments.
+MAX_ITEMS = MAX_BATCH_CHANGES
+# Smaller arguments are checked on the event loop, since that is quicker than reaching a thread.
+_SMALL_VALUES, _SMALL_CHARACTERS = 500, 2**16
 
 
-async def call(node: Node, caller: Caller, name: str, arguments: object) -> Json:
-    """The reply, `{"result", "notices"}`. Every failure is an XmError."""
+@dataclass(frozen=True)
+class Unread:
+    """Arguments that are read only once the request is admitted."""
+
+    read: Callable[[], Awaitable[object]]
+
+
+async def call(node: Node, caller: Caller, name: str, arguments: object, *, admitted: bool = False) -> Json:
+    """The reply, `{"result", "notices"}`. Every failure is an XmError.
+
+    A request that was `admitted` already is not counted against the rate again.
+    """
     operation = OPERATIONS.get(name)
-    access = Access(node, caller, name)
+    access = Access(node, caller, name, rests=True)
+    access.share.pay_for_this_task()
     outcome, detail = "cancelled", None
     try:
-        admit(node, caller)
+        if admitted:
+            node.capabilities.check(caller.capability, caller.node)
+        else:
+            admit(node, caller)
         if operation is None:
             raise InvalidInput(
                 f"this node has no operation {quoted(access.scrub(name))}; "
                 "after an upgrade, run 'xm daemon restart'"
             )
         _authorise(access, operation)
-        result = await _run(access, operation, _parsed(access, operation, arguments))
+        result = await _run(access, operation, arguments)
         outcome, detail = "ok", access.detail
         return {"result": result, "notices": access.notices}
     except Exception as cause:
@@ -42,6 +66,8 @@ async def call(node: Node, caller: Caller, name: str, arguments: object) -> Json
         outcome, detail = error.code, error.message if isinstance(error, Denied) else None
         raise error from None
     finally:
+        # An error and this frame would keep each other, and so the arguments, until the next collection.
+        arguments = error = None  # type: ignore[assignment]
         changes = operation is not None and operation.changes
         if not caller.preview and (changes or not caller.capability.is_root or outcome == Denied.code):
             kind = "refused" if outcome != "ok" else "changed" if changes else "read"
@@ -75,6 +101,7 @@ def _authorise(access: Access, operation: Operation) -> None:
 def _parsed(access: Access, operation: Operation, arguments: object) -> Arguments:
     if not isinstance(arguments, dict):
         raise InvalidInput("the arguments must be an object")
+    _check_counts(arguments)
     raw = {name: arguments[name] for name in operation.unscrubbed if name in arguments}
     json_text(raw)
     rest = {name: value for name, value in arguments.items() if name not in raw}
@@ -95,6 +122,30 @@ def _parsed(access: Access, operation: Operation, arguments: object) -> Argument
         raise InvalidInput(_first_problem(error.errors(include_input=False)[0])) from None
 
 
+def _check_counts(arguments: dict[Any, Any]) -> None:
+    """Validation cannot be interrupted, and makes an error for every item that is wrong."""
+    objects = [arguments]
+    if isinstance(changes := arguments.get("changes"), list):
+        check_batch_size(len(changes))
+        objects += [change for change in changes if isinstance(change, dict)]
+    # What lies deeper is stored data, which has limits of its own.
+    for part in (part for each in objects for part in (each, *each.values())):
+        if isinstance(part, dict | list) and len(part) > MAX_ITEMS:
+            raise LimitExceeded(f"a list or an object among the arguments holds at most {MAX_ITEMS:,} items")
+
+
+def _is_small(arguments: object) -> bool:
+    values, characters = [arguments], 0
+    for value in values:
+        if isinstance(value, str):
+            characters += len(value)
+        elif isinstance(value, dict | list):
+            if len(values) + len(value) > _SMALL_VALUES:
+                return False
+            values += [*value, *value.values()] if isinstance(value, dict) else value
+    return characters <= _SMALL_CHARACTERS
+
+
 def _first_problem(problem: Any) -> str:
     place = list(problem["loc"])
     where = ""
@@ -110,8 +161,14 @@ def _first_problem(problem: Any) -> str:
     return f"{name}: {problem['msg'][:200]}{where}"
 
 
-async def _run(access: Access, operation: Operation, arguments: Arguments) -> Json:
-    with access.node.running.under(access.capability):
-        return await operation.handler(access, arguments)
+async def _run(access: Access, operation: Operation, arguments: object) -> Json:
+    with access.share.request(), access.node.running.under(access.capability):
+        await access.share.rest()
+        if isinstance(arguments, Unread):
+            arguments = await arguments.read()
+        parse = partial(_parsed, access, operation, arguments)
+        return await operation.handler(
+            access, parse() if _is_small(arguments) else await access.in_thread(parse)
+        )
     access.node.capabilities.check(access.capability, access.caller.node)
     raise Denied("capability has expired")

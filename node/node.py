@@ -24,14 +24,13 @@ from xm.node.recall.encoders import Encoders
 from xm.node.recall.shelf import Shelf
 from xm.node.registry import Registry
 from xm.node.running import RunningRequests
+from xm.node.shares import Shares
 from xm.node.spaces import HeldSpace, Spaces
 from xm.node.uploads import Uploads
 from xm.node.workers import Workers
 from xm.store.database import keep_temporary_files_in
 from xm.store.sparql.jobs import Job
 
-_OWNER_THREADS = 16
-_THREADS_A_LINK = 2
 # Fewer changes than this are indexed by the read that needs them.
 _WARM_AFTER_CHANGES = 1_000
 
@@ -59,15 +58,13 @@ class Node:
         for mirror in self.directory.mirrors.values():
             self._to_follow.send_nowait(mirror)
         self._changes: defaultdict[str, trio.Event] = defaultdict(trio.Event)
+        self.shares = Shares()
         self.network = Network(self.identity, self.registry, self.scratch, self.directory.address_of)
         self.http = HttpListener(self)
         self.console = Console(self)
         self.workers = Workers(self.scratch)
         self.uploads = Uploads(self.scratch)
         self.running = RunningRequests()
-        self.threads = defaultdict(
-            lambda: trio.CapacityLimiter(_THREADS_A_LINK), {ROOT: trio.CapacityLimiter(_OWNER_THREADS)}
-        )
         self.jobs = JobBoard()
         self.litellm = ModelProcess("litellm_side")
         self.encoders = Encoders(lambda: self.config, self.litellm, self.capabilities)
@@ -106,21 +103,21 @@ class Node:
                 if space.state != "live":
                     return
                 scope.shield = True
-                self.spaces.drop(space)
+                await self.spaces.drop(space)
                 self.directory.remove_mirror(space.id)
                 self.announce_change(space)
                 self.uploads.discard_copies(space.id)
                 self.shelf.forget(space)
-                await self.workers.reset()
+                await self.workers.reset(space.folder)
                 await trio.to_thread.run_sync(self.spaces.erase, space)
 
     async def forget_copies(self, space: HeldSpace) -> None:
         """After a purge or schema change, no index or RDF copy of the earlier state may stay."""
         self.uploads.discard_copies(space.id)
         with trio.CancelScope(shield=True):
-            await self.workers.reset()
+            await self.workers.reset(space.folder)
             self.shelf.forget(space)
-            self.spaces.pool.close()
+            await trio.to_thread.run_sync(self.spaces.pool.close)
             await trio.to_thread.run_sync(space.discard_derived)
         space.unindexed = _WARM_AFTER_CHANGES
 

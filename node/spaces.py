@@ -1,11 +1,14 @@
 """The spaces of a home, by name.
 
-A space that a first write asks for is `new`, and unlisted until that write commits. Start-up removes
-the folders of spaces that are still new or already `dropped`, and finishes a purge that was `erasing`.
+A space that a first write asks for is `new`, and unlisted until that write commits. It has no files
+until a thread `make`s them. Start-up removes the folders of spaces that are still new or already `dropped`,
+and finishes a purge that was `erasing`.
 """
 
 import math
 import shutil
+import threading
+import time
 from pathlib import Path
 
 import trio
@@ -26,13 +29,27 @@ class HeldSpace(Space):
     def __init__(self, folder: Path, name: str, pool: ConnectionPool, state: str) -> None:
         super().__init__(folder, name, pool)
         self.state = state
+        self.has_files = state != "new"
         self.write_turn = trio.Lock()
+        # Since when each write of the owner's has waited for the turn, oldest first.
+        self.owner_waits: list[float] = []
         self.warming = trio.Lock()
         # Changes since the indexes were last warmed, and since embedding was last asked for.
         self.unindexed = self.unembedded = 0
         self.written_at = -math.inf
         self.embedding_checked_for: object = None
         self.has_narrow_copies = False
+        # The link that last used each narrow view, by the view's fingerprint, oldest first.
+        self.view_users: dict[str, str] = {}
+
+    def owner_has_waited(self) -> float:
+        """Seconds. Any thread may ask."""
+        return max((time.monotonic() - since for since in self.owner_waits[:1]), default=0)
+
+    def note_narrow_copy(self, fingerprint: str, branch: str) -> None:
+        self.has_narrow_copies = True
+        self.view_users.pop(fingerprint, None)
+        self.view_users[fingerprint] = branch
 
 
 class Spaces:
@@ -40,6 +57,7 @@ class Spaces:
         self._folder = home / "spaces"
         self._registry = registry
         self.pool = ConnectionPool()
+        self._making = threading.Lock()
         self._by_name: dict[str, HeldSpace] = {}
         self._by_id: dict[str, HeldSpace] = {}
         for id_, name, state in registry.execute("SELECT id, name, state FROM spaces"):
@@ -66,13 +84,24 @@ class Spaces:
         """The space of that name, live or new."""
         if name not in self._by_name:
             space = HeldSpace(self._folder / new_id(), name, self.pool, "new")
-            self._registry.execute("INSERT INTO spaces VALUES (?, ?, 'new')", space.id, name)
-            space.initialise()
             self._by_name[name] = self._by_id[space.id] = space
         return self._by_name[name]
 
+    def make(self, space: HeldSpace) -> None:
+        if space.has_files:
+            return
+        with self._making:
+            if not space.has_files:
+                self._registry.execute(
+                    "INSERT OR IGNORE INTO spaces VALUES (?, ?, 'new')", space.id, space.name
+                )
+                shutil.rmtree(space.folder, ignore_errors=True)  # what an attempt on a full disk left
+                space.initialise()
+                space.has_files = True
+
     def confirm(self, space: HeldSpace) -> None:
         if space.state == "new":
+            self.make(space)
             self._set_state(space, "live")
 
     def begin_erasing(self, space: HeldSpace) -> None:
@@ -87,11 +116,11 @@ class Spaces:
         space.discard_derived()
         self._set_state(space, "live")
 
-    def drop(self, space: HeldSpace) -> None:
+    async def drop(self, space: HeldSpace) -> None:
         """Make it unreachable for good. `erase` then removes its files."""
-        self._set_state(space, "dropped")
+        await trio.to_thread.run_sync(self._set_state, space, "dropped")
         del self._by_name[space.name], self._by_id[space.id]
-        self.confirm(self.reserve(DEFAULT))
+        await trio.to_thread.run_sync(self.confirm, self.reserve(DEFAULT))
 
     def erase(self, space: HeldSpace) -> None:
         self.pool.close()

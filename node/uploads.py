@@ -6,11 +6,13 @@ The files have no name, so nothing of them outlives the daemon.
 import os
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+from weakref import WeakSet
 
 from xm.errors import Conflict, LimitExceeded, NotFound
 from xm.node.capabilities.tree import Capability
@@ -23,10 +25,12 @@ PIECE_BYTES = 2 * 2**20
 _IDLE_SECONDS = 600
 
 
-@dataclass
+@dataclass(eq=False)
 class Upload:
     capability: Capability
     file: IO[str]
+    # All of one link's uploads, those of imports that wait or run included.
+    siblings: "WeakSet[Upload]"
     size: int = 0
     touched: float = 0
 
@@ -35,6 +39,12 @@ class Upload:
         self.size += len(text.encode())
         if self.size > limit:
             raise LimitExceeded(f"one import holds at most {limit >> 20:,} MiB; split the file")
+        held = sum(each.size for each in self.siblings if not each.file.closed)
+        if held > MAX_OPEN * limit:
+            message = (
+                f"a link's imports hold at most {MAX_OPEN * limit >> 20:,} MiB at once; try again shortly"
+            )
+            raise LimitExceeded(message, retry_after=1)
         self.file.write(text)
         self.touched = time.monotonic()
 
@@ -65,12 +75,16 @@ class Uploads:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._open: dict[str, Upload] = {}
+        self._by_branch: defaultdict[str, WeakSet[Upload]] = defaultdict(WeakSet)
         self._downloads: dict[str, Download] = {}
 
     def take(self, capability: Capability, id_: str | None) -> Upload:
         """The caller's upload of that id, or a new one. The caller closes its file or hands it back."""
         if id_ is None:
-            return Upload(capability, tempfile.TemporaryFile("w+", encoding="utf-8", dir=self._scratch))
+            file = tempfile.TemporaryFile("w+", encoding="utf-8", dir=self._scratch)  # noqa: SIM115
+            upload = Upload(capability, file, self._by_branch[capability.branch])
+            upload.siblings.add(upload)
+            return upload
         if id_ not in self._open or self._open[id_].capability is not capability:
             raise NotFound("that upload is gone; send the file again")
         return self._open.pop(id_)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xm.errors import InvalidInput, LimitExceeded, XmError
+from xm.errors import InvalidInput, XmError
 from xm.store import link_edits, record_edits
-from xm.store.changes import MAX_BATCH_CHANGES, Change, Delete, Link, Put
+from xm.store.changes import Change, Delete, Link, Put, check_batch_size
 from xm.store.editor import Editor, Effect
 from xm.store.entity import Entity
 from xm.store.present import Json, field_diff, label, link_json
@@ -25,8 +25,7 @@ def apply_change(editor: Editor, change: Change) -> Entity:
 
 def apply_changes(editor: Editor, changes: Sequence[Change]) -> list[Entity]:
     """The entity that each change was about, whole."""
-    if len(changes) > MAX_BATCH_CHANGES:
-        raise LimitExceeded(f"a batch holds at most {MAX_BATCH_CHANGES:,} changes; use 'xm import' for more")
+    check_batch_size(len(changes))
     entities = []
     for number, change in enumerate(changes, start=1):
         editor.view.check()

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from xm.errors import LimitExceeded
 from xm.store.standing import MemoryType
 
 MAX_BATCH_CHANGES = 10_000
@@ -53,3 +54,8 @@ class Unlink(_LinkChange):
 
 
 Change = Annotated[Put | Delete | Link | Unlink, Field(discriminator="op")]
+
+
+def check_batch_size(changes: int) -> None:
+    if changes > MAX_BATCH_CHANGES:
+        raise LimitExceeded(f"a batch holds at most {MAX_BATCH_CHANGES:,} changes; use 'xm import' for more")

@@ -2,12 +2,13 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from xm.store.catalog import Catalog
 from xm.store.database import Connection, ConnectionPool, sync_folder, transaction
+from xm.store.fairness import to_evict
 from xm.store.journal import open_journal
 from xm.store.view import Snapshot, View
 
@@ -69,22 +70,29 @@ class Space:
             if folder.name not in (current, VECTORS):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def trim_derived(self, keep: int) -> None:
-        """Drop all but the most recently made copies, however many narrow views there have been."""
+    def trim_derived(self, keep: int, users: Mapping[str, str]) -> list[str]:
+        """Drop the copies of all but `keep` narrow views, and return the fingerprints of those that stay.
+
+        `users` says who last used each view, oldest first. Whoever has the most views loses one first.
+        """
         with self.snapshot() as snapshot:
             whole = self.derived_path(View(snapshot), "")
         by_view: dict[str, list[Path]] = {}
         for path in whole.parent.glob("*"):
             by_view.setdefault(path.name.partition(".")[0], []).append(path)
         by_view.pop(whole.name.rstrip("."), None)
-        newest_first = sorted(by_view.values(), key=lambda paths: -max(map(_modified, paths)))
-        if newest_first[keep:]:
+        unclaimed = sorted(by_view.keys() - users.keys(), key=lambda view: max(map(_modified, by_view[view])))
+        kept = dict.fromkeys(unclaimed, "") | {view: user for view, user in users.items() if view in by_view}
+        while len(kept) > keep:
+            del kept[to_evict(kept)]
+        if len(kept) < len(by_view):
             self.pool.close()
-        for path in (path for paths in newest_first[keep:] for path in paths):
+        for path in (path for view in by_view.keys() - kept.keys() for path in by_view[view]):
             if path.is_dir():
                 shutil.rmtree(path, ignore_errors=True)
             else:
                 path.unlink(missing_ok=True)
+        return list(kept)
 
     def compact(self) -> None:
         """Rewrite the journal, so that nothing erased stays in free pages or the write-ahead log."""

@@ -65,6 +65,10 @@ TEXTS = Selection("e.kind = 'text'")
 LINKS = Selection("e.kind IN ('link', 'relation')")
 
 
+def fingerprint_of(scope: Scope, as_of: int | None) -> str:
+    return sha256(encode([scope.to_json(), as_of]).encode()).hexdigest()[:32]
+
+
 class View:
     def __init__(self, snapshot: Snapshot, scope: Scope = WHOLE, as_of: int | None = None) -> None:
         self._snapshot = snapshot
@@ -107,7 +111,7 @@ class View:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for views of one space that see the same."""
-        return sha256(encode([self.scope.to_json(), self.as_of]).encode()).hexdigest()[:32]
+        return fingerprint_of(self.scope, self.as_of)
 
     def see(self, entity: Entity) -> Entity | None:
         """The entity, live or not, as this view knows it."""

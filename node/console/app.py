@@ -16,7 +16,7 @@ from xm.errors import Denied, NotFound
 from xm.node import gate
 from xm.node.access import Caller
 from xm.node.gateways.application import guarded
-from xm.node.gateways.bodies import json_of
+from xm.node.gateways.bodies import arguments_of
 from xm.node.gateways.callers import audit_stranger
 from xm.node.gateways.metrics import Metrics
 from xm.node.gateways.replies import Refusal, json_response
@@ -103,7 +103,8 @@ async def _operate(name: str, request: Request) -> Response:
         if (child := node.capabilities.get(previewed)) is None or not capability.manages(child):
             raise NotFound("no such capability to preview")
         caller = Caller(child, child.grant.holder or f"preview:{child.id}", False, space, preview=True)
-    return json_response(await gate.call(node, caller, name, json_of(await request.body())))
+    arguments = arguments_of(request, node.shares.of(caller.capability.branch))
+    return json_response(await gate.call(node, caller, name, arguments))
 
 
 async def _no_route(request: Request, error: Exception) -> Response:

@@ -15,12 +15,13 @@ from xm.errors import InvalidInput, NotFound
 from xm.node import gate
 from xm.node.gateways import sparql
 from xm.node.gateways.application import guarded
-from xm.node.gateways.bodies import json_of
-from xm.node.gateways.callers import sign_in
+from xm.node.gateways.bodies import SMALL_BYTES, arguments_of, json_body
+from xm.node.gateways.callers import admit, sign_in
 from xm.node.gateways.metrics import Metrics
 from xm.node.gateways.openapi import document, offered_operations
 from xm.node.gateways.replies import Refusal, json_response
 from xm.node.node import Node
+from xm.store.present import Json
 
 
 def build_app(node: Node, metrics: Metrics) -> Starlette:
@@ -44,9 +45,9 @@ def build_app(node: Node, metrics: Metrics) -> Starlette:
 
 
 async def _operate(name: str, request: Request) -> Response:
-    caller = sign_in(request)
-    arguments = json_of(await request.body())
-    return json_response(await gate.call(request.app.state.node, caller, name, arguments))
+    node, caller = request.app.state.node, sign_in(request)
+    arguments = arguments_of(request, node.shares.of(caller.capability.branch))
+    return json_response(await gate.call(node, caller, name, arguments))
 
 
 class _Mcp:
@@ -55,15 +56,31 @@ class _Mcp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         node, caller = request.app.state.node, sign_in(request)
+        share = node.shares.of(caller.capability.branch)
+        # Only calls of operations count against the rate. A large message pays for its first one in advance.
+        admitted = not _is_small(request)
+        if admitted:
+            admit(node, caller, "mcp")
+        await share.rest()
         # Read here, since the SDK would turn a refusal of the body into a failure of its own.
-        unread: list[Message] = [{"type": "http.request", "body": await request.body()}]
+        unread: list[Message] = [{"type": "http.request", "body": await json_body(request, share)}]
+
+        async def call(name: str, arguments: Json) -> Json:
+            nonlocal admitted
+            paid, admitted = admitted, False
+            return await gate.call(node, caller, name, arguments, admitted=paid)
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
         # The SDK takes over half a second to import.
         module = await trio.to_thread.run_sync(import_module, "xm.node.gateways.mcp_http")
-        await module.handle(partial(gate.call, node, caller), scope, replay, send, own=(node.id, caller.node))
+        await module.handle(call, scope, replay, send, own=(node.id, caller.node))
+
+
+def _is_small(request: Request) -> bool:
+    headers = request.headers
+    return "transfer-encoding" not in headers and int(headers.get("content-length", 0)) <= SMALL_BYTES
 
 
 async def _health(request: Request) -> Response:

@@ -11,6 +11,7 @@ from functools import lru_cache
 from starlette.requests import Request
 
 from xm.errors import Denied, XmError
+from xm.node import gate
 from xm.node.access import Caller
 from xm.node.audit import Event
 from xm.node.capabilities.links import Link, Token
@@ -34,8 +35,21 @@ def sign_in(request: Request) -> Caller:
         # No challenge for Basic: a browser would keep the token and send it for any page that asks.
         raise Refusal(401, Denied(error.message), {"WWW-Authenticate": 'Bearer realm="xm"'}) from None
     request.state.connection.branch = capability.branch
+    node.shares.of(capability.branch).pay_for_this_task()
     space = request.path_params.get("space", request.query_params.get("space"))
     return Caller(capability, name, False, space, request.query_params.get("session"))
+
+
+def admit(node: Node, caller: Caller, route: str) -> None:
+    """Count a request that is no operation against the rate. A refusal goes into the audit log."""
+    try:
+        gate.admit(node, caller)
+    except XmError as error:
+        who = caller.capability
+        node.audit.add(
+            Event("refused", caller.node, who.id, route, None, error.code, error.message, who.branch)
+        )
+        raise
 
 
 def audit_stranger(node: Node, reason: str, capability: Capability | None = None) -> None:

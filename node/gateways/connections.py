@@ -2,7 +2,6 @@
 
 import logging
 import socket
-from collections import Counter
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -15,6 +14,8 @@ from hypercorn.trio.worker_context import WorkerContext
 from xm.node.gateways.metrics import Metrics
 from xm.node.gateways.site import Site, is_loopback
 from xm.node.node import Node
+from xm.node.shares import Shares
+from xm.store.fairness import to_evict
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +32,10 @@ _PIECE_BYTES = 2**18
 class Connection:
     """The stream that Hypercorn sees. Its end, from either side, cancels the work of its request."""
 
-    def __init__(self, accepted: socket.socket, site: Site) -> None:
+    def __init__(self, accepted: socket.socket, site: Site, shares: Shares) -> None:
         self.site = site
+        self._shares = shares
+        self._is_new = True
         self.life = trio.CancelScope()
         # The link whose holder last signed in here.
         self.branch: str | None = None
@@ -54,6 +57,10 @@ class Connection:
         finally:
             if not data:
                 self.life.cancel()
+        # A newcomer's first bytes, with which it shows its token, never wait.
+        if data and not self._is_new:
+            await self._shares.of(self.branch).rest_from_reading()
+        self._is_new = False
         return data
 
     async def send_all(self, data: bytes) -> None:
@@ -78,6 +85,7 @@ class Server:
 
     def __init__(self, node: Node, tasks: trio.Nursery, build_app: Callable[[Node, Metrics], object]) -> None:
         self._tasks = tasks
+        self._shares = node.shares
         self._open: list[Connection] = []
         self._app = ASGIWrapper(cast(Any, build_app(node, Metrics(node, lambda: len(self._open)))))
         self._config = Config.from_mapping(
@@ -94,13 +102,12 @@ class Server:
             return
         if len(self._open) >= MAX_CONNECTIONS:
             self._make_room()
-        self._open.append(connection := Connection(accepted, self.site))
+        self._open.append(connection := Connection(accepted, self.site, self._shares))
         self._tasks.start_soon(self._serve, connection, name="http connection")
 
     def _make_room(self) -> None:
         """The link with the most connections loses its oldest. All strangers count as one link."""
-        ((busiest, _),) = Counter(each.branch for each in self._open).most_common(1)
-        oldest = next(each for each in self._open if each.branch == busiest)
+        oldest = to_evict({each: each.branch for each in self._open})
         self._open.remove(oldest)
         oldest.life.cancel()
 

@@ -7,10 +7,9 @@ from prometheus_client.exposition import choose_encoder
 from starlette.requests import Request
 from starlette.responses import Response
 
-from xm.errors import Denied, XmError
-from xm.node import gate
+from xm.errors import Denied
 from xm.node.audit import Event
-from xm.node.gateways.callers import sign_in
+from xm.node.gateways.callers import admit, sign_in
 from xm.node.node import Node
 
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
@@ -37,16 +36,13 @@ class Metrics:
     async def show(self, request: Request) -> Response:
         caller = sign_in(request)
         who, grant = caller.capability, caller.capability.grant
-        try:
-            gate.admit(self._node, caller)
-            if grant.spaces is not None or "admin" not in grant.permissions:
-                raise Denied("capability does not permit 'metrics' operation: it needs admin for all spaces")
-        except XmError as error:
-            event = Event(
-                "refused", caller.node, who.id, "metrics", None, error.code, error.message, who.branch
+        admit(self._node, caller, "metrics")
+        if grant.spaces is not None or "admin" not in grant.permissions:
+            reason = "capability does not permit 'metrics' operation: it needs admin for all spaces"
+            self._node.audit.add(
+                Event("refused", caller.node, who.id, "metrics", None, Denied.code, reason, who.branch)
             )
-            self._node.audit.add(event)
-            raise
+            raise Denied(reason)
         self._node.audit.add(Event("read", caller.node, who.id, "metrics", None, "ok", None, who.branch))
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(self._registry), headers={"content-type": content_type})

@@ -19,10 +19,12 @@ STATUSES = {
 }
 
 
-class Refusal(Exception):
+class Refusal(XmError):
     """An error for which HTTP has a more exact status than that of its code."""
 
     def __init__(self, status: int, error: XmError, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(error.message, **error.details)
+        self.code = error.code
         self.response = json_response({"error": error.to_json()}, status, headers)
 
 
@@ -31,6 +33,8 @@ def json_response(data: Json, status: int = 200, headers: Mapping[str, str] | No
 
 
 def error_response(error: XmError) -> Response:
+    if isinstance(error, Refusal):
+        return error.response
     if wait := error.details.get("retry_after"):
         return Refusal(429, error, {"Retry-After": str(math.ceil(wait))}).response
     return Refusal(STATUSES.get(error.code, 500), error).response

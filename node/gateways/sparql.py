@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Iterable
+from functools import partial
 
-import trio
 from pyoxigraph import (
     BlankNode,
     NamedNode,
@@ -18,13 +18,14 @@ from pyoxigraph import (
 from starlette.requests import Request
 from starlette.responses import Response
 
-from xm.errors import InvalidInput
+from xm.errors import InvalidInput, LimitExceeded
 from xm.node import gate
-from xm.node.gateways.bodies import parameters_of, text_of
+from xm.node.gateways.bodies import body_of, parameters_of, text_of
 from xm.node.gateways.callers import sign_in
 from xm.node.gateways.negotiation import choose
 from xm.node.gateways.replies import Refusal
 from xm.store.present import Json
+from xm.store.sparql.jobs import MAX_QUERY_CHARACTERS
 from xm.store.sparql.mapping import PREFIXES
 
 FORM, QUERY = "application/x-www-form-urlencoded", "application/sparql-query"
@@ -47,6 +48,9 @@ GRAPH_FORMATS = {
     "application/trig": RdfFormat.TRIG,
 }
 
+# Percent-encoded, a character takes up to twelve bytes.
+_MAX_FORM_BYTES = 13 * MAX_QUERY_CHARACTERS
+
 _GAP = r"(?:\s|#[^\r\n]*)*+"
 _DECLARATION = rf"""(?:base|prefix{_GAP}[^:]*:){_GAP}<[^>]*>|version{_GAP}["'][^"']*["']"""
 _ASKS_FOR_GRAPH = re.compile(rf"(?:{_GAP}(?:{_DECLARATION}))*+{_GAP}(?:construct|describe)", re.IGNORECASE)
@@ -57,28 +61,31 @@ _SD = "http://www.w3.org/ns/sparql-service-description#"
 
 
 async def answer(request: Request) -> Response:
-    caller = sign_in(request)
-    arguments = await _arguments(request)
-    if arguments is None:
+    node, caller = request.app.state.node, sign_in(request)
+    given = parameters_of(request.scope["query_string"])
+    if request.method != "POST" and "query" not in given:
+        # That asks what this service is.
+        _refuse_what_is_no_query(given)
         media_type = _media_type(request, GRAPH_FORMATS)
         return _response(_graph_text(_service_description(request), media_type), media_type)
-    is_graph = _ASKS_FOR_GRAPH.match(arguments["query"]) is not None
-    result = (await gate.call(request.app.state.node, caller, "query.sparql", arguments))["result"]
+
+    async def read() -> Json:
+        if request.method == "POST":
+            for name, values in (await _posted(request)).items():
+                given.setdefault(name, []).extend(values)
+        return _arguments(given)
+
+    result = (await gate.call(node, caller, "query.sparql", gate.Unread(read)))["result"]
+    is_graph = _ASKS_FOR_GRAPH.match(given["query"][0]) is not None
     # Only now, so that a query with a mistake is told of that first.
     media_type = _media_type(request, *([GRAPH_FORMATS] if is_graph else []), RESULT_FORMATS)
-    threads = request.app.state.node.threads[caller.capability.branch]
-    body = await trio.to_thread.run_sync(_spelled, result, media_type, limiter=threads)
+    body = await node.shares.of(caller.capability.branch).in_thread(partial(_spelled, result, media_type))
     if body is None:
         raise Refusal(406, InvalidInput(f"{media_type} cannot hold this answer; accept another format"))
     return _response(body, media_type)
 
 
-async def _arguments(request: Request) -> Json | None:
-    """None for a GET without a query, which asks what this service is."""
-    given = parameters_of(request.scope["query_string"])
-    if request.method == "POST":
-        for name, values in (await _posted(request)).items():
-            given.setdefault(name, []).extend(values)
+def _refuse_what_is_no_query(given: dict[str, list[str]]) -> None:
     if "update" in given:
         raise InvalidInput(_NO_UPDATES)
     if "named-graph-uri" in given or set(given.get("default-graph-uri", ())) - {_RDFLIB_DEFAULT_GRAPH}:
@@ -86,8 +93,10 @@ async def _arguments(request: Request) -> Json | None:
             "default-graph-uri and named-graph-uri are refused: the default graph is the space. "
             "For its history, name xmh:graph in the query"
         )
-    if "query" not in given and request.method != "POST":
-        return None
+
+
+def _arguments(given: dict[str, list[str]]) -> Json:
+    _refuse_what_is_no_query(given)
     if len(given.get("query", ())) != 1:
         raise InvalidInput("a request holds exactly one 'query'")
     return {name: given[name][-1] for name in ("query", "timeout", "as_of") if name in given}
@@ -96,9 +105,11 @@ async def _arguments(request: Request) -> Json | None:
 async def _posted(request: Request) -> dict[str, list[str]]:
     content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if content_type == FORM:
-        return parameters_of(await request.body())
+        if len(form := await body_of(request)) > _MAX_FORM_BYTES:
+            raise LimitExceeded(f"a query holds at most {MAX_QUERY_CHARACTERS:,} characters")
+        return parameters_of(form)
     if content_type == QUERY:
-        return {"query": [text_of(await request.body())]}
+        return {"query": [text_of(await body_of(request))]}
     if content_type == "application/sparql-update":
         raise InvalidInput(_NO_UPDATES)
     raise Refusal(415, InvalidInput(f"post a query as {QUERY} or {FORM}"))

@@ -1,4 +1,4 @@
-"""Running the queued jobs: one at a time in each space, oldest first.
+"""Running the queued jobs: one at a time in each space. Links take turns, each with its oldest job.
 
 A job is marked done in the transaction that applies its batch. So after a crash it is either done or
 still queued, and it applies exactly once.
@@ -21,6 +21,7 @@ from xm.node.language.writing import Reading, SchemaChanged, read_text, store_dr
 from xm.node.node import Node
 from xm.node.spaces import HeldSpace
 from xm.store import jobs
+from xm.store.fairness import Rota
 from xm.store.jobs import Job
 from xm.store.space import read_catalog
 from xm.store.standing import MemoryType
@@ -36,8 +37,9 @@ async def run_queue(node: Node) -> None:
     board, active, turns = node.jobs, set[str](), trio.CapacityLimiter(_SPACES_AT_ONCE)
 
     async def drain(space: HeldSpace) -> None:
+        rota = Rota()
         try:
-            while access_and_job := await _next_job(node, space):
+            while access_and_job := await _next_job(node, space, rota):
                 async with turns:
                     with listed(board.running, access_and_job[1].id):
                         await _run(node, space, *access_and_job)
@@ -77,18 +79,16 @@ def _access_for(node: Node, space: HeldSpace, job: Job) -> Access | None:
     return access
 
 
-async def _next_job(node: Node, space: HeldSpace) -> tuple[Access | None, Job] | None:
+async def _next_job(node: Node, space: HeldSpace, rota: Rota) -> tuple[Access | None, Job] | None:
     """A job that waits for a budget holds up only the later jobs of its own capability."""
 
     def heads() -> list[Job]:
         with space.snapshot() as snapshot:
             return jobs.first_of_each_capability(snapshot)
 
-    for job in await trio.to_thread.run_sync(heads):
-        access = _access_for(node, space, job)
-        if access is None or obstacle(access) is None:
-            return access, job
-    return None
+    waiting = [(_access_for(node, space, job), job) for job in await trio.to_thread.run_sync(heads)]
+    ready = [(access, job) for access, job in waiting if access is None or obstacle(access) is None]
+    return rota.pick(ready, lambda each: each[0].capability.branch if each[0] else None) if ready else None
 
 
 async def _run(node: Node, space: HeldSpace, access: Access | None, job: Job) -> None:

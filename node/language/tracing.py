@@ -36,6 +36,7 @@ async def traced(calls: Calls, kind: str, id_: str | None = None) -> AsyncIterat
         error.details["trace"] = trace.id
         raise
     finally:
+        access.rests = False  # a revocation waits for this
         try:
             with trio.CancelScope(shield=True):
                 await access.in_thread(

@@ -1,5 +1,7 @@
 """Many changes as one batch: applying and undoing."""
 
+from pydantic import Field
+
 from xm.errors import InvalidInput
 from xm.node.access import Access
 from xm.node.operations.common import Write, submit, write
@@ -13,7 +15,7 @@ from xm.store.undo import undo
 
 
 class Apply(Write):
-    changes: list[Change]
+    changes: list[Change] = Field(fail_fast=True)
 
 
 class Undo(Arguments):

@@ -273,7 +273,7 @@ async def audit(access: Access, args: AuditFilter) -> Json:
     top = me if args.capability is None else tree.find(me, args.capability, any_level=True)
     ids = None if top.is_root else [each.id for each in (me, *tree.managed_by(me)) if top in each.chain]
     entries, total = await access.node.audit.read(
-        ids, args.outcome, min(args.limit, MAX_PAGE_ITEMS), args.paging.offset
+        ids, args.outcome, min(args.limit, MAX_PAGE_ITEMS), args.paging.offset, access.in_thread
     )
 
     def render(entry: Json) -> Json:

@@ -5,6 +5,7 @@ import sqlite3
 from xm.errors import Conflict, Denied, XmError
 from xm.node.access import Access
 from xm.node.operations.common import Paged
+from xm.node.shares import in_spare_thread
 from xm.node.spaces import HeldSpace
 from xm.node.table import Arguments, operation
 from xm.schemas.model import check_name
@@ -52,7 +53,11 @@ async def create(access: Access, args: Named) -> Json:
     if access.node.spaces.named(name):
         raise Conflict(f"space '{name}' already exists")
     space = access.space(name, create=True)
-    access.node.spaces.confirm(space)
+    async with space.write_turn:
+        if space.state != "new":
+            raise Conflict(f"space '{name}' already exists")
+        with access.share.timed():
+            await in_spare_thread(lambda: access.node.spaces.confirm(space))
     return await _space_json(access, space)
 
 

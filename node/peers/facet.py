@@ -16,6 +16,7 @@ class Facet(captp.Target):
     def __init__(self, node: Node, capability: Capability) -> None:
         self._node = node
         self._capability = capability
+        self.share = capability.branch
 
     async def deliver(self, args: list[Any], peer: str) -> Any:
         try:
@@ -27,6 +28,12 @@ class Facet(captp.Target):
             return await gate.call(self._node, caller, method.name, arguments)
         except XmError as error:
             raise captp.Broken(error.to_json()) from None
+
+
+async def pace(node: Node, session: captp.Session) -> None:
+    """Reading a peer's messages takes the time of the link that it fetched last, or that of the strangers."""
+    if session.share or session.is_stranger:
+        await node.shares.of(session.share).rest_from_reading()
 
 
 def fetch(node: Node, swiss: bytes, peer: str) -> Facet:

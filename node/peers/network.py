@@ -60,8 +60,10 @@ class Network:
         self.problem: str | None = None
 
     @asynccontextmanager
-    async def open(self, fetch: Callable[[bytes, str], captp.Target]) -> AsyncIterator[None]:
-        async with captp.open_vat(self._netlayer, fetch=fetch) as self._vat:
+    async def open(
+        self, fetch: Callable[[bytes, str], captp.Target], pace: captp.Pace
+    ) -> AsyncIterator[None]:
+        async with captp.open_vat(self._netlayer, fetch=fetch, pace=pace) as self._vat:
             if remembered := self._registry.setting("listen"):
                 try:
                     await self.listen(remembered)

@@ -1,4 +1,4 @@
-"""Embedding in the background, a batch for each waiting view in turn."""
+"""Embedding in the background, a batch for each link in turn, and for each of its waiting views."""
 
 import logging
 
@@ -9,18 +9,24 @@ from xm.node.access import Access, Caller
 from xm.node.config import NO_EMBEDDER
 from xm.node.failures import unexpected
 from xm.node.node import Node
+from xm.store.fairness import Rota
 from xm.store.recall.vector_folder import mark_finished
 
 log = logging.getLogger(__name__)
 
 
 async def embed_in_background(node: Node) -> None:
-    shelf = node.shelf
+    shelf, rota = node.shelf, Rota()
+
+    def link_of(key: tuple[str, str, bool]) -> str | None:
+        capability = node.capabilities.get(key[1])
+        return capability.branch if capability else None
+
     while True:
         await shelf.wake.wait()
         shelf.wake = trio.Event()
         while shelf.wanted:
-            key = next(iter(shelf.wanted))
+            key = rota.pick(shelf.wanted, link_of)
             del shelf.wanted[key]
             try:
                 if await _embed_some(node, *key):

@@ -40,10 +40,12 @@ class Corpus:
         self.file = None
         if config.embedder != NO_EMBEDDER:
             self.file = VectorFile(self.space, config.embedder, in_context=self.in_context)
-        self.space.has_narrow_copies |= as_of is not None or not access.grant.scope.whole
 
     def index(self, view: View) -> Index:
-        return self.access.node.shelf.index_of(self.space, view, history=self.history)
+        branch = self.access.capability.branch
+        if view.as_of is not None or not view.scope.whole:
+            self.space.note_narrow_copy(view.fingerprint, branch)
+        return self.access.node.shelf.index_of(self.space, view, branch, history=self.history)
 
     def using(self, view: View, work: Callable[[Index], T]) -> T:
         index = self.index(view)
@@ -101,6 +103,7 @@ class Corpus:
 
     async def embed_all(self) -> None:
         progress = self.access.caller.progress
+        self.access.rests = False  # others wait for the lock
         while self.file:
             async with self.access.node.shelf.embedding:
                 if not (waiting := await self.embed_some()):

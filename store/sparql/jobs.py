@@ -1,11 +1,14 @@
 """What the daemon asks of a worker, and the limits of a query. One line of JSON goes each way."""
 
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 
 MAX_QUERY_CHARACTERS = 100_000
 MAX_ROWS = 100_000
 MAX_WORKER_BYTES = 2**30
+# The file in a worker's scratch folder that says when, on the monotonic clock, its latest query began.
+STARTED = "started"
 
 
 @dataclass(frozen=True)
@@ -23,3 +26,14 @@ class Job:
     survey: dict[str, Any] | None = None
     # The folders of further spaces for the query, by name. Each is seen whole.
     joined: dict[str, str] | None = None
+    # What the query had of its `seconds` in a worker that was ended under it.
+    spent: float = 0
+
+    @property
+    def folders(self) -> frozenset[str]:
+        return frozenset({self.folder, *(self.joined or {}).values()})
+
+
+def copies_folder(folders: frozenset[str]) -> str:
+    """The name under which a worker keeps its copies of these spaces, so that the daemon can remove them."""
+    return sha256("\0".join(sorted(folders)).encode(errors="surrogateescape")).hexdigest()[:32]

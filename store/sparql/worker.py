@@ -8,6 +8,7 @@ import sqlite3
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from pyoxigraph import Store
@@ -18,7 +19,7 @@ from xm.store.recall.index_file import warm
 from xm.store.scope import Scope
 from xm.store.space import Space
 from xm.store.sparql.engine import run_query
-from xm.store.sparql.jobs import Job
+from xm.store.sparql.jobs import STARTED, Job, copies_folder
 from xm.store.sparql.joined import Joined, Outdated
 from xm.store.sparql.replica import Replica
 from xm.store.upkeep.findings import Orders
@@ -32,6 +33,7 @@ _WATCH_SECONDS = 0.5
 class Worker:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
+        self._started = os.open(scratch / STARTED, os.O_WRONLY | os.O_CREAT)
         self._pool = ConnectionPool()
         self._space: Space | None = None
         self._replicas: dict[Path, Replica] = {}
@@ -39,7 +41,7 @@ class Worker:
 
     def run(self, job: Job) -> bytes:
         if job.joined and job.query:
-            return _run_timed(self._join({job.space: job.folder, **job.joined}).store, job.query, job)
+            return self._run_timed(self._join({job.space: job.folder, **job.joined}).store, job.query, job)
         if self._space is None or self._space.folder != Path(job.folder):
             self._space = Space(Path(job.folder), job.space, self._pool)
         with self._space.snapshot() as snapshot:
@@ -51,11 +53,11 @@ class Worker:
             if job.query is None:
                 warm(self._space, view)
             replica = self._replica(self._space, view, job.history)
-        return b"{}" if job.query is None else _run_timed(replica.store, job.query, job)
+        return b"{}" if job.query is None else self._run_timed(replica.store, job.query, job)
 
     def _join(self, folders: dict[str, str]) -> Joined:
         key = frozenset(folders.values())
-        joined = self._joins.pop(key, None) or Joined(self._scratch)
+        joined = self._joins.pop(key, None) or Joined(self._folder_for(key))
         if len(self._joins) >= _OPEN_JOINS:
             self._joins.pop(next(iter(self._joins))).close()
         try:
@@ -77,20 +79,28 @@ class Worker:
             replica = None
         if len(self._replicas) >= _OPEN_REPLICAS:
             self._replicas.pop(next(iter(self._replicas))).close()
-        replica = replica or Replica(view, path, self._scratch, history=history)
+        replica = replica or Replica(
+            view, path, self._folder_for(frozenset({str(space.folder)})), history=history
+        )
         replica.catch_up(view)
         # Only now: one that failed half way must not answer again.
         self._replicas[path] = replica
         return replica
 
+    def _folder_for(self, spaces: frozenset[str]) -> Path:
+        folder = self._scratch / copies_folder(spaces)
+        folder.mkdir(exist_ok=True)
+        return folder
 
-def _run_timed(store: Store, query: str, job: Job) -> bytes:
-    # The engine cannot be interrupted, but this signal ends the process.
-    signal.setitimer(signal.ITIMER_REAL, job.seconds)
-    try:
-        return run_query(store, query, job.max_bytes)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+    def _run_timed(self, store: Store, query: str, job: Job) -> bytes:
+        with suppress(OSError):  # a full disk must not stop reads
+            os.pwrite(self._started, b"%24.6f" % time.monotonic(), 0)
+        # The engine cannot be interrupted, but this signal ends the process.
+        signal.setitimer(signal.ITIMER_REAL, max(job.seconds - job.spent, 1e-3))
+        try:
+            return run_query(store, query, job.max_bytes)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def _failure(error: XmError) -> bytes:
