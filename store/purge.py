@@ -26,7 +26,8 @@ def purge(editor: Editor, record: Entity) -> int:
     for link in list(editor.whole.candidates(end_handle(record.id), LINKS, dead=True)):
         ends = {role: end for entry in entries_of(db, link) for role, end in entry.fields.items() if end}
         roles = {role for role, end in ends.items() if end == record.id}
-        if len(roles) < len(ends) and all(editor.whole.catalog.nullifies(link.type, role) for role in roles):
+        held = roles & link.fields.keys()
+        if len(roles) < len(ends) and all(editor.whole.catalog.nullifies(link.type, role) for role in held):
             _forget_roles(editor, link, roles)
             emptied.append(link)
         elif roles:
@@ -83,7 +84,8 @@ def _forget_roles(editor: Editor, relation: Entity, roles: set[str]) -> None:
     for n, text in db.execute("SELECT n, fields FROM changes WHERE entity = ?", (relation.n,)).fetchall():
         kept = {role: end for role, end in json.loads(text).items() if role not in roles}
         db.execute("UPDATE changes SET fields = ? WHERE n = ?", (encode(kept), n))
-    editor.batch.recompute(relation)
+    if (relation := editor.batch.recompute(relation)).live and not relation.fields:
+        editor.batch.append(relation, "delete", relation.last_at, {})  # its other records had left it
 
 
 def _drop_proposals_about(editor: Editor, record: Entity) -> None:

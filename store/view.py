@@ -90,7 +90,9 @@ class View:
             return self
         rows = self._db.execute("SELECT catalog FROM schemas WHERE version = ?", (version,)).fetchall()
         catalog = Catalog.from_text(version, rows[0][0]) if rows else Catalog()
-        return View(replace(self._snapshot, catalog=catalog), self.scope, self.as_of)
+        view = View(replace(self._snapshot, catalog=catalog), self.scope, self.as_of)
+        view.fingerprint = f"{self.fingerprint}-{version}"  # it may see other links than this one
+        return view
 
     def relations_changed_from(self, other: "View") -> set[str]:
         """Type ids, hidden ones too, so this is only ever a short cut."""
@@ -171,7 +173,7 @@ class View:
         if not hidden:
             return None
         # The link looks as it would if the hidden records had been deleted.
-        return all(catalog.nullifies(entity.type, role) for role in hidden) and (
+        return all(catalog.nullifies(entity.type, role) for role in hidden & entity.fields.keys()) and (
             ends.keys() - hidden or False
         )
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import trio
 from pydantic import Field
 
-from xm.errors import Denied, XmError
+from xm.errors import Denied, LimitExceeded, XmError
 from xm.node.access import Access
 from xm.node.peers.directory import Peer
 from xm.node.peers.keyring import json_text
@@ -66,8 +66,10 @@ async def call_peer(access: Access, peer: Peer, operation: str, arguments: Json,
     try:
         reply = await access.node.network.call(peer.link, operation, given, {}, seconds)
     except XmError as error:
-        # It goes into our own messages, and its details into none.
-        raise type(error)(" ".join(error.message[:_MESSAGE_CHARACTERS].split())) from None
+        # It goes into our own messages, and its details into none, but for that one number.
+        seconds = error.retry_after if isinstance(error, LimitExceeded) else None
+        details = {} if seconds is None else {"retry_after": seconds}
+        raise type(error)(" ".join(error.message[:_MESSAGE_CHARACTERS].split()), **details) from None
     result: Json = reply["result"]
     json_text(result)
     return result

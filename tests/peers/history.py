@@ -15,6 +15,11 @@ class History:
     def __init__(self, rng, client):
         self.rng, self.client = rng, client
         self.ids, self.batches, self.log = [], [], []
+        usual = {self._create: 4, self._update: 5, self._delete: 2, self._link: 7, self._unlink: 1}
+        usual |= {self._archive: 2, self._undo: 3, self._purge: 1, self._migrate: 2, self._roll_back: 0.5}
+        usual |= {self._consolidate: 0.2}
+        # Each history has its own leanings, so that some dwell on what is rare in others.
+        self._weights = {step: weight * rng.choice([0.3, 1, 3]) for step, weight in usual.items()}
         if (schema := random_schema(rng))["objects"]:
             self._call("schema.apply", text=json.dumps(schema))
         while len(self.ids) < 8:
@@ -35,19 +40,7 @@ class History:
         )
 
     def advance(self, steps):
-        weights = {
-            self._create: 4,
-            self._update: 5,
-            self._delete: 2,
-            self._link: 7,
-            self._unlink: 1,
-            self._archive: 2,
-            self._undo: 3,
-            self._purge: 1,
-            self._migrate: 2,
-            self._roll_back: 0.5,
-        }
-        for step in self.rng.choices(list(weights), list(weights.values()), k=steps):
+        for step in self.rng.choices(list(self._weights), list(self._weights.values()), k=steps):
             self._try(step)
 
     def _try(self, step):
@@ -123,6 +116,13 @@ class History:
 
     def _purge(self):
         self._call("node.purge", ref=self.rng.choice(self.ids))
+
+    def _consolidate(self):
+        for _ in range(2):
+            self._apply(
+                op="put", type="note", values={"content": f"The fox lives in {self.rng.choice(WORDS)}"}
+            )
+        self._call("consolidate")
 
     def _roll_back(self):
         self._call("schema.rollback", allow_loss=True)
