@@ -8,7 +8,6 @@ from xm.node.language.briefing import PLAIN
 from xm.node.language.dialogue import Unusable
 from xm.node.language.draft import Draft, Drafted
 from xm.node.language.support import Span
-from xm.schemas.values import fold
 from xm.store.apply import apply_change
 from xm.store.catalog import Catalog
 from xm.store.changes import Change, Delete, Link, Put, Unlink
@@ -17,6 +16,7 @@ from xm.store.entity import Entity
 from xm.store.handles import as_text
 from xm.store.lookup import matches
 from xm.store.present import quoted
+from xm.store.sameness import statement_key
 from xm.store.texts import cite
 
 
@@ -108,11 +108,12 @@ def _stored_id(editor: Editor, draft: Draft, record: Drafted) -> str | None:
         vacated = {each.known.id for each in draft.records.values() if each.known and each.action != "keep"}
         return found.id if found and found.id not in vacated else None
     if draft.schema is PLAIN and "content" in record.values:
-        content = fold(as_text(record.values["content"]))
-        twins = (each.known for each in draft.records.values() if each.known and each.kind is kind)
-        return next(
-            (known.id for known in twins if fold(as_text(known.values.get("content", ""))) == content), None
-        )
+        content, day = statement_key(as_text(record.values["content"])), record.values.get("date")
+        for twin in (each.known for each in draft.records.values() if each.known and each.kind is kind):
+            # The same words for another date are another fact.
+            is_same_day = day is None or twin.values.get("date") in (None, day)
+            if is_same_day and statement_key(as_text(twin.values.get("content", ""))) == content:
+                return twin.id
     return None
 
 

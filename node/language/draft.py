@@ -28,6 +28,8 @@ class Drafted:
     span: Span | None = None
     values: dict[str, Scalar | None] = field(default_factory=dict)
     spans: dict[str, Span] = field(default_factory=dict)
+    # The fields whose values the checks could neither bear out nor rule out.
+    doubted: set[str] = field(default_factory=set)
 
     @property
     def missing(self) -> list[str]:
@@ -145,9 +147,10 @@ class Draft:
             raise InvalidInput(f"{quoted(item.id)} is a {record.kind.name}")
         if item.action != "keep" and record.known and not self._is_mentioned(record):
             raise InvalidInput(f"the text does not name {quoted(item.id)}, so it cannot {item.action} it")
-        record.span = span
         if item.action != "keep":
-            record.action = item.action
+            record.action, record.span = item.action, span
+        elif record.action != "delete":  # a deletion is confirmed by its own quote
+            record.span = span
         self.records[item.id] = record
         self._shown.add(item.id)
         self._mistaken.discard(item.id)
@@ -187,16 +190,17 @@ class Draft:
                     "list the record again, under a new id if it is another, with all its values and links"
                 )
             return
-        if not self._is_supported(span, spec, value, is_key=is_key):
+        quote = self.text[slice(*span)]
+        is_for_judge = self.judged and isinstance(value, str) and not re.search(r"\d", value)
+        if is_for_judge or self._support.bears_out(quote, spec, value, is_key=is_key):
+            record.doubted.discard(spec.name)
+        elif self._support.lenient.bears_out(quote, spec, value, is_key=is_key):
+            record.doubted.add(spec.name)
+        else:
             if record.known and fold(as_text(record.known.values.get(spec.name, ""))) == fold(as_text(value)):
                 return  # only repeats what is known
             raise InvalidInput(f"the quote {quoted(item.quote)} does not state {quoted(value)}")
         record.values[spec.name], record.spans[spec.name] = value, span
-
-    def _is_supported(self, span: Span, spec: Field, value: Scalar, *, is_key: bool) -> bool:
-        if self.judged and isinstance(value, str) and not re.search(r"\d", value):
-            return True
-        return self._support.bears_out(self.text[slice(*span)], spec, value, is_key=is_key)
 
     def _retract(self, handle: str) -> None:
         self._mistaken.add(handle)

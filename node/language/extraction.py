@@ -9,7 +9,7 @@ from xm.node.language.calls import Calls
 from xm.node.language.dialogue import CutOff, Parts, gather, prompt
 from xm.node.language.draft import Draft
 from xm.node.language.findings import FieldItem, LinkItem, Mention, RecordItem, Unstored, ValueItem
-from xm.node.language.judging import confirm_removals, judge_values
+from xm.node.language.judging import confirm, judge_values
 from xm.node.language.support import Span
 from xm.schemas.model import Schema
 from xm.store.present import Json
@@ -51,7 +51,7 @@ async def extract(
             except CutOff:
                 await read((start, end), (end - start) * 2 // 3)
             else:
-                await confirm_removals(calls, draft, context | {"text": text[start:end]})
+                await confirm(calls, draft, context | {"text": text[start:end]})
 
     await read((0, len(text)), PIECE_CHARACTERS)
     return draft

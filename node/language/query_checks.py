@@ -15,6 +15,7 @@ _TERM = re.compile(rf"<{re.escape(NAMESPACE)}([^>]*)>|(?<![\w:])xm:((?:[\w%.-]*[
 _STRING_OR_COMMENT = re.compile(r"""<[^<>\s]*>|"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|#.*""")
 _VARIABLE = re.compile(r"[?$](\w+)")
 _PREFIX = re.compile(r"\bprefix\s+([\w-]*):\s*<([^>]*)>", re.IGNORECASE)
+_PREDICATE = re.compile(r"xm:[\w%.-]+\s+$")
 _STANDARD = ("http://www.w3.org/", "http://purl.org/dc/", "https://xm.dev/ns/")
 _LITERALS_CHECKED = 20
 
@@ -50,7 +51,7 @@ def check_columns(query: str, columns: list[str]) -> None:
     # Twice, since the selection stands before the patterns that it draws on.
     for found in definitions * 2:
         expression = _enclosed(code, found.start())
-        reads_rows = re.search(r"\b(count|sum|exists|now)\b", expression, re.IGNORECASE)
+        reads_rows = re.search(r"(?<![\w?$:])(count|sum|exists|now)\s*[({]", expression, re.IGNORECASE)
         if not reads_rows and set(_VARIABLE.findall(expression)) <= constant:
             constant.add(found[1])
     if columns and constant >= set(columns):
@@ -69,9 +70,13 @@ def _enclosed(code: str, end: int) -> str:
 
 def check_spellings(view: View, query: str) -> None:
     """Literals match exactly, so a name in another letter case would quietly match nothing."""
-    if re.search("lcase|ucase|regex", query, re.IGNORECASE):
-        return
-    literals = (double or single for double, single in _STRING_OR_COMMENT.findall(query))
+    # Where a query ignores case, it does so in an expression. A triple's object still matches exactly.
+    ignores_case = re.search(r"\b(lcase|ucase|regex)\s*\(", _code(query), re.IGNORECASE)
+    literals = (
+        found[1] or found[2]
+        for found in _STRING_OR_COMMENT.finditer(query)
+        if not ignores_case or _PREDICATE.search(query[max(0, found.start() - 200) : found.start()])
+    )
     for text in islice(filter(None, literals), _LITERALS_CHECKED):
         records = islice(matches(view, text, None), 10)
         stored = [as_text(value) for record in records for value in record.fields.values()]

@@ -5,6 +5,7 @@ cannot catch a misreading, such as a stated value put in the wrong field.
 """
 
 import re
+from copy import copy
 from datetime import date, timedelta
 from functools import cached_property
 
@@ -30,6 +31,7 @@ _INSIDE = re.compile(
 )
 # How a sentence may begin with a word that is neither the text's nor a name.
 _COMMON_OPENING = re.compile(r"(user|speaker|author|writer)(['’]s)?|[a-z]+(ed|ing|ly|[^aiosu]s)")
+_ASKS_FOR_A_CODE = re.compile(r"\b(iso|iata|abbreviat|(letter|country|currency|language|state) code)")
 _CURRENCIES = {
     r"\$|dollar|buck": "usd cad aud nzd sgd hkd mxn",
     "€|euro": "eur",
@@ -61,6 +63,14 @@ class Support:
 
     def __init__(self, text: str, today: date, names: str = "") -> None:
         self._text, self._today, self._names = text, today, names
+        self._is_lenient = False
+
+    @cached_property
+    def lenient(self) -> "Support":
+        """Also passes what cannot be checked here, such as "last spring". A second call must confirm that."""
+        other = copy(self)
+        other._is_lenient = True
+        return other
 
     @cached_property
     def _whole(self) -> Source:
@@ -93,19 +103,19 @@ class Support:
         return self._names_it(Source(quote), value, Source(spec.description or ""), is_key=is_key)
 
     def _may_be_in_words(self, quote: str, value: str) -> bool:
-        """Other languages' words for numbers are not known here, so a round number is taken on trust."""
+        """Other languages' words for numbers are not known here, so any round number may be meant."""
         is_round = len(re.sub(r"\D", "", value).strip("0")) <= 2
-        return self._is_foreign and is_round and not re.search(r"\d", quote)
+        return self._is_lenient and self._is_foreign and is_round and not re.search(r"\d", quote)
 
     def _states_date(self, quote: str, value: str, field: str = "") -> bool:
         try:
             day = date.fromisoformat(value)
         except ValueError:
             return False
-        if (verdict := states_date(quote, day, self._origins)) is not None:
+        if (verdict := states_date(quote, day, self._origins, lenient=self._is_lenient)) is not None:
             return verdict
         if self._is_foreign:
-            return abs(day - self._today) <= timedelta(731)
+            return self._is_lenient and abs(day - self._today) <= timedelta(731)
         return day in self._origins and re.search(r"today|written|default|otherwise", field) is not None
 
     def _names_it(self, quote: Source, value: str, description: Source, *, is_key: bool) -> bool:
@@ -123,7 +133,10 @@ class Support:
             others = [w for w in others if not (self._whole.has_word(w) or w in ("user", "speaker"))]
         if not others:
             return is_anchored or not is_key
-        return _abbreviates(others, words, quote.text, description.text)
+        is_code = len(others) == 1 and 2 <= len(others[0]) <= 4
+        if self._is_lenient and is_code and _ASKS_FOR_A_CODE.search(description.text):
+            return True
+        return _abbreviates(others, words, quote.text)
 
     def paraphrases(self, quote: str, value: str) -> bool:
         """Most of its words are the text's, and all of its names and numbers."""
@@ -154,15 +167,12 @@ def _is_unspaced_phrase(value: str) -> bool:
     return sum(not word.isascii() for word in words_of(value)) > _PHRASE_WORDS
 
 
-def _abbreviates(unstated: list[str], words: list[str], quote: str, description: str) -> bool:
+def _abbreviates(unstated: list[str], words: list[str], quote: str) -> bool:
     """Whether the value is a short form of the quote, or the other way round."""
     if len(words) > 1 and "".join(word[0] for word in words) in re.findall(r"\w+", quote.replace(".", "")):
         return True
     if len(unstated) > 1 or not 2 <= len(code := unstated[0]) <= 4:
         return False
-    return (
-        code in "".join(word[0] for word in words_of(quote))
-        or any(re.search(sign, quote) and code in codes.split() for sign, codes in _CURRENCIES.items())
-        or re.search(r"\b(iso|iata|abbreviat|(letter|country|currency|language|state) code)", description)
-        is not None
+    return code in "".join(word[0] for word in words_of(quote)) or any(
+        re.search(sign, quote) and code in codes.split() for sign, codes in _CURRENCIES.items()
     )

@@ -62,6 +62,10 @@ def reading(*parts):
     return {name: [item for part in parts for item in part.get(name, ())] for name in names}
 
 
+def confirming(request):
+    return {"verdicts": [{"number": each["number"], "supported": True} for each in request.payload["claims"]]}
+
+
 def known(request, value):
     """The id under which a prompt shows the record with that value."""
     return next(r["id"] for r in request.payload["known_records"] if value in r["values"].values())

@@ -45,6 +45,8 @@ FAULTS = {
     "SELECT ?n { ?c xm:name ?n": "",
     "SELECT ?n { ?c xm:surname ?n }": "xm:surname",
     'SELECT ?c { ?c xm:name "ines" }': "stored as",
+    'SELECT ?c { ?c xm:name "ines" FILTER(REGEX(STR(?c), "urn")) }': "stored as",
+    "SELECT (?count AS ?n) { ?c a xm:Customer BIND(42 AS ?count) }": "written into",
     "PREFIX xm: <urn:other:> SELECT ?n { ?c xm:name ?n }": "prefix",
     "SELECT (42 AS ?n) {}": "stored data",
     'SELECT ("Zed" AS ?n) ?evidence { ?evidence a xm:Customer }': "written into",

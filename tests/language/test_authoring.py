@@ -4,7 +4,7 @@ import pytest
 
 from xm.errors import Conflict, InvalidInput, NotFound, XmError
 
-from .replies import SHOP, customer, known, reading, record, stored
+from .replies import SHOP, confirming, customer, known, reading, record, stored
 
 
 def with_fields(*fields):
@@ -150,6 +150,7 @@ def test_a_backfill_replays_the_creation_and_end_of_a_new_types_records(owner, s
     server.will_say(
         reading(customer("Ines"), customer("Olaf", "n2")),
         lambda asked: reading(record(known(asked, "Olaf"), "Customer", "Forget Olaf", "delete")),
+        confirming,
     )
     backfill(owner)
     assert stored(owner) == [{"name": "Ines"}]

@@ -11,9 +11,10 @@ from xm.schemas.model import Field
 WEDNESDAY = date(2025, 6, 11)
 
 
-def accepts(quote, value, type="str", description=None, *, key=False, before=""):
+def accepts(quote, value, type="str", description=None, *, key=False, before="", lenient=False):
     spec = Field("field", type, description=description)
-    return Support(before + quote, WEDNESDAY).bears_out(quote, spec, value, is_key=key)
+    support = Support(before + quote, WEDNESDAY)
+    return (support.lenient if lenient else support).bears_out(quote, spec, value, is_key=key)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +83,6 @@ def test_a_number_may_be_converted_to_the_unit_of_its_field(quote, description, 
         ("on 3/14/24", "2024-03-14", "2023-03-14"),
         ("am 14.03.2024", "2024-03-14", "2024-03-13"),
         ("2024年3月14日", "2024-03-14", "2024-04-14"),
-        ("am 3. März 2024", "2024-03-03", "2024-03-09"),
         ("Sept. 4th, 2019", "2019-09-04", "2020-09-04"),
         ("March 5 10:30", "2025-03-05", "2025-03-10"),
         ("the third of July", "2025-07-03", "2025-07-04"),
@@ -102,13 +102,48 @@ def test_a_number_may_be_converted_to_the_unit_of_its_field(quote, description, 
         ("twenty one days ago", "2025-05-21", "2025-06-10"),
         ("March 5, for 2000 dollars", "2025-03-05", "2000-03-05"),
         ("just now", "2025-06-11", "2025-06-01"),
-        ("Er ist gestern nach Bonn gezogen", "2025-06-10", "1999-06-10"),
-        ("他昨天搬家了", "2025-06-10", "1999-06-10"),
+        ("three days after March 5", "2025-03-08", "2031-01-01"),
+        ("twenty one days before 2024-03-01", "2024-02-09", "2024-03-22"),
+        ("three days after March 5", "2025-03-08", "2025-03-05"),
+        ("a week from tomorrow", "2025-06-19", "2025-06-18"),
+        ("two months after the 5th of May 2020", "2020-07-05", "2020-07-06"),
+        ("the day after tomorrow", "2025-06-13", "2025-06-14"),
+        ("the day after last Friday", "2025-06-07", "2025-06-09"),
     ],
 )
 def test_a_date_must_fit_its_quote(quote, right, wrong):
     assert accepts(quote, right, "date")
-    assert not accepts(quote, wrong, "date")
+    assert not accepts(quote, wrong, "date", lenient=True)
+
+
+@pytest.mark.parametrize(
+    ("quote", "value"),
+    [
+        ("three days after the launch", "2031-01-01"),
+        ("three days after the launch on March 5", "2025-03-05"),
+        ("two weeks and a day after March 5", "2025-03-06"),
+        ("on March 5, and two days later", "2025-03-05"),
+        ("the Friday before June 20", "2025-06-20"),
+        ("a while ago", "1999-01-01"),
+        ("last year", "1999-01-01"),
+        ("last Friday", "2025-06-13"),
+        ("on Friday of that week", "2020-01-03"),
+        ("March 5 last year", "1999-03-05"),
+        ("next October", "2024-10-01"),
+        ("in the spring of 2019", "2019-11-20"),
+        ("am 3. März 2024", "2024-07-03"),
+        ("Er ist gestern nach Bonn gezogen", "2025-06-10"),
+        ("他昨天搬家了", "2025-06-10"),
+    ],
+)
+def test_a_date_that_its_words_do_not_settle_is_left_to_the_second_call(quote, value):
+    assert not accepts(quote, value, "date")
+    assert accepts(quote, value, "date", lenient=True)
+
+
+def test_a_code_that_a_description_asks_for_is_left_to_the_second_call():
+    assert not accepts("lives in Germany", "FR", description="An ISO code.")
+    assert accepts("lives in Germany", "DE", description="An ISO code.", lenient=True)
 
 
 def test_a_relative_date_may_count_from_a_date_in_the_text():
@@ -179,11 +214,12 @@ def test_a_sentence_may_be_reworded_but_gains_no_name_or_number(text, right, wro
     assert not accepts(text, wrong)
 
 
-def test_words_for_numbers_in_another_language_are_taken_on_trust():
-    assert accepts("Sie hat drei Kinder", 3, "int")
-    assert not accepts("Sie hat 3 Kinder", 4, "int")
-    assert not accepts("Sie hat ein Telefon", "555-0104")
-    assert not accepts("She has children", 3, "int")
+def test_words_for_numbers_in_another_language_are_left_to_the_second_call():
+    assert not accepts("Sie hat drei Kinder", 3, "int")
+    assert accepts("Sie hat drei Kinder", 3, "int", lenient=True)
+    assert not accepts("Sie hat 3 Kinder", 4, "int", lenient=True)
+    assert not accepts("Sie hat ein Telefon", "555-0104", lenient=True)
+    assert not accepts("She has children", 3, "int", lenient=True)
 
 
 def test_nothing_is_stated_by_a_quote_about_something_else():

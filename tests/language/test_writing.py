@@ -5,7 +5,7 @@ from model_server import Raw
 
 from xm.errors import InvalidInput, LimitExceeded
 
-from .replies import configure, customer, known, link, reading, record, stored, texts
+from .replies import configure, confirming, customer, known, link, reading, record, stored, texts
 
 
 def actions(job):
@@ -38,6 +38,8 @@ def write(request, shop, server):
         made = {}
 
         def reply(asked):
+            if asked.stage == "confirm":
+                return confirming(asked)
             if asked.stage == "find":
                 return {"mentions": [{"type": "Customer", "quote": text}]}
             made.update(made or make(asked))
@@ -131,6 +133,24 @@ def test_relative_dates_count_from_the_given_time(shop, server):
     assert shop.write("Ines signed yesterday.", at="2024-03-10")["dropped"] == []
     assert server.requests[0].payload["written_at"].startswith("Sunday 2024-03-10")
     assert (shop.get("Ines")["at"], stored(shop)[0]["since"]) == ("2024-03-10T00:00:00Z", "2024-03-09")
+
+
+@pytest.mark.parametrize("supported", [True, False])
+def test_a_date_that_cannot_be_checked_needs_the_second_call(shop, server, supported):
+    server.will_say(
+        reading(customer("Ines", since=("2024-03-09", "three days after the launch"))),
+        {"verdicts": [{"number": 0, "supported": supported}]},
+    )
+    job = shop.write("Ines signed three days after the launch.")
+    assert [each.stage for each in server.requests] == ["extract", "confirm"]
+    assert ("since" in stored(shop)[0], not job["dropped"]) == (supported, supported)
+
+
+def test_a_new_fact_joins_a_stored_one_only_if_they_are_the_same(owner, server):
+    for text in ("The upload limit is 100 MB", "The upload limit is 100 Mb", "the upload limit is 100 MB."):
+        server.will_say(reading(record("n1", "fact", text, content=text)))
+        owner.write(text)
+    assert [each["content"].rstrip(".")[-2:] for each in stored(owner, "fact")] == ["MB", "Mb"]
 
 
 def test_an_older_text_does_not_displace_a_newer_fact(shop, write):
