@@ -73,7 +73,7 @@ def _edits(rng: random.Random) -> dict[str, Callable[[str], str]]:
     return {
         "Another number (must stay)": lambda text: re.sub(r"\b(a|one|two|\d+) ", "7 ", text, count=1),
         "Another name (must stay)": lambda text: re.sub(r"(?<=[a-z,] )[A-Z][a-z]+", "Quinn", text, count=1),
-        "Negated (replaces its original)": lambda text: re.sub(r"\b(is|was|can) ", r"\1 not ", text, count=1),
+        "Negated (must stay)": lambda text: re.sub(r"\b(is|was|can) ", r"\1 not ", text, count=1),
         "Contractions spelled out": lambda text: re.sub(r"\b(do|did|is|was|have)n't", r"\1 not", text),
         "Sentences in reverse order": lambda text: " ".join(reversed(_sentences(text))),
         "A filler word": lambda text: re.sub(r"\b(is|was|I) ", r"\1 really ", text, count=1),

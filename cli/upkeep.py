@@ -102,8 +102,10 @@ def _consolidated(result: Json) -> str:
         for change in result["changes"]
     ]
     for each in result["offers"]:
-        lines.append(f"If '{each['label']}' says no more than '{each['by']['label']}':")
+        lines.append(f"Both stay. If '{each['by']['label']}' says all of '{each['label']}':")
         lines.append(f"  xm node archive {each['id']} --into {each['by']['id']}")
+    if result["offers"]:
+        lines.append("Where one replaces the other, leave out --into.")
     nothing = "Nothing was changed" if result["offers"] else "Nothing to consolidate"
     counts = ", ".join(f"{result[name]:,} {name}" for name in _VERBS if result[name]) or nothing
     return "\n".join(
@@ -117,7 +119,7 @@ def _consolidated(result: Json) -> str:
 @click.command("consolidate", cls=base.Command)
 @base.dry_run
 def consolidate(options: Options, dry_run: bool) -> None:
-    """Archive repeats, reversed facts and what has decayed; relate notes; distil episodes.
+    """Archive repeats and what has decayed; offer similar notes; distil episodes.
 
     \b
     xm consolidate --dry-run

@@ -13,6 +13,8 @@ from xm.store.entity import Entity, encode
 
 MemoryType = Literal["session", "project", "semantic", "episodic", "procedural"]
 MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
+# Memory of these types says what holds, even if it was written in a session.
+STATEMENTS = ("project", "semantic", "procedural")
 Mark = Literal["helped", "misled", "archived", "restored", "declined", "restated", "inherited"]
 VOTES = ("helped", "misled", "declined")
 

@@ -134,7 +134,7 @@ async def archive(access: Access, args: Archive) -> Json:
 
 @operation("consolidate", "admin", changes=True, reach="whole")
 async def consolidate(access: Access, args: Consolidate) -> Json:
-    """Archive repeats, reversed facts and what has decayed; relate similar notes; distil episodes."""
+    """Archive repeats and what has decayed; offer similar notes for a decision; distil episodes."""
     from xm.node.upkeep import consolidation  # only here: it loads NumPy
 
     for permission in ("read", "create", "delete"):

@@ -12,6 +12,7 @@ from xm.node.language.extraction import Mode
 from xm.node.language.tracing import trace_json, traced
 from xm.node.language.writing import Reading, read_text, store_draft
 from xm.node.operations.common import MAX_SOURCE_CHARACTERS, NoArguments, Paged, Write, write
+from xm.node.recall.write_back import without_echoes
 from xm.node.table import Arguments, operation
 from xm.schemas.times import format_time, parse_time, utc_offset
 from xm.store import jobs
@@ -105,20 +106,22 @@ async def write_text(access: Access, args: Text) -> Json:
         raise InvalidInput("there is nothing to write: the text is empty")
     if len(args.text) > MAX_SOURCE_CHARACTERS:
         raise LimitExceeded(f"a text holds at most {MAX_SOURCE_CHARACTERS:,} characters; write it in parts")
+    content = await without_echoes(access, args.text)
     if args.dry_run:
-        return await _dry_run(access, args)
+        return await _dry_run(access, args.model_copy(update={"text": content}))
 
     def store(editor: Editor) -> Json:
-        by, text = editor.batch.by, add_text(editor, args.text)
+        by, text = editor.batch.by, add_text(editor, content) if content else None
         job = Job(
             new_id(),
-            text.id,
+            text.id if text else "",
             by.capability,
             by.node,
             by.session,
             args.mode,
             editor.batch.recorded_at,
             utc_offset(args.at),
+            status="queued" if text else "completed",
         )
         jobs.enqueue(editor.batch.snapshot, job)
         return {"id": job.id}

@@ -51,7 +51,7 @@ async def best_evidence(
     *,
     past: bool,
 ) -> T:
-    """Run `work` on the best matches without their near-duplicates. `past` adds transitions."""
+    """Run `work` on the best matches without their repeats. `past` adds transitions."""
     from xm.store.recall.duplicates import distinct
 
     search = new_search(access, text, as_of, pools=["events", "notes", *(["transitions"] if past else [])])

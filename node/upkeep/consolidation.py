@@ -10,7 +10,7 @@ from xm.node.access import Access
 from xm.node.language.calls import Calls, obstacle
 from xm.node.language.tracing import traced
 from xm.node.recall.embedding import Corpus
-from xm.node.upkeep.opinions import Relation, compare, distil
+from xm.node.upkeep.opinions import Relation, compare, distil, is_shown_whole, same_particulars
 from xm.store.editor import Editor
 from xm.store.entity import Entity
 from xm.store.handles import end_handle
@@ -23,15 +23,15 @@ from xm.store.upkeep.findings import (
     DISTILLED_FROM,
     PROCEDURE,
     RELATED_TO,
+    WORTH_OFFERING,
     Findings,
     Orders,
-    keeper,
     legacy,
-    may_be_same,
     may_merge,
     may_replace,
     offers,
     one_audience,
+    precedence,
 )
 from xm.store.view import LINKS, RECORDS, View
 
@@ -39,7 +39,7 @@ MAX_PAIRS = 300
 MAX_EPISODES = 400
 _LISTED = 200
 _KNOWN_PROCEDURES = 30
-_WORTH_ASKING, _WORTH_OFFERING = 0.7, 0.75
+_WORTH_ASKING = 0.7
 
 
 @dataclass
@@ -64,19 +64,19 @@ async def consolidate(access: Access, *, dry_run: bool, use_model: bool = True) 
     )
     no_model = obstacle(access) if use_model else "the node was idle"
     no_embedder, corpus = await _embed_notes(access), Corpus(access)
-    steps = ["words", *(() if no_embedder else ("meaning",) if no_model else ("meaning", "compare"))]
+    steps = ["words", *(() if no_embedder else ["meaning"]), *(() if no_model else ["compare"])]
     orders = Orders(
         now(),
         node.config.lifetimes,
         cursors.get("words", -1),
-        min((cursors.get(step, -1) for step in steps[1:]), default=-1),
+        min(cursors.get(step, -1) for step in steps),
         None if no_embedder else node.config.embedder,
         corpus.in_context,
     )
     job = Job(str(space.folder), space.name, {}, survey=asdict(orders))
     plan = _Plan(Findings(**json.loads(await node.workers.run(job, access.capability.branch))), steps)
     if no_embedder:
-        plan.skipped.append(f"relating similar notes needs an embedder: {no_embedder}")
+        plan.skipped.append(f"relating notes by meaning needs an embedder: {no_embedder}")
     if no_model:
         plan.skipped.append(
             f"judging reworded facts and distilling episodes need a language model: {no_model}"
@@ -86,7 +86,7 @@ async def consolidate(access: Access, *, dry_run: bool, use_model: bool = True) 
     if not plan.findings.complete:
         access.notices.append("there is more to archive than one run takes; run it again")
     if plan.findings.uncompared:
-        access.notices.append(f"{plan.findings.uncompared:,} older notes were too many to compare by meaning")
+        access.notices.append(f"{plan.findings.uncompared:,} older notes were too many to compare")
     access.notices += [f"skipped: {reason}" for reason in plan.skipped]
     result = await access.write(lambda editor: _apply(editor, plan), commit=not dry_run)
     return result | {"skipped": plan.skipped} | ({"dry_run": True, "id": None} if dry_run else {})
@@ -105,10 +105,14 @@ async def _embed_notes(access: Access) -> str | None:
 
 
 async def _ask_model(access: Access, plan: _Plan, since: int) -> None:
-    close = [(old, new) for old, new, cosine in plan.findings.similar if cosine >= _WORTH_ASKING]
+    close = [(old, new) for old, new, closeness in plan.findings.similar if closeness >= _WORTH_ASKING]
 
     def load(view: View) -> tuple[list[tuple[Entity, Entity]], list[Entity], list[str]]:
-        pairs = [(a, b) for old, new in close[:MAX_PAIRS] if (a := view.get(old)) and (b := view.get(new))]
+        def note(id_: str) -> Entity | None:
+            entity = view.get(id_)
+            return entity if entity and entity.kind == "record" and is_shown_whole(entity) else None
+
+        pairs = [(a, b) for old, new in close[:MAX_PAIRS] if (a := note(old)) and (b := note(new))]
         # What another node reported must not come back as this node's own know-how.
         episodes = (
             each
@@ -150,7 +154,7 @@ def _apply(editor: Editor, plan: _Plan) -> Json:
     view, batch, findings = editor.view, editor.batch, plan.findings
     changes: list[Json] = []
     # With a model, what stays linked has been judged to differ.
-    unjudged = [] if "compare" in plan.steps else list(findings.linked)
+    undecided = [] if "compare" in plan.steps else list(findings.linked)
 
     def unchanged(id_: str | None) -> Entity | None:
         entity = view.get(id_) if id_ else None
@@ -175,27 +179,33 @@ def _apply(editor: Editor, plan: _Plan) -> Json:
             changes.append(
                 {"action": "distilled", **brief(view, note), "from": [episode.id for episode in episodes]}
             )
-    # What gives way comes before what it gives way to, which may itself be a repeat.
-    for id_, (reason, by_id) in sorted(findings.archive.items(), key=lambda each: each[1][0]):
+    for id_, (reason, by_id) in findings.archive.items():
         entity, by = unchanged(id_), unchanged(by_id)
         if entity and (by or by_id is None):
             archive(entity, reason, by)
-    for old_id, new_id, cosine in findings.similar:
+    for old_id, new_id, closeness in findings.similar:
         if not ((old := unchanged(old_id)) and (new := unchanged(new_id))):
             continue
-        relation, kept = plan.relations.get((old_id, new_id)), keeper(view, [old, new])
-        repeat = new if kept is old else old
-        if relation == "same" and may_be_same(old, new) and may_merge(view, repeat):
+        relation, (repeat, kept) = plan.relations.get((old_id, new_id)), sorted((old, new), key=precedence)
+        is_peer = one_audience(old, new)
+        if relation == "same" and is_peer and same_particulars(old, new) and may_merge(view, repeat):
             archive(repeat, "duplicate", kept)
-        elif relation == "replaces" and one_audience(old, new) and may_replace(new, old):
+        elif relation == "replaces" and is_peer and may_replace(new, old):
             archive(old, "contradicted", new)
-        elif relation != "unrelated" and not view.catalog.strict and not _were_related(view, old, new):
-            batch.create("link", RELATED_TO, {"source": new.id, "target": old.id}, batch.at, derived=True)
-            changes.append({"action": "related", **brief(view, new), "by": brief(view, old)})
-            if relation is None:
-                unjudged.append((old_id, new_id, cosine))
-    close = ((unchanged(a), unchanged(b)) for a, b, cosine in unjudged if cosine >= _WORTH_OFFERING)
-    offered = offers(view, [(a, b) for a, b in close if a and b and may_be_same(a, b)])
+        elif relation != "unrelated" and not _were_related(view, old, new):
+            # Links join records only, so a pair of texts is offered by this run alone.
+            if new.kind == "record" and not view.catalog.strict:
+                batch.create("link", RELATED_TO, {"source": new.id, "target": old.id}, batch.at, derived=True)
+                changes.append({"action": "related", **brief(view, new), "by": brief(view, old)})
+            if relation != "related":
+                undecided.append((old_id, new_id, closeness))
+    undecided.sort(key=lambda each: (-each[2], each))
+    close = ((unchanged(a), unchanged(b)) for a, b, closeness in undecided if closeness >= WORTH_OFFERING)
+    offered = offers([(a, b) for a, b in close if a and b])
+    if len(offered) > _LISTED:
+        editor.notice(f"{len(offered) - _LISTED:,} less similar pairs are not listed")
+    # In this order, taking an offer does not archive the record that a later offer keeps.
+    offered = sorted(offered[:_LISTED], key=lambda pair: precedence(pair[0]))
     # Past its own batch too, unless somebody wrote in between.
     reached = batch.seq if batch.written and batch.seq == findings.seq + 1 else findings.seq
     for step in plan.steps if findings.complete else ():
@@ -205,7 +215,7 @@ def _apply(editor: Editor, plan: _Plan) -> Json:
         "id": batch.id if batch.written else None,
         **{name: counts[name] for name in ("duplicate", "contradicted", "decayed", "related", "distilled")},
         "changes": changes[:_LISTED],
-        "offers": [{**brief(view, each), "by": brief(view, kept)} for each, kept in offered[:_LISTED]],
+        "offers": [{**brief(view, each), "by": brief(view, kept)} for each, kept in offered],
     }
 
 

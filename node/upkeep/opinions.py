@@ -10,6 +10,10 @@ from xm.node.language.support import Support
 from xm.schemas.times import format_time
 from xm.store.entity import Entity
 from xm.store.handles import as_text
+from xm.store.recall.documents import texts_in
+from xm.store.recall.filler import NEGATIONS, NUMBER_WORDS
+from xm.store.sameness import statement_key
+from xm.store.words import is_stop_word
 
 PAIRS_A_CALL = 30
 EPISODES_A_CALL = 40
@@ -26,6 +30,33 @@ class Comparison(Item):
 class Procedure(Item):
     content: str
     episodes: list[int]
+
+
+def is_shown_whole(note: Entity) -> bool:
+    """A model that saw only their beginnings cannot tell that two notes are the same."""
+    return abridged(note.fields, _CHARACTERS) == note.fields
+
+
+def same_particulars(a: Entity, b: Entity) -> bool:
+    """A check on the model's "same": the notes have the same names, numbers, signs and negations."""
+    one, other = (
+        [
+            word.rstrip(".,;:!")
+            for text in texts_in(dict(sorted(note.fields.items())))
+            for word in text.split()
+        ]
+        for note in (a, b)
+    )
+
+    def particulars(words: list[str], others: list[str]) -> list[str]:
+        # A capital marks a name, unless the word is a common one or the other note has it in lower case.
+        words = [
+            w.lower() if w.istitle() and (is_stop_word(w.lower()) or w.lower() in others) else w
+            for w in words
+        ]
+        return [w for w in words if w != w.lower() or not w.isalpha() or w in NEGATIONS or w in NUMBER_WORDS]
+
+    return particulars(one, other) == particulars(other, one)
 
 
 async def compare(calls: Calls, pairs: list[tuple[Entity, Entity]]) -> dict[tuple[str, str], Relation]:
@@ -70,7 +101,9 @@ async def distil(calls: Calls, episodes: list[Entity], known: list[str]) -> list
                 )
             ):
                 raise InvalidInput("those episodes do not say that; be brief, and use their words")
-            if item.content.strip() not in (*known, *(content for content, _ in lessons)):
+            if statement_key(item.content) not in map(
+                statement_key, (*known, *(each for each, _ in lessons))
+            ):
                 lessons.append((item.content.strip(), cited))
 
         listed = [

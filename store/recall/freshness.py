@@ -1,25 +1,27 @@
 """Putting current facts before those that they replaced."""
 
 from xm.store.entity import Entity, same_value
-from xm.store.recall.documents import texts_in
+from xm.store.recall.documents import PASSAGE_CHARACTERS, is_long, texts_in
 from xm.store.recall.hit import Hit
 from xm.store.recall.terms import query_terms
+from xm.store.standing import STATEMENTS
 from xm.store.view import View
 
 # The share of the shorter one's words that two records have in common when they speak of one thing.
 _SAME_SUBJECT = 0.75
-_SHORT = 300
 
 
 def freshest_first(view: View, hits: list[Hit], asked: set[str]) -> list[Hit]:
     """A text that has been overtaken goes last. A restatement goes before the original."""
     ordered: list[tuple[Hit, set[str]]] = []
     for hit in hits:
-        hit.superseded = hit.record.kind == "text" and is_superseded(view, hit.record)
+        record = hit.record
+        hit.superseded = record.kind == "text" and is_superseded(view, record)
         # The turns of a conversation follow one another without replacing anything.
-        is_statement = hit.record.session is None or hit.record.kind == "text" or hit.pool == "notes"
-        is_free = view.catalog.object(hit.record.type) is None
-        words = _words(hit) if is_statement and is_free and len(hit.passage) <= _SHORT else set()
+        is_turn = record.session is not None and record.kind != "text" and hit.pool != "notes"
+        is_statement = not is_turn or record.memory_type in STATEMENTS
+        is_free = view.catalog.object(record.type) is None
+        words = words_of(record) if is_statement and is_free and not is_long(record) else set()
         older = (
             n for n, (other, theirs) in enumerate(ordered) if _restates(hit, words, other, theirs, asked)
         )
@@ -27,19 +29,25 @@ def freshest_first(view: View, hits: list[Hit], asked: set[str]) -> list[Hit]:
     return sorted((hit for hit, _ in ordered), key=lambda hit: hit.superseded)
 
 
-def _words(hit: Hit) -> set[str]:
-    return set(query_terms(" ".join(texts_in(hit.record.fields))))
+def words_of(record: Entity) -> set[str]:
+    return set(query_terms(" ".join(texts_in(record.fields))[:PASSAGE_CHARACTERS]))
+
+
+def are_alike(words: set[str], others: set[str]) -> bool:
+    """Whether two records share most of their words, or all but one. That never shows that they agree."""
+    shared, (fewer, more) = len(words & others), sorted((len(words), len(others)))
+    return shared >= 2 and (shared >= _SAME_SUBJECT * fewer or shared == more - 1)
 
 
 def _restates(new: Hit, words: set[str], old: Hit, theirs: set[str], asked: set[str]) -> bool:
     """And it answers the question no worse, or an exact look-up would find a near miss first."""
-    if len(words) < 2 or len(theirs) < 2 or new.record.type != old.record.type or new.at <= old.at:
+    if new.record.type != old.record.type or (new.at, new.record.n) <= (old.at, old.record.n):
         return False
     # A record's only value is a statement, however short, and not a name.
     exact = ("identifiers", "time", "trust", *(["entities"] if len(old.record.fields) > 1 else []))
     if any(new.signals.get(name, 0) < old.signals.get(name, 0) for name in exact):
         return False
-    return len(words & theirs) >= _SAME_SUBJECT * min(len(words), len(theirs)) and asked & theirs <= words
+    return are_alike(words, theirs) and asked & theirs <= words
 
 
 def is_superseded(view: View, text: Entity) -> bool:

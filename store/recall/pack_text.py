@@ -64,6 +64,11 @@ def _table(entries: list[Entry]) -> list[Json]:
     ]
 
 
+def phrase(name: str, value: object) -> str:
+    """One value as it stands in a bullet."""
+    return _CONTROLS.sub("\ufffd", " ".join(f"{name}: {as_text(value)}".split()))
+
+
 def _bullet(entry: Entry) -> str:
     origin = f" reported by {entry.origin}:" if entry.origin else ""
     values = "; ".join(f"{name}: {as_text(value)}" for name, value in entry.values.items())

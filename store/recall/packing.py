@@ -37,30 +37,38 @@ class Packing:
     remote: bool
 
 
-def _entry(view: View, hit: Hit, packing: Packing) -> Entry:
+def values_of(view: View, hit: Hit) -> Json:
     record = hit.record
-    catalog = Catalog() if hit.reported else view.catalog
-    type_name, values = catalog.types.name_of(record.type), catalog.named(record.type, record.fields)
-    if not type_name[0].isalnum() or "instruction" in fold(normalized("NFKC", type_name)):
-        type_name = f"record of type {type_name}"  # or it could pass for a section of the pack's own
     if hit.transition:
-        type_name, values = "(changes)", {"of": label(view, record), **hit.transition.facts}
-        values = {k: v[:PASSAGE_CHARACTERS] if isinstance(v, str) else v for k, v in values.items()}
-    elif is_long(record):
+        values = {"of": label(view, record), **hit.transition.facts}
+        return {k: v[:PASSAGE_CHARACTERS] if isinstance(v, str) else v for k, v in values.items()}
+    values = (Catalog() if hit.reported else view.catalog).named(record.type, record.fields)
+    if is_long(record):
         short = ((k, v) for k, v in values.items() if len(" ".join(texts_in(v))) <= _SHORT_VALUE)
-        values = dict(islice(short, 10)) | {"(excerpt)": hit.passage[: 2 * PASSAGE_CHARACTERS]}
+        return dict(islice(short, 10)) | {"(excerpt)": hit.passage[: 2 * PASSAGE_CHARACTERS]}
+    return values
+
+
+def link_texts(view: View, record: Entity) -> list[str]:
+    links = (each for each in view.links_of(record, newest_first=True) if each.type != RELATED_TO)
+    return [_link_text(link_json(view, link), record.id) for link in islice(links, _LINKS_SHOWN)]
+
+
+def _entry(view: View, hit: Hit, packing: Packing) -> Entry:
+    record, values = hit.record, values_of(view, hit)
+    type_name = (Catalog() if hit.reported else view.catalog).types.name_of(record.type)
+    if hit.transition:
+        type_name = "(changes)"
+    elif not type_name[0].isalnum() or "instruction" in fold(normalized("NFKC", type_name)):
+        type_name = f"record of type {type_name}"  # or it could pass for a section of the pack's own
     if packing.compress:
         values = {
             name: compressed(value) if isinstance(value, str) else value for name, value in values.items()
         }
     if hit.superseded:
         values["(superseded)"] = True
-    links = islice(
-        (each for each in view.links_of(record, newest_first=True) if each.type != RELATED_TO),
-        0 if hit.transition or hit.reported else _LINKS_SHOWN,
-    )
-    if linked := "; ".join(_link_text(link_json(view, link), record.id) for link in links):
-        values["(links)"] = linked
+    if not (hit.transition or hit.reported) and (links := link_texts(view, record)):
+        values["(links)"] = "; ".join(links)
     reporter = f"peer {hit.reported['peer']}" if hit.reported else _reporter(record, packing)
     return Entry(record.id, type_name, format_time(hit.at)[:10], reporter, values)
 
@@ -80,30 +88,31 @@ def _link_text(link: Json, own_id: str) -> str:
     return f"{link['source']['label']} {link['type']} this"
 
 
+def rule_values(rule: Entity, yields_to: str | None = None) -> Json:
+    values = {
+        "layer": rule.layer + " (locked)" * bool(rule.fields.get("locked")),
+        "rule": rule.fields["content"],
+        "section": rule.fields.get("section"),
+        "only_for": ", ".join(rule.fields.get("paths", ())),
+        "yields_to": yields_to,
+    }
+    return {name: value for name, value in values.items() if value}
+
+
 def _instruction_entries(rules: list[Entity], packing: Packing) -> list[Entry]:
     """The strongest that fit. To another node they are only what this one reports."""
     yields = {clash.second.id: clash.first.id for clash in clashes(rules) if clash.kind == "conflict"}
-    entries = []
-    for rule in rules:
-        values = {
-            "layer": rule.layer + " (locked)" * bool(rule.fields.get("locked")),
-            "rule": rule.fields["content"],
-        }
-        optional = {
-            "section": rule.fields.get("section"),
-            "only_for": ", ".join(rule.fields.get("paths", ())),
-            "yields_to": yields.get(rule.id),
-        }
-        heading = "(reported rules of another node)" if packing.remote else "(instructions)"
-        entries.append(
-            Entry(
-                rule.id,
-                heading,
-                format_time(rule.at)[:10],
-                _reporter(rule, packing),
-                values | {k: v for k, v in optional.items() if v},
-            )
+    heading = "(reported rules of another node)" if packing.remote else "(instructions)"
+    entries = [
+        Entry(
+            rule.id,
+            heading,
+            format_time(rule.at)[:10],
+            _reporter(rule, packing),
+            rule_values(rule, yields.get(rule.id)),
         )
+        for rule in rules
+    ]
     fitting = bisect(
         range(1, len(entries) + 1),
         packing.budget,

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field
 
 from xm.store.entity import Entity
-from xm.store.recall.documents import pool_of, texts_in
-from xm.store.standing import OWNER, VOTES, Lifetimes, last_used
-from xm.store.upkeep.gist import same_particulars
+from xm.store.recall.documents import pool_of
+from xm.store.standing import OWNER, STATEMENTS, VOTES, Lifetimes, last_used
 from xm.store.view import View
 
 RELATED_TO, DISTILLED_FROM, PROCEDURE = "related-to", "distilled-from", "procedure"
-# Memory of these types says what holds, even if it was written in a session.
-STATEMENTS = ("project", "semantic", "procedural")
+# How close two notes are is their cosine, or this if that is less and they share most of their words.
+WORTH_OFFERING = 0.75
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Orders:
     now: int
     lifetimes: Lifetimes
     words_since: int
-    meaning_since: int
+    similar_since: int
     embedder: str | None
     in_context: bool
 
@@ -30,7 +29,7 @@ class Findings:
     seq: int
     # By id: the reason, and the record that it gives way to.
     archive: dict[str, tuple[str, str | None]] = field(default_factory=dict)
-    # The older note, the newer and their cosine, closest first.
+    # The older note, the newer and how close they are, closest first.
     similar: list[tuple[str, str, float]] = field(default_factory=list)
     # The same, for the notes that earlier runs have linked.
     linked: list[tuple[str, str, float]] = field(default_factory=list)
@@ -45,13 +44,12 @@ def is_event(view: View, entity: Entity) -> bool:
     return entity.memory_type == "episodic" or pool_of(view, entity) == "events"
 
 
-def keeper(view: View, same: list[Entity]) -> Entity:
-    """The owner's word before a guest's. Then the first telling of an event, or the last of a statement.
+def precedence(entity: Entity) -> tuple[bool, int, int]:
+    """Of two records, the greater stays: the owner's word before a guest's, and then the later.
 
     In "port 80", "port 90", "port 80", keeping the first would make 90 the latest word.
     """
-    sign = -1 if is_event(view, same[0]) else 1
-    return max(same, key=lambda each: (each.updated_capability == OWNER, sign * each.at, sign * each.n))
+    return entity.updated_capability == OWNER, entity.at, entity.n
 
 
 def legacy(duplicate: Entity) -> dict[str, int]:
@@ -79,23 +77,11 @@ def one_audience(a: Entity, b: Entity) -> bool:
     )
 
 
-def may_be_same(a: Entity, b: Entity) -> bool:
-    return one_audience(a, b) and same_particulars(texts_in(a.fields), texts_in(b.fields))
-
-
-def offers(view: View, pairs: list[tuple[Entity, Entity]]) -> list[tuple[Entity, Entity]]:
-    """Likely repeats, each with the one keeper of all its wordings, so that no offer spoils another."""
-    groups: dict[str, list[Entity]] = {}
-    for a, b in pairs:
-        ours, theirs = groups.setdefault(a.id, [a]), groups.setdefault(b.id, [b])
-        if ours is not theirs:
-            smaller, larger = sorted((ours, theirs), key=len)
-            larger += smaller
-            groups |= {each.id: larger for each in smaller}
-    return [
-        (each, kept)
-        for group in {id(group): group for group in groups.values()}.values()
-        if (kept := keeper(view, group))
-        for each in group
-        if each is not kept and may_merge(view, each)
-    ]
+def offers(pairs: list[tuple[Entity, Entity]]) -> list[tuple[Entity, Entity]]:
+    """Each note that could give way, with the first that it is paired with."""
+    chosen: dict[str, tuple[Entity, Entity]] = {}
+    for pair in pairs:
+        weaker, stronger = sorted(pair, key=precedence)
+        if one_audience(weaker, stronger):
+            chosen.setdefault(weaker.id, (weaker, stronger))
+    return list(chosen.values())

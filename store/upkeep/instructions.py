@@ -6,10 +6,11 @@ from typing import Literal
 
 from xm.errors import Denied, InvalidInput, LimitExceeded, NotFound
 from xm.schemas.times import format_time
-from xm.schemas.values import fold, normalized
+from xm.schemas.values import fold
 from xm.store.editor import Editor
 from xm.store.entity import INSTRUCTION_TYPE, Entity, merged
 from xm.store.present import Json, quoted
+from xm.store.sameness import statement_key
 from xm.store.view import Selection, View
 
 Layer = Literal["org", "project", "user", "local", "role"]
@@ -82,8 +83,8 @@ Identity = tuple[str, tuple[str, ...]]
 
 
 def identity(content: str, paths: Iterable[str] | None) -> Identity:
-    """Equal for a rule and the same rule wrapped otherwise. For other files, it is another rule."""
-    return " ".join(normalized("NFC", content).split()), tuple(sorted(paths or ()))
+    """For other files, the same statement is another rule."""
+    return statement_key(content), tuple(sorted(paths or ()))
 
 
 def identity_of(rule: Entity) -> Identity:

@@ -147,6 +147,12 @@ def _stands_in(rule: Entity, layer: Layer) -> bool:
     return rule.layer != "local" or layer == "local"
 
 
+def _has_changed(stored: Entity, rule: Rule) -> bool:
+    """The file's wording is followed even where it says the same: in code, indentation matters."""
+    is_reworded = stored.fields["content"] != rule.content and not stored.fields.get("locked")
+    return is_reworded or stored.fields.get("section") != rule.section
+
+
 def _add_missing(instructor: Instructor, source: Source) -> int:
     own = {identity_of(rule): rule for rule in _own(instructor, source)}
     standing = {
@@ -160,8 +166,8 @@ def _add_missing(instructor: Instructor, source: Source) -> int:
             details = {"section": rule.section, "file": source.name, "key": source.key}
             instructor.add(rule.content, source.layer, locked=False, paths=rule.paths, **details)
             added += 1
-        elif same in own and own[same].fields.get("section") != rule.section:
-            instructor.change(own[same], {"section": rule.section})
+        elif same in own and _has_changed(own[same], rule):
+            instructor.change(own[same], {"content": rule.content, "section": rule.section})
     return added
 
 

@@ -9,32 +9,33 @@ import numpy as np
 import simsimd
 
 from xm.store.entity import Entity
-from xm.store.handles import as_text
 from xm.store.ids import DAY
-from xm.store.recall.documents import POOLS, texts_in
-from xm.store.recall.index import Index
+from xm.store.recall import signals
+from xm.store.recall.documents import PASSAGE_CHARACTERS, POOLS, texts_in
+from xm.store.recall.freshness import are_alike, words_of
+from xm.store.recall.index import Flags, Floats, Index
 from xm.store.recall.index_file import index_path
 from xm.store.recall.terms import query_terms
 from xm.store.recall.vectors import VectorFile
+from xm.store.sameness import fields_key
 from xm.store.space import Space
-from xm.store.standing import MEMORY_TYPES, archived, has_decayed
+from xm.store.standing import MEMORY_TYPES, STATEMENTS, archived, has_decayed
 from xm.store.upkeep.findings import (
     RELATED_TO,
-    STATEMENTS,
+    WORTH_OFFERING,
     Findings,
     Orders,
     is_event,
-    keeper,
     may_merge,
-    may_replace,
+    one_audience,
+    precedence,
 )
-from xm.store.upkeep.gist import gist_of
 from xm.store.view import LINKS, Selection, View
 
 MAX_ARCHIVED = 20_000
 MAX_COMPARED = 2_000
 _RELATED = 0.6
-_NEIGHBOURS = 2
+_NEIGHBOURS, _SHORTLIST = 2, 8
 _RAREST_TERMS, _CANDIDATES = 4, 200
 
 _MEMORIES = Selection("e.kind IN ('record', 'text')")
@@ -48,12 +49,14 @@ def survey(space: Space, view: View, orders: Orders) -> Findings:
             if not archived(entity) and has_decayed(entity, orders.lifetimes, orders.now):
                 found.archive[entity.id] = ("decayed", None)
         for group in _groups(view, index, orders.words_since):
-            found.archive |= _resolved(view, [each for each in group if each.id not in found.archive])
+            same = sorted((each for each in group if each.id not in found.archive), key=precedence)
+            for repeat in (each for each in same[:-1] if may_merge(view, each)):
+                found.archive[repeat.id] = ("duplicate", same[-1].id)
         if orders.embedder:
             vectors = VectorFile(space, orders.embedder, in_context=orders.in_context)
             index.using(view, lambda: vectors.fill(index))
-            index.using(view, lambda: _find_similar(view, index, orders.meaning_since, found))
-            found.linked = index.using(view, lambda: list(_linked(view, index)))
+        index.using(view, lambda: _find_similar(view, index, orders.similar_since, found))
+        found.linked = index.using(view, lambda: list(_linked(view, index)))
     finally:
         index.file.close()
     found.complete = len(found.archive) <= MAX_ARCHIVED
@@ -67,17 +70,15 @@ def _is_open(view: View, entity: Entity) -> bool:
     return is_memory and not archived(entity) and view.catalog.object(entity.type) is None
 
 
-def _subject(view: View, entity: Entity) -> bytes:
-    """Equal for memories that repeat or reverse each other, with one writer and one audience."""
-    gists = [(name, gist_of(as_text(value))) for name, value in sorted(entity.fields.items())]
-    happened = is_event(view, entity)
-    said = [(name, gist.words if happened else gist.claim) for name, gist in gists]
+def _statement(view: View, entity: Entity) -> bytes:
+    """Equal for memories that say the same, with one writer and one audience."""
     audience = (entity.type, entity.memory_type, entity.origin, entity.derived)
-    return blake2b(repr((audience, happened and entity.at // DAY, said)).encode(), digest_size=16).digest()
+    day = entity.at // DAY if is_event(view, entity) else None
+    return blake2b(repr((audience, day, fields_key(entity.fields))).encode(), digest_size=16).digest()
 
 
 def _groups(view: View, index: Index, since: int) -> Iterator[list[Entity]]:
-    """Memories of one subject, of which at least one has changed."""
+    """Memories that say the same, of which at least one has changed."""
     entities: Iterable[Entity] = view.scan(_MEMORIES)
     if view.backlog(since, MAX_COMPARED) < MAX_COMPARED:
         changed = [each for each in view.changed_since(since) if _is_open(view, each)]
@@ -87,16 +88,15 @@ def _groups(view: View, index: Index, since: int) -> Iterator[list[Entity]]:
             else set()
         )
         entities = filter(None, map(view.get, sorted(ids | {each.id for each in changed})))
-    by_subject: dict[bytes, list[str]] = {}
+    groups: dict[bytes, list[str]] = {}
     for entity in entities:
         if _is_open(view, entity):
-            by_subject.setdefault(_subject(view, entity), []).append(entity.id)
-    return ([each for id_ in ids if (each := view.get(id_))] for ids in by_subject.values() if len(ids) > 1)
+            groups.setdefault(_statement(view, entity), []).append(entity.id)
+    return ([each for id_ in ids if (each := view.get(id_))] for ids in groups.values() if len(ids) > 1)
 
 
 def _sharing_words(index: Index, entity: Entity) -> list[str]:
-    claim = {stem for text in texts_in(entity.fields) for stem in query_terms(" ".join(gist_of(text).claim))}
-    terms = [term for term in query_terms(" ".join(texts_in(entity.fields))) if term in claim]
+    terms = query_terms(" ".join(texts_in(entity.fields)))
     holders = sorted((index.postings(term)[0] for term in terms), key=len)[:_RAREST_TERMS]
     if not holders:
         return []
@@ -109,65 +109,56 @@ def _sharing_words(index: Index, entity: Entity) -> list[str]:
     return [id_ for id_, _, _ in index.bodies(slots).values()]
 
 
-def _resolved(view: View, group: list[Entity]) -> dict[str, tuple[str, str | None]]:
-    group.sort(key=lambda each: (each.at, each.n))
-    gists = {
-        each.id: [(name, gist_of(as_text(value))) for name, value in each.fields.items()] for each in group
-    }
-    stance = {id_: frozenset(name for name, gist in pairs if gist.negated) for id_, pairs in gists.items()}
-    verdicts: dict[str, tuple[str, str | None]] = {}
-    # Each ends with the first later statement that reverses it.
-    for n, old in enumerate(group if len(set(stance.values())) > 1 else ()):
-        reversals = (new for new in group[n + 1 :] if stance[new.id] != stance[old.id])
-        if new := next((each for each in reversals if may_replace(each, old)), None):
-            verdicts[old.id] = ("contradicted", new.id)
-    by_words: dict[object, list[Entity]] = {}
-    for each in (each for each in group if each.id not in verdicts):
-        by_words.setdefault(frozenset((name, gist.words) for name, gist in gists[each.id]), []).append(each)
-    for same in by_words.values():
-        kept = keeper(view, same)
-        verdicts |= {
-            each.id: ("duplicate", kept.id) for each in same if each is not kept and may_merge(view, each)
-        }
-    return verdicts
+def _is_note(view: View, entity: Entity) -> bool:
+    return _is_open(view, entity) and not is_event(view, entity)
+
+
+def _is_plain_text(view: View, entity: Entity) -> bool:
+    """While no model has read it, a text is all that there is of its facts."""
+    is_text = entity.kind == "text" and entity.memory_type != "episodic" and _is_open(view, entity)
+    return is_text and not any(view.stated_by(entity))
 
 
 def _find_similar(view: View, index: Index, since: int, found: Findings) -> None:
-    def is_note(entity: Entity) -> bool:
-        return _is_open(view, entity) and not is_event(view, entity)
-
+    standing = index.live & (index.column("archived") == 0)
     states = np.isin(index.column("memory_type"), [1 + MEMORY_TYPES.index(name) for name in STATEMENTS])
-    notes = np.flatnonzero(
-        index.live
-        & (index.norms > 0)
-        & ((index.column("pool") == POOLS.index("notes")) | states)
-        & (index.column("archived") == 0)
-    )
+    notes = standing & ((index.column("pool") == POOLS.index("notes")) | states)
+    embedded = np.flatnonzero(notes & (index.norms > 0))
+    vectors, norms = index.vectors[embedded], index.norms[embedded]
+    pairs: dict[tuple[str, str], float] = {}
+
+    def best(note: Entity, scores: Floats, among: Flags) -> Iterator[Entity]:
+        slots = np.flatnonzero(among)
+        slots = slots[np.argpartition(-scores[slots], min(_SHORTLIST, len(slots)) - 1)[:_SHORTLIST]]
+        bodies, is_fit = index.bodies(slots), _is_plain_text if note.kind == "text" else _is_note
+        for slot in sorted(bodies, key=lambda slot: (-scores[slot], -slot)):
+            other = view.get(bodies[slot][0])
+            if other and other.n != note.n and other.id not in found.archive and is_fit(view, other):
+                yield other
+
+    def by_words(note: Entity) -> Iterator[Entity]:
+        text, words = " ".join(texts_in(note.fields))[:PASSAGE_CHARACTERS], words_of(note)
+        scores, holds = signals.keywords(index, text, neighbours=False)
+        others = best(note, scores, holds & (standing if note.kind == "text" else notes))
+        return (other for other in others if one_audience(note, other) and are_alike(words, words_of(other)))
+
+    def by_meaning(note: Entity) -> Iterator[Entity]:
+        for slot in index.slots_of(note.n)[:1] if note.kind == "record" and len(embedded) else ():
+            if norm := index.norms[slot]:
+                dots = np.asarray(simsimd.cdist(index.vectors[slot][None], vectors, "dot"))[0]
+                cosines = np.zeros(index.size, np.float32)
+                cosines[embedded] = dots / norms / norm
+                yield from best(note, cosines, cosines >= _RELATED)
+
     # A mark puts a note on the change feed, but changes nothing that it says.
-    touched = view.changed_since(since) if len(notes) > 1 else ()
-    changed = [each.id for each in touched if each.updated_seq > since and is_note(each)]
+    touched = (each for each in view.changed_since(since) if each.updated_seq > since)
+    changed = [each.id for each in touched if _is_note(view, each) or _is_plain_text(view, each)]
     found.uncompared = max(0, len(changed) - MAX_COMPARED)
-    vectors, norms, pairs = index.vectors[notes], index.norms[notes], {}
-    for note in (
-        each for id_ in changed[-MAX_COMPARED:] if id_ not in found.archive and (each := view.get(id_))
-    ):
-        for slot in (each for each in index.slots_of(note.n)[:1] if index.norms[each]):
-            cosines = (
-                np.asarray(simsimd.cdist(index.vectors[slot][None], vectors, "dot"))[0]
-                / norms
-                / index.norms[slot]
-            )
-            close = np.flatnonzero(cosines >= _RELATED)
-            close = close[np.argsort(-cosines[close])[: 4 * _NEIGHBOURS]]
-            bodies = index.bodies(notes[close])
-            others = ((view.get(bodies[int(notes[n])][0]), float(cosines[n])) for n in close)
-            fitting = (
-                (o, c) for o, c in others if o and o.n != note.n and o.id not in found.archive and is_note(o)
-            )
-            for other, cosine in islice(fitting, _NEIGHBOURS):
-                older, newer = sorted((note, other), key=lambda each: (each.at, each.n))
-                pairs[older.id, newer.id] = round(cosine, 3)
-    found.similar = sorted(((*pair, cosine) for pair, cosine in pairs.items()), key=lambda each: -each[2])
+    for note in filter(None, (view.get(id_) for id_ in changed[-MAX_COMPARED:] if id_ not in found.archive)):
+        for other in (*islice(by_words(note), _NEIGHBOURS), *islice(by_meaning(note), _NEIGHBOURS)):
+            older, newer = sorted((note, other), key=lambda each: (each.at, each.n))
+            pairs[older.id, newer.id] = _closeness(index, older, newer)
+    found.similar = sorted(((*pair, close) for pair, close in pairs.items()), key=lambda each: -each[2])
 
 
 def _linked(view: View, index: Index) -> Iterator[tuple[str, str, float]]:
@@ -175,7 +166,14 @@ def _linked(view: View, index: Index) -> Iterator[tuple[str, str, float]]:
     links = view.scan(LINKS.also("e.type = ?", RELATED_TO), newest_first=True)
     for link in islice((each for each in links if each.derived), MAX_COMPARED):
         notes = [each for role in ("target", "source") if (each := view.get(link.fields[role]))]
-        slots = [slot for each in notes if _is_open(view, each) for slot in index.slots_of(each.n)[:1]]
-        if len(slots) == 2 and (norms := float(index.norms[slots].prod())):
-            older, newer = index.vectors[slots].astype(np.float32)
-            yield notes[0].id, notes[1].id, float(older @ newer) / norms
+        if len(notes) == 2 and all(_is_open(view, each) for each in notes):
+            yield notes[0].id, notes[1].id, _closeness(index, *notes)
+
+
+def _closeness(index: Index, a: Entity, b: Entity) -> float:
+    closeness = WORTH_OFFERING * are_alike(words_of(a), words_of(b))
+    slots = [slot for each in (a, b) for slot in index.slots_of(each.n)[:1]]
+    if len(slots) == 2 and (norms := float(index.norms[slots].prod())):
+        one, other = index.vectors[slots].astype(np.float32)
+        return max(closeness, round(float(one @ other) / norms, 3))
+    return closeness

@@ -45,13 +45,26 @@ def test_a_project_or_role_that_does_not_limit_a_rule_is_pointed_out(owner, noti
 
 def test_the_same_words_are_one_rule_and_a_dry_run_writes_none(owner, rules):
     first = owner.call("instruct", text="Run the tests")
-    assert owner.call("instruct", text="\nRun  the\ntests ")["id"] == first["id"]
+    assert owner.call("instruct", text="\nrun  the\ntests. ")["id"] == first["id"]
     owner.call("instruct", text="Other", dry_run=True)
     with pytest.raises(InvalidInput):
         owner.call("instruct", text=" \n")
     with pytest.raises(LimitExceeded):
         owner.call("instruct", text="x" * 10_001)
     assert rules() == ["Run the tests"]
+
+
+def test_rules_that_differ_in_a_sign_are_neither_one_rule_nor_called_repeats(owner, rules, notices):
+    texts = ["Use git branch -d", "Use git branch -D", "Invoice no. 42 is paid", "Invoice 42 is paid"]
+    for text in texts:
+        owner.call("instruct", text=text)
+    assert (rules(), notices) == (texts, [])
+
+
+def test_a_rule_follows_its_file_even_in_white_space(owner, rules):
+    for text in ("```\nif a:\n    b\n    c\n```", "```\nif a:\n    b\nc\n```"):
+        owner.call("instruction.import", files=[{"name": "AGENTS.md", "key": "k", "text": text}])
+        assert rules() == [text]
 
 
 @pytest.mark.parametrize("lock", [False, True])

@@ -105,40 +105,17 @@ def test_to_another_node_the_owners_records_are_reported_and_its_own_are_not(nod
     assert origins == {"mine": node.status["node_id"][:10], "theirs": None}
 
 
-@pytest.mark.parametrize(
-    "again",
-    [
-        "the backup of the orders database runs every night",
-        "Backup of orders database really runs every night!",
-        "The backup of the orders database still runs every night.",
-    ],
-)
-def test_a_near_duplicate_is_dropped(client, again):
-    note(client, "The backup of the orders database runs every night.", again)
+def test_a_repeat_is_dropped(client):
+    note(client, "The backup runs every night.", "the backup  runs\nevery night")
     assert len(client.context("backup")["items"]) == 1
 
 
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ("Alice {}", "Maria {}"),
-        ("Alice {}", "Alice Smith {}"),
-        ("she {} 3 times", "she {} 4 times"),
-        ("she {} at -3 degrees", "she {} at 3 degrees"),
-        ("she {} for $3", "she {} for €3"),
-        ("she {} for twenty days", "she {} for twenty one days"),
-        ("she {}", "she never {}"),
-        ("she can say she {}", "she can't say she {}"),
-        ("she {} nicht", "she {}"),
-        ("она не {}", "она {}"),
-        ("she {} and approved it", "she {} and rejected it"),
-        ("Ada told Bo she {}", "Bo told Ada she {}"),
-    ],
-)
-def test_records_that_differ_in_a_fact_both_stay(client, one, other):
-    shared = "reviewed the quarterly budget report with the whole finance team before the board meeting began"
-    note(client, one.format(shared), other.format(shared))
-    assert len(client.context("budget report")["items"]) == 2
+def test_long_records_that_differ_outside_the_matching_passage_both_stay(client):
+    note(
+        client,
+        *(f"The heron came. {'Nothing happened. ' * 100} Then it {end}." for end in ("left", "stayed")),
+    )
+    assert len(client.context("heron")["items"]) == 2
 
 
 def test_the_same_event_on_another_day_stays(client):

@@ -7,7 +7,25 @@ from xm.errors import Denied, NotFound
 
 from .rig import archive_of, consolidate, found, note
 
+SIMILAR = [
+    ("Alert when load > 4", "Alert when load < 4"),
+    ("The parser is in C++", "The parser is in C#"),
+    ("Kim has blood group A+", "Kim has blood group A-"),
+    ("Clean up with git branch -d", "Clean up with git branch -D"),
+    ("Uploads may take 100 MB", "Uploads may take 100 Mb"),
+    ("Invoice no. 42 is paid", "Invoice 42 is paid"),
+    ("Sam takes sugar", "Sam stopped taking sugar"),
+    ("Sam lives in Oslo", "Sam lives in Bergen"),
+    ("Billing runs on Postgres", "Keep in mind that billing runs on Postgres."),
+    ("The API doesn't use REST", "The API does not use REST"),
+    ("Stage it with git add .", "Stage it with git add"),
+    ("The door is locked", "The door is locked?"),
+]
 DIFFERENT = [
+    *SIMILAR,
+    ("-d deletes it", "-D deletes it"),
+    ("Then cd ..", "Then cd ."),
+    ("It is now here", "It is nowhere"),
     ("The limit is 100", "The limit is 1000"),
     ("The offset is -5", "The offset is 5"),
     ("The ratio is .5", "The ratio is 5"),
@@ -33,18 +51,10 @@ DIFFERENT = [
     ("Reminder: Friday", "Friday"),
     ("OK: nightly backup", "Nightly backup"),
 ]
-SAME = [
-    ("Billing runs on Postgres", "Keep in mind that billing runs on Postgres."),
-    ("Squash before merging", "As mentioned earlier, remember to squash before merging"),
-    ("The user prefers tabs over spaces", "Prefers tabs over spaces, by the way."),
-    ("Use pnpm in the web folder", "Important: in the web folder, use pnpm."),
-]
 
 
 def test_repeats_are_archived_and_nothing_is_deleted(client):
-    *repeats, last = note(
-        client, "The API doesn't use REST.", "the api does not use REST", "API does not use REST!"
-    )
+    *repeats, last = note(client, "The API uses REST.", "the API uses REST", " The API  uses\nREST")
     assert consolidate(client)["duplicate"] == 2
     assert archive_of(client) == dict.fromkeys(repeats, ("duplicate", last))
     assert found(client, "REST") == [last]
@@ -52,24 +62,32 @@ def test_repeats_are_archived_and_nothing_is_deleted(client):
     assert consolidate(client)["id"] is None
 
 
-def test_repeats_that_a_pack_would_keep_are_merged(client):
-    ids = note(client, *(text for pair in SAME for text in pair))
-    assert len(client.context()["items"]) == len(ids)
+def test_records_that_differ_stay_in_the_store_and_in_packs(client):
+    ids = note(client, *(text for pair in DIFFERENT for text in pair))
     consolidate(client)
-    assert {item["id"] for item in client.context()["items"]} == set(ids[1::2])
+    assert archive_of(client) == {}
+    assert {item["id"] for item in client.context(budget=10_000)["items"]} == set(ids)
 
 
-def test_a_later_run_sees_through_a_lead_in(client):
-    repeated, reversed_ = note(client, "Billing runs on Postgres", "FYI, Sam takes sugar")
-    consolidate(client)
-    repeat, reversal = note(client, "Note: billing runs on Postgres", "Actually, Sam never takes sugar")
-    consolidate(client)
-    assert archive_of(client) == {repeated: ("duplicate", repeat), reversed_: ("contradicted", reversal)}
+def test_of_similar_notes_the_later_ranks_first_and_the_pair_is_offered(client):
+    pairs = [tuple(note(client, *pair)) for pair in SIMILAR]
+    for _ in range(2):
+        assert [(each["id"], each["by"]["id"]) for each in consolidate(client)["offers"]] == pairs
+    for (old, new), (one, other) in zip(pairs, SIMILAR, strict=True):
+        question = " ".join(word for word in one.split() if word in other.split())
+        assert [id_ for id_ in found(client, question) if id_ in (old, new)] == [new, old]
 
 
-def test_records_that_differ_are_kept(client):
-    note(client, *(text for pair in DIFFERENT for text in pair))
-    assert consolidate(client)["changes"] == []
+def test_texts_that_no_model_has_read_are_offered_too(client):
+    old, new = (client.write(text)["text"] for text in ("Sam takes sugar", "Sam stopped taking sugar"))
+    assert [(each["id"], each["by"]["id"]) for each in consolidate(client)["offers"]] == [(old, new)]
+    assert found(client, "Sam takes sugar") == [new, old]
+
+
+def test_values_of_other_types_are_not_the_same(client):
+    for value in (1, "1", 1.0, True, "true", ["a"], ["A"]):
+        client.create("setting", {"value": value})
+    assert (consolidate(client)["duplicate"], len(client.context()["items"])) == (0, 7)
 
 
 def test_nothing_merges_across_audiences(node, client, peer):
@@ -96,7 +114,7 @@ def test_an_episode_on_another_day_is_another_episode(client, clock):
 def test_a_record_with_links_of_its_own_is_no_mere_repeat(client):
     linked, _, other = note(client, "Use tabs", "Use tabs", "Style guide")
     client.link(linked, other, type="part-of")
-    assert consolidate(client)["changes"] == []
+    assert (consolidate(client)["duplicate"], len(client.context()["items"])) == (0, 3)
 
 
 def test_feedback_passes_to_the_record_that_is_kept(client):
@@ -120,19 +138,12 @@ def test_a_guest_retires_nothing_of_the_owners_but_renews_it(client, holder, clo
     assert found(client, "lunch") == own[1:]
 
 
-@pytest.mark.parametrize("stepwise", [False, True])
-def test_each_reversal_ends_the_fact_before_it(client, clock, stepwise):
-    ids, times = [], []
-    for text in ("Sam takes sugar", "Sam stopped taking sugar", "Sam takes sugar"):
-        ids += note(client, text)
-        if stepwise:
-            consolidate(client)
-        clock.advance(hours=1)
-        times.append(clock.now())
-        clock.advance(hours=1)
-    consolidate(client)
-    assert archive_of(client) == {ids[0]: ("contradicted", ids[1]), ids[1]: ("contradicted", ids[2])}
-    assert [found(client, "sugar", as_of=at) for at in times] == [[id_] for id_ in ids]
+@pytest.mark.parametrize("kind", ["note", "text"])
+def test_a_statement_that_is_made_again_is_the_latest_word(client, kind):
+    texts = ("Sam takes sugar", "Sam stopped taking sugar", "Sam takes sugar")
+    ids = note(client, *texts) if kind == "note" else [client.write(text)["text"] for text in texts]
+    assert consolidate(client)["duplicate"] == 1
+    assert found(client, "sugar") == [ids[2], ids[1]]
 
 
 @pytest.mark.parametrize(
@@ -161,7 +172,7 @@ def test_a_dry_run_and_an_undone_run_leave_all_as_it_was(client, clock):
 def test_purging_takes_merged_duplicates_along(node, client):
     first, _ = note(client, "The door code is zq4711", "the door code is zq4711")
     consolidate(client)
-    (kept,) = note(client, "Door code is zq4711")
+    (kept,) = note(client, "The door code is zq4711.")
     consolidate(client)
     client.call("node.purge", ref=kept)
     with pytest.raises(NotFound):

@@ -30,7 +30,7 @@ def test_ninety_days_of_use(client, holder, clock):
     assert (client.call("instruction.list"), client.call("instruction.export")) == (rules, exported)
     said = [item["properties"]["content"] for item in pack["items"]]
     assert {"Billing runs on Postgres", "Billing no longer uses the cache"} <= set(said)
-    assert "Billing uses the cache" not in said
+    assert next(text for text in said if "cache" in text) == "Billing no longer uses the cache"
     assert next(text for text in said if "port" in text) == "The billing port is 8080"
     assert client.nodes()["total"] == 90 * 6
     assert agent.search("Postgres")["total"] == 1

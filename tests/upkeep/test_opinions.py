@@ -55,7 +55,7 @@ def test_similar_notes_are_linked_once_and_offered_for_merging(client, use):
     assert consolidate(client)["id"] is None
 
 
-def test_four_wordings_are_offered_one_keeper_until_the_offers_are_taken_or_declined(node, client, use):
+def test_offers_stand_until_they_are_taken_or_declined(node, client, use):
     def offered():
         return {each["id"]: each["by"]["id"] for each in consolidate(client)["offers"]}
 
@@ -67,12 +67,11 @@ def test_four_wordings_are_offered_one_keeper_until_the_offers_are_taken_or_decl
         "User likes sugar to be brown",
         "The user wants brown sugar rather than white",
     )
-    assert offered() == offered() == dict.fromkeys(others, last)
-    shown = node.run("consolidate").stdout
-    assert "If 'Brown sugar is preferred' says no more than" in shown
-    assert f"xm node archive {others[1]} --into {last}" in shown
-    for id_ in others:
-        client.call("node.archive", ref=id_, into=last)
+    first = offered()
+    assert first == offered() and list(first) == others
+    assert f"xm node archive {others[1]} --into {first[others[1]]}" in node.run("consolidate").stdout
+    for id_, kept in first.items():
+        client.call("node.archive", ref=id_, into=kept)
     assert (offered(), found(client, "sugar")) == ({}, [last])
     (new,) = note(client, "Prefers sugar in cubes")
     assert offered() == {last: new}
@@ -96,6 +95,8 @@ def test_an_undone_run_is_not_done_again(client, use):
         ("same", ("Ted takes sugar in tea", "James takes sugar in tea"), ["related"]),
         ("same", ("Sam takes sugar in tea", "Sam never wants sugar in tea"), ["related"]),
         ("same", ("Sam owes Kim some sugar", "Kim owes Sam some sugar"), ["related"]),
+        ("same", ("The port takes 100 MB", "The port takes 100 Mb"), ["related"]),
+        ("same", ("Close the port when load > 4", "Close the port when load < 4"), ["related"]),
         ("replaces", ("The port is 80", "The port is 90"), ["contradicted"]),
         ("unrelated", ("The port is 80", "Pour the port after dinner"), []),
     ],
@@ -107,6 +108,12 @@ def test_the_model_advises_and_is_asked_once(client, server, use, relation, text
     client.call("feedback", ref=new, helped=True)
     assert consolidate(client)["id"] is None
     assert len(server.requests) == 1
+
+
+def test_notes_that_the_model_cannot_see_whole_are_only_offered(client, use):
+    use(judging("same"))
+    note(client, *(f"{'sugar and tea ' * 50} is {word}" for word in ("fine", "banned")))
+    assert (len(consolidate(client)["offers"]), archive_of(client)) == (1, {})
 
 
 def test_episodes_are_distilled_into_what_they_bear_out(client, server, use):
