@@ -69,6 +69,7 @@ def _limits(item: Json) -> list[tuple[str, object]]:
         "types": item["types"] and ", ".join(item["types"]),
         "memory types": item["memory_types"] and ", ".join(item["memory_types"]),
         "fields": fields,
+        "link types": None if item.get("link_types") is None else ", ".join(item["link_types"]) or "none",
         "records": item["records"] and ", ".join(item["records"]),
         "holder": item["holder"],
         "rate": item["rate"],

@@ -233,6 +233,7 @@ class Capability(TypedDict):
     types: list[str] | None
     memory_types: list[str] | None
     fields: dict[str, list[str]] | None
+    link_types: list[str] | None
     records: list[str] | None
     model_budget: int | None
     holder: str | None

@@ -12,6 +12,7 @@ from xm import wire
 from xm.captp import Identity
 from xm.node.audit import Audit
 from xm.node.capabilities.tree import ROOT, CapabilityTree
+from xm.node.capabilities.upgrade import upgrade_scopes
 from xm.node.config import Config, Settings
 from xm.node.console.listening import Console
 from xm.node.gateways.listening import HttpListener
@@ -51,6 +52,7 @@ class Node:
         self.id = self.identity.node_id
         self.keyring = Keyring(self.registry, bytes.fromhex(keys["keyring"]))
         self.spaces = Spaces(home, self.registry)
+        upgrade_scopes(self.registry, self.spaces)
         self.capabilities = CapabilityTree(self.registry)
         self.audit = Audit(self.registry)
         self.directory = Directory(self.registry)

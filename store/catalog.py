@@ -6,7 +6,7 @@ given up gets a fresh id, so no capability ever follows a name to other data.
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
@@ -46,6 +46,12 @@ class Names:
         ids = {**self.ids, **vacated, **{new: self.id_of(old) for old, new in renamed.items()}}
         return Names({name: id_ for name, id_ in ids.items() if name != id_})
 
+    def rolled_back(self, earlier: "Names", kept: Set[str], removed: Set[str], version: int) -> "Names":
+        """The ids in `kept` take their `earlier` names again. Those in `removed` are given up."""
+        vacated = {self.name_of(id_) for id_ in kept | removed if self.is_current(id_)}
+        ids = {**self.changed({}, vacated, version).ids, **{earlier.name_of(id_): id_ for id_ in kept}}
+        return Names({name: id_ for name, id_ in ids.items() if name != id_})
+
 
 _UNCHANGED = Names()
 
@@ -76,6 +82,16 @@ class Catalog:
     @cached_property
     def _relations(self) -> dict[str, Relation]:
         return {self.types.id_of(name): relation for name, relation in self.schema.relations.items()}
+
+    @cached_property
+    def declared_ids(self) -> dict[str, frozenset[str]]:
+        """The id of each declared type and relation, with those of its fields or roles."""
+        members = {id_: kind.fields.keys() for id_, kind in self._objects.items()}
+        roles = {id_: relation.roles.keys() for id_, relation in self._relations.items()}
+        return {
+            id_: frozenset(map(self.fields_of(id_).id_of, names))
+            for id_, names in (*members.items(), *roles.items())
+        }
 
     def object(self, type_id: str) -> ObjectType | None:
         return self._objects.get(type_id)

@@ -123,7 +123,7 @@ def ends_of(editor: Editor, change: Link | Unlink) -> tuple[Kind, str, dict[str,
     catalog = editor.view.catalog
     type_id = catalog.type_id(change.type)
     relation = catalog.relation(type_id)
-    if type_id in editor.view.scope.hidden_links or (not relation and editor.whole.catalog.relation(type_id)):
+    if not editor.view.scope.has_link(type_id) or (not relation and editor.whole.catalog.relation(type_id)):
         raise Denied(f"capability does not cover links of type {quoted(change.type)}")
     if len(change.roles) > MAX_ROLES:
         raise LimitExceeded(f"a link has at most {MAX_ROLES} roles")
@@ -136,6 +136,8 @@ def ends_of(editor: Editor, change: Link | Unlink) -> tuple[Kind, str, dict[str,
         if refs.keys() == set(_ARROW):
             return "link", type_id, {role: editor.find(refs[role]) for role in _ARROW}
         names = catalog.fields_of(type_id)
+        if outside := [role for role in refs if not editor.view.scope.has_role(type_id, names.id_of(role))]:
+            raise Denied(f"capability does not cover role {quoted(outside[0])}")
         return "relation", type_id, {names.id_of(role): editor.find(ref) for role, ref in refs.items()}
     if refs.keys() >= set(_ARROW) and not relation.roles.keys() >= set(_ARROW):
         refs = _arrow_as_roles(editor, relation, refs)

@@ -1,9 +1,9 @@
-"""Changing a space's schema: working out the new catalog, and applying or rolling it back as one batch."""
+"""Changing a space's schema: working out the new catalog, and applying it as one batch."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, replace
 
-from xm.errors import Conflict, NotFound
+from xm.errors import Conflict
 from xm.schemas.diff import diff
 from xm.schemas.model import Schema
 from xm.schemas.plan import Plan, ResolvedPlan
@@ -11,11 +11,9 @@ from xm.schemas.times import format_time
 from xm.store.catalog import Catalog, declared
 from xm.store.conform import Conformer
 from xm.store.editor import Editor
-from xm.store.entity import Entity, entries_of
 from xm.store.inventory import fields_by_type, roles_by_type
 from xm.store.present import Json
 from xm.store.space import read_catalog
-from xm.store.undo import mark_undone, revert, touched_by
 from xm.store.view import View
 
 Progress = Callable[[int, int], None]
@@ -41,51 +39,6 @@ def migrate(editor: Editor, schema: Schema, plan: Plan, *, strict: bool, progres
     return conformer
 
 
-def roll_back(editor: Editor, progress: Progress) -> Conformer:
-    """Withdraw the last schema change and what it did to records, then fit later writes to the old one."""
-    db, old = editor.batch.db, editor.whole.catalog
-    standing = db.execute(
-        """SELECT version, seq FROM schemas JOIN batches USING (seq)
-           WHERE undoes IS NULL AND undone_by IS NULL ORDER BY version DESC LIMIT 2"""
-    ).fetchall()
-    if not standing:
-        raise NotFound("this space has no schema change to roll back")
-    new = replace(read_catalog(db, standing[1][0] if standing[1:] else 0), version=old.version + 1)
-    steps = [asdict(step) for step in diff(old.schema, new.schema, _renames_between(old, new))]
-    seq = standing[0][1]
-    outdated = _adopted_and_changed(editor, seq)
-    install(editor, new)
-    mark_undone(editor, seq)
-    conformer = Conformer(editor, old, new, steps, {})
-    for entity in touched_by(editor, seq):
-        entity = revert(editor, entity, seq)
-        if entity.kind == "record":
-            conformer.touched.add(entity.n)
-        elif _ends(editor, entity) in outdated:
-            # The relation stays in place of the link, so that what was said of it since still holds.
-            for entry in entries_of(db, entity):
-                if entry.seq == seq:
-                    entity = editor.batch.append(entity, entry.op, entry.at, entry.fields)
-    conformer.run(progress, every_type=True)
-    return conformer
-
-
-def _adopted_and_changed(editor: Editor, seq: int) -> set[tuple[str, ...]]:
-    """The relations that migration `seq` made of free-form links, and that were written to since."""
-    found = set()
-    for entity in touched_by(editor, seq):
-        entries = entries_of(editor.batch.db, entity) if entity.kind == "relation" else []
-        made = any(entry.seq == seq and entry.op == "create" for entry in entries)
-        if made and any(entry.seq > seq and entry.stands for entry in entries):
-            found.add(_ends(editor, entity))
-    return found
-
-
-def _ends(editor: Editor, link: Entity) -> tuple[str, ...]:
-    ends = {end for entry in entries_of(editor.batch.db, link) for end in entry.fields.values() if end}
-    return link.type, *sorted(ends)
-
-
 def schema_history(editor: Editor) -> list[Json]:
     db = editor.batch.db
     rows = db.execute(
@@ -95,7 +48,7 @@ def schema_history(editor: Editor) -> list[Json]:
     items, previous = [], Catalog()
     for version, batch, recorded_at, node, capability, is_rollback, rolled_back in rows:
         catalog = read_catalog(db, version)
-        steps = diff(previous.schema, catalog.schema, _renames_between(previous, catalog))
+        steps = diff(previous.schema, catalog.schema, renames_between(previous, catalog))
         items.append(
             {
                 "version": version,
@@ -180,7 +133,7 @@ def _next_catalog(
     return Catalog(version, schema, strict, types, {id_: names for id_, names in fields.items() if names.ids})
 
 
-def _renames_between(old: Catalog, new: Catalog) -> ResolvedPlan:
+def renames_between(old: Catalog, new: Catalog) -> ResolvedPlan:
     """The renames that two catalogs imply, read from the ids that they share."""
     types, fields, members = {}, {}, _members(new.schema)
     for name, old_members in _members(old.schema).items():

@@ -11,6 +11,9 @@ from xm.store.catalog import Catalog
 # The key in `Scope.fields` for every type that has no entry of its own.
 OTHER_TYPES = ""
 
+# Link type ids, each with its role ids, or with None for all of its roles.
+LinkTypes = Mapping[str, frozenset[str] | None]
+
 
 @dataclass(frozen=True, eq=False)
 class Scope:
@@ -19,12 +22,12 @@ class Scope:
     types: frozenset[str] | None = None
     fields: Mapping[str, frozenset[str]] | None = None
     records: frozenset[str] | None = None
-    hidden_links: frozenset[str] = frozenset()
+    links: LinkTypes | None = None
     memory_types: frozenset[str] | None = None
 
     @cached_property
     def whole(self) -> bool:
-        return self.all_records and self.fields is None and not self.hidden_links
+        return self.all_records and self.fields is None and self.links is None
 
     @property
     def all_records(self) -> bool:
@@ -52,6 +55,13 @@ class Scope:
         fields = self.fields_of(type_id)
         return fields is None or field_id in fields
 
+    def has_link(self, type_id: str) -> bool:
+        return self.links is None or type_id in self.links
+
+    def has_role(self, type_id: str, role_id: str) -> bool:
+        roles = None if self.links is None else self.links.get(type_id, frozenset())
+        return roles is None or role_id in roles
+
     def __and__(self, other: "Scope") -> "Scope":
         fields = None
         if self.fields is not None or other.fields is not None:
@@ -59,11 +69,16 @@ class Scope:
                 type_id: _both(self.fields_of(type_id), other.fields_of(type_id)) or frozenset()
                 for type_id in {*(self.fields or ()), *(other.fields or ())}
             }
+        links = other.links if self.links is None else self.links
+        if self.links is not None and other.links is not None:
+            links = {
+                id_: _both(ids, other.links[id_]) for id_, ids in self.links.items() if id_ in other.links
+            }
         return Scope(
             _both(self.types, other.types),
             fields,
             _both(self.records, other.records),
-            self.hidden_links | other.hidden_links,
+            links,
             _both(self.memory_types, other.memory_types),
         )
 
@@ -76,8 +91,11 @@ class Scope:
             data["fields"] = {type_id: sorted(ids) for type_id, ids in sorted(self.fields.items())}
         if self.records is not None:
             data["records"] = sorted(self.records)
-        if self.hidden_links:
-            data["hidden_links"] = sorted(self.hidden_links)
+        if self.links is not None:
+            data["links"] = {
+                id_: None if self.links[id_] is None else sorted(self.links[id_] or ())
+                for id_ in sorted(self.links)
+            }
         if self.memory_types is not None:
             data["memory_types"] = sorted(self.memory_types)
         return data
@@ -85,13 +103,15 @@ class Scope:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Scope":
         """Raises ValueError for a restriction that this version cannot enforce."""
-        if unknown := data.keys() - {"types", "fields", "records", "hidden_links", "memory_types"}:
+        if unknown := data.keys() - {"types", "fields", "records", "links", "memory_types"}:
             raise ValueError(f"unknown restrictions {sorted(unknown)}")
         return cls(
             frozenset(data["types"]) if "types" in data else None,
             {key: frozenset(ids) for key, ids in data["fields"].items()} if "fields" in data else None,
             frozenset(data["records"]) if "records" in data else None,
-            frozenset(data.get("hidden_links", ())),
+            {key: None if ids is None else frozenset(ids) for key, ids in data["links"].items()}
+            if "links" in data
+            else None,
             frozenset(data["memory_types"]) if "memory_types" in data else None,
         )
 
@@ -113,9 +133,14 @@ def narrowed(catalog: Catalog, scope: Scope) -> Catalog:
     }
     relations: dict[str, Relation] = {}
     for name, relation in catalog.schema.relations.items():
-        roles = {key: role for key, role in relation.roles.items() if role.type in objects}
+        type_id = catalog.types.id_of(name)
+        roles = {
+            key: role
+            for key, role in relation.roles.items()
+            if role.type in objects and scope.has_role(type_id, catalog.fields_of(type_id).id_of(key))
+        }
         needed = {key for key, role in relation.roles.items() if role.on_delete == "cascade"}
-        if len(roles) > 1 and needed <= roles.keys() and catalog.types.id_of(name) not in scope.hidden_links:
+        if len(roles) > 1 and needed <= roles.keys():
             keys = {key: parts for key, parts in relation.keys.items() if set(parts) <= roles.keys()}
             relations[name] = replace(relation, roles=roles, keys=keys)
     # The title and description speak of the whole schema.

@@ -157,9 +157,9 @@ class View:
             return self.scope.has_record(entity.type, entity.id, entity.memory_type) and self.scope.fields_of(
                 entity.type
             )
-        if entity.type in self.scope.hidden_links:
+        if not self.scope.has_link(entity.type):
             return False
-        if self.scope.all_records and not self._has_derived_records:
+        if self.scope.all_records and self.scope.links is None and not self._has_derived_records:
             return None
         catalog = self._snapshot.catalog
         if catalog.relation(entity.type) and not self.catalog.relation(entity.type):
@@ -169,7 +169,13 @@ class View:
             # Its history also names the records that have left it.
             entries = entries_of(self._db, entity)
             ends = {role: end for entry in entries for role, end in entry.fields.items() if end}
-        hidden = {role for role, end in ends.items() if not self._has_record(end)}
+        hidden = {
+            role
+            for role, end in ends.items()
+            if not (
+                self._has_record(end) and (entity.kind == "link" or self.scope.has_role(entity.type, role))
+            )
+        }
         if not hidden:
             return None
         # The link looks as it would if the hidden records had been deleted.

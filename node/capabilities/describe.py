@@ -64,5 +64,6 @@ def _scope_json(scope: Scope, catalog: Catalog) -> Json:
         "types": None if scope.types is None else sorted(map(type_name, scope.types)),
         "memory_types": None if scope.memory_types is None else sorted(scope.memory_types),
         "fields": fields,
+        "link_types": None if scope.links is None else sorted(map(type_name, scope.links)),
         "records": None if scope.records is None else sorted(scope.records),
     }

@@ -116,8 +116,13 @@ def _hiding(view: View, names: list[str], notify: Notify) -> Scope:
     visible = {
         t: frozenset(id_ for id_ in ids if not spellings[t, id_] & hidden) for t, ids in fields.items()
     }
-    hidden_links = {id_ for id_, name in links.items() if name in hidden} | set(map(catalog.type_id, names))
-    return Scope(frozenset(fields), visible, hidden_links=frozenset(hidden_links))
+    # A free-form link type has no list of roles, and gets one when a schema declares it.
+    visible_links = {
+        id_: frozenset(roles[id_]) if catalog.relation(id_) else None
+        for id_, name in links.items()
+        if name not in hidden
+    }
+    return Scope(frozenset(fields), visible, links=visible_links)
 
 
 def _spellings(view: View, fields: dict[str, set[str]]) -> dict[tuple[str, str], set[str]]:

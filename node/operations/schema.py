@@ -16,6 +16,7 @@ from xm.store.conform import Conformer
 from xm.store.editor import Editor
 from xm.store.listing import page_of
 from xm.store.present import Json, quoted
+from xm.store.rollback import roll_back
 from xm.store.view import View
 
 
@@ -101,7 +102,7 @@ async def apply(access: Access, args: Apply) -> Json:
 @operation("schema.rollback", "schema", changes=True, reach="whole")
 async def rollback(access: Access, args: Migration) -> Json:
     access.space()
-    return await _migrate(access, args, migration.roll_back)
+    return await _migrate(access, args, roll_back)
 
 
 @operation("schema.history", "history", "schema", reach="whole")
