@@ -21,6 +21,7 @@ SCRIPTS = {
     "mem0_speed": "Beside mem0",
     "mcp_speed": "Over MCP, beside the memory server",
     "growth": "As a space grows",
+    "long_histories": "Long histories and hubs",
     "sparql_speed": "SPARQL, beside raw pyoxigraph",
     "import_speed": "Import, beside pyoxigraph's bulk load",
     "search_speed": "Search",

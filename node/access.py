@@ -252,6 +252,7 @@ class Access:
                 if commit:
                     snapshot.check()
                     self._keep_links()
+                    editor.batch.hand_on_timelines()
                     self.node.spaces.confirm(space)
                     if editor.batch.erases:
                         self.node.spaces.begin_erasing(space)

@@ -4,14 +4,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from xm.store.entity import Entity, Fields, Kind, Op, encode, entries_of, is_live_after, merged, replay
-from xm.store.handles import handles_of
+from cachetools import LRUCache
+
+from xm.store.entity import (
+    ENTRY_BYTES,
+    LONG_HISTORY,
+    Entity,
+    Entry,
+    Fields,
+    Kind,
+    Op,
+    encode,
+    entries_of,
+    history_size,
+    is_live_after,
+    merged,
+    replay,
+    stored_entries,
+)
+from xm.store.handles import handles_of, naming_ids
 from xm.store.ids import new_id, now
 from xm.store.jobs import fail_orphans
 from xm.store.standing import Mark, MemoryType, refresh_marks
+from xm.store.succession import Succession
+from xm.store.timeline import FOREVER, Timeline
 from xm.store.view import Snapshot
 
 _MOST_WAITING = 250_000
+_MOST_TIMELINES = 1_000
 
 
 @dataclass(frozen=True)
@@ -51,6 +71,9 @@ class Batch:
         self._waiting: dict[str, tuple[object, ...]] = {}
         self._waiting_handles: dict[int, list[int]] = {}
         self._waiting_characters = self._last_n = 0
+        self._timelines = LRUCache[int, Timeline](_MOST_TIMELINES)
+        # By the handle of a relation's key.
+        self.successions = LRUCache[int, Succession](_MOST_TIMELINES)
 
     def begin(self) -> None:
         if not self.written:
@@ -162,27 +185,77 @@ class Batch:
         )
         return replace(entity, marks=refresh_marks(self.db, entity.n, self.seq))
 
+    def timeline(self, entity: Entity) -> Timeline:
+        """It follows what this batch appends. That of a long history is handed on from batch to batch."""
+        if (timeline := self._timelines.get(entity.n)) is None:
+            self.flush()
+            key = self._memo_key(entity.n)
+            if (timeline := self.snapshot.memo.get(key)) is None:
+                timeline = Timeline(stored_entries(self.db, entity), history_size(self.db, entity))
+            self.snapshot.memo.drop(key)
+            self._timelines[entity.n] = timeline
+        return timeline
+
+    def _memo_key(self, n: int) -> tuple[str, int]:
+        sql = "SELECT b.id FROM entities e JOIN batches b USING (seq) WHERE e.n = ?"
+        return self.db.execute(sql, (n,)).fetchone()[0], n
+
+    def hand_on_timelines(self) -> None:
+        """Call this last, when nothing more will be appended."""
+        for n, timeline in self._timelines.items():
+            if timeline.size > LONG_HISTORY * ENTRY_BYTES:
+                self.snapshot.memo.put(self._memo_key(n), timeline, timeline.size)
+
+    def forget_timelines(self) -> None:
+        """For when the journal has changed in another way than by `append`."""
+        self._timelines.clear()
+        self.successions.clear()
+
     def append(self, entity: Entity, op: Op, at: int, fields: Fields) -> Entity:
         """Add a change to an entity, given whole and current, and return its new state."""
         self.begin()
-        self._journal(entity, op, at, encode(fields))
-        if at < entity.last_at or op in ("undo", "imply"):
-            # Past names find a record in the past.
+        is_late = at < entity.last_at or op == "imply"
+        timeline = self.timeline(entity) if is_late and op != "undo" else self._timelines.get(entity.n)
+        self._journal(entity, op, at, text := encode(fields))
+        if op == "undo":
             self.index(entity, replay(entity, entries_of(self.db, entity), at).fields)
             return self.recompute(entity)
-        if op == "affirm" and entity.memory_type and entity.updated_seq != self.seq:
-            entity = self.mark(entity, "restated")  # it makes no version, yet starts the lifetime again
-        live = is_live_after(op, entity.live)
-        state = replace(entity, fields=merged(entity.fields, fields), live=live, last_at=at)
-        if live and not entity.live:
-            state.at = at
-        if op != "affirm" and state.updated_seq != self.seq:
+        if timeline:
+            by = self.by
+            stamp = (self.seq, self.id, self.recorded_at, by.node, by.capability, by.operation, None, False)
+            timeline.add(Entry(op, at, fields, *stamp))
+            timeline.size += ENTRY_BYTES + len(text)
+        if timeline and is_late:
+            state = self._after_late_change(entity, timeline, at, fields)
+        else:
+            if op == "affirm" and entity.memory_type and entity.updated_seq != self.seq:
+                entity = self.mark(entity, "restated")  # it makes no version, yet starts the lifetime again
+            live = is_live_after(op, entity.live)
+            state = replace(entity, fields=merged(entity.fields, fields), live=live, last_at=at)
+            if live and not entity.live:
+                state.at = at
+        if op not in ("affirm", "imply") and state.updated_seq != self.seq:
             state.version += 1
             state.updated_seq, state.updated_at = self.seq, self.recorded_at
             state.updated_node, state.updated_capability = self.by.node, self.by.capability
         return self._store(state)
 
+    def _after_late_change(self, entity: Entity, timeline: Timeline, at: int, fields: Fields) -> Entity:
+        catalog = self.snapshot.catalog
+        naming = {*naming_ids(catalog, entity.type), *catalog.key_ids(entity.type)}
+        # Past names find a record in the past.
+        self.index(entity, timeline.fields(at, naming if entity.kind == "record" else None))
+        since = timeline.live_since()
+        return replace(
+            entity,
+            fields=timeline.fields(FOREVER, entity.fields | fields),
+            live=timeline.is_live(FOREVER),
+            at=entity.at if since is None else since,
+            last_at=max(at, entity.last_at),
+        )
+
     def recompute(self, entity: Entity) -> Entity:
+        self.forget_timelines()
         entries = entries_of(self.db, entity)
         last_at = max((entry.at for entry in entries), default=0)
         return self._store(replace(replay(entity, entries), last_at=last_at))

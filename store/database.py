@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from xm.errors import XmError
+from xm.store.memo import Memo
 
 Connection = sqlite3.Connection
 
@@ -128,6 +129,7 @@ class ConnectionPool:
         self._idle: list[tuple[Path, Connection]] = []
         self._lock = threading.Lock()
         self._generation = 0
+        self.memo = Memo()
 
     @contextmanager
     def borrow(self, path: Path, opener: Callable[[Path], Connection]) -> Iterator[Connection]:
@@ -151,6 +153,7 @@ class ConnectionPool:
 
     def close(self) -> None:
         """Close the idle connections now and the borrowed ones when they return. The pool stays usable."""
+        self.memo.clear()
         with self._lock:
             self._generation += 1
             idle, self._idle = self._idle, []

@@ -4,17 +4,18 @@ An editor finds things through the caller's view and changes them whole, so that
 an update. It refuses any change that would reach what the view does not show.
 """
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from xm.errors import Denied, InvalidInput
 from xm.schemas.times import parse_time
 from xm.store.batch import Batch
-from xm.store.entity import Entity, Entry, entries_of, replay
+from xm.store.entity import Entity, Entry, Fields
 from xm.store.handles import end_handle, naming_ids
 from xm.store.lookup import Reference, resolve
 from xm.store.scope import Scope
+from xm.store.timeline import FOREVER
 from xm.store.view import LINKS, View
 
 # Clocks of two honest nodes differ a little; such a time counts as now.
@@ -40,7 +41,7 @@ class Editor:
         self.view = View(batch.snapshot, scope)
         self.whole = View(batch.snapshot)
         # Where references are resolved. A reviewed proposal keeps the meaning that it had for its author.
-        self.names = self.view
+        self.names = self.view.unversioned
         self.proposing = False
         self.notices: dict[str, None] = {}
         self.effects: list[Effect] = []
@@ -72,6 +73,7 @@ class Editor:
                 self.batch.db.execute("RELEASE trial")
             self.batch.written, self.batch.size, self.effects = written, size, effects
             self.aliases.clear()
+            self.batch.forget_timelines()
 
     def time_of(self, at: str | None) -> int:
         return self.check_time(self.batch.at if at is None else parse_time(at))
@@ -126,17 +128,23 @@ class Editor:
         return visible
 
     def require_all_visible(self, entity: Entity, action: str) -> None:
-        visible = self.view.see(entity)
+        visible = self.view.unversioned.see(entity)
         if not self.proposing and (visible is None or visible.fields.keys() != entity.fields.keys()):
             raise Denied(f"capability does not cover everything that this {action} would change")
 
-    def state_at(self, entity: Entity, at: int) -> Entity:
-        return entity if at >= entity.last_at else replay(entity, entries_of(self.batch.db, entity), at)
+    def was_live(self, entity: Entity, at: int) -> bool:
+        return entity.live if at >= entity.last_at else self.batch.timeline(entity).is_live(at)
 
-    def later(self, entity: Entity, at: int, *ops: str) -> list[Entry]:
+    def fields_at(self, entity: Entity, at: int, ids: Iterable[str] | None = None) -> Fields:
+        """With `ids`, other fields may be left out."""
+        return entity.fields if at >= entity.last_at else self.batch.timeline(entity).fields(at, ids)
+
+    def later(self, entity: Entity, at: int, *ops: str) -> Iterator[Entry]:
         """Its standing changes of these kinds after a time, earliest first."""
-        entries = entries_of(self.batch.db, entity) if entity.last_at > at else []
-        return [entry for entry in entries if entry.at > at and entry.op in ops and entry.stands]
+        return self.batch.timeline(entity).later(at, *ops) if entity.last_at > at else iter(())
+
+    def next_time(self, entity: Entity, at: int, *ops: str) -> int:
+        return next((entry.at for entry in self.later(entity, at, *ops)), FOREVER)
 
     def links_since(self, record: Entity, at: int) -> list[Entity]:
         """The links, whole, that may have held the record at or after a time."""
@@ -145,12 +153,12 @@ class Editor:
 
     def predate(self, record: Entity, at: int) -> Entity:
         """A fact about an earlier time implies that its record existed then, under the name that it had."""
-        if self.state_at(record, at).live:
+        if self.was_live(record, at):
             return record
         catalog = self.whole.catalog
         naming = {*naming_ids(catalog, record.type), *catalog.key_ids(record.type)}
-        entries = [entry for entry in entries_of(self.batch.db, record) if entry.stands]
-        first = next(entry for entry in entries if entry.op != "delete")
+        first = self.batch.timeline(record).first
+        assert first is not None
         return self.batch.append(record, "imply", at, {k: v for k, v in first.fields.items() if k in naming})
 
     def report(self, before: Entity | None, after: Entity, *, superseded: bool = False) -> Entity:

@@ -29,6 +29,10 @@ INSTRUCTION_TYPE = "instruction\t0"
 # `undo` only marks the version in which a batch was withdrawn or restored.
 Op = Literal["create", "set", "affirm", "imply", "delete", "undo"]
 
+ENTRY_BYTES = 800
+# From this many versions on, what was read of a history is worth keeping.
+LONG_HISTORY = 32
+
 encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
@@ -106,15 +110,29 @@ class Entry:
         return not self.undone and self.op != "undo"
 
 
-def entries_of(db: Connection, entity: Entity) -> list[Entry]:
-    """Its changes in the order in which they were true, with each `imply` as the `affirm` that it means."""
+def stored_entries(db: Connection, entity: Entity) -> list[Entry]:
+    """Its changes in the order in which they were true."""
     rows = db.execute(
         """SELECT c.op, c.at, c.fields, b.seq, b.id, b.recorded_at, b.node, b.capability, b.operation,
                   b.source, b.undone_by IS NOT NULL
            FROM changes c JOIN batches b USING (seq) WHERE c.entity = ? ORDER BY c.at, c.n""",
         (entity.n,),
     )
-    entries = [Entry(row[0], row[1], json.loads(row[2]), *row[3:]) for row in rows]
+    return [Entry(row[0], row[1], json.loads(row[2]), *row[3:]) for row in rows]
+
+
+def history_size(db: Connection, entity: Entity) -> int:
+    """About the bytes that its entries take in memory."""
+    sql = "SELECT total(length(fields) + ?) FROM changes WHERE entity = ?"
+    return int(db.execute(sql, (ENTRY_BYTES, entity.n)).fetchone()[0])
+
+
+def entries_of(db: Connection, entity: Entity) -> list[Entry]:
+    return with_implied(stored_entries(db, entity))
+
+
+def with_implied(entries: list[Entry]) -> list[Entry]:
+    """Turn each `imply` into the `affirm` that it means."""
     given: set[str] = set()
     for entry in entries:
         if entry.op == "imply":

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
+from itertools import chain
 
 from xm.schemas.times import format_time
 from xm.store.entity import Entity, Entry, Fields, is_live_after, merged
 from xm.store.handles import end_handle
-from xm.store.listing import Paging, page_of
+from xm.store.listing import Paging, page_of_many
 from xm.store.present import Json, field_diff, link_json
 from xm.store.texts import quotes_of
 from xm.store.view import LINKS, View
@@ -17,11 +19,28 @@ _LINK_ACTIONS = {"created": "linked", "deleted": "unlinked"}
 
 
 def record_history(view: View, record: Entity, paging: Paging) -> Json:
-    events = list(events_of(view, record))
-    for link in view.candidates(end_handle(record.id), LINKS, dead=True):
-        events += [event for event in events_of(view, link) if record.id in (event[3] | event[4]).values()]
-    events.sort(key=lambda event: (event[1].at, event[1].seq))
-    return page_of(events, lambda event: _event_json(view, *event), paging)
+    def find() -> list[tuple[int, int, str, int]]:
+        """Each event's time and batch, its entity, and its place among the events of that."""
+        found = []
+        for entity in chain([record], view.candidates(end_handle(record.id), LINKS, dead=True)):
+            for place, (_, entry, _, before, after) in enumerate(events(entity)):
+                if entity is record or record.id in (before | after).values():
+                    found.append((entry.at, entry.seq, entity.id, place))
+        return sorted(found, key=lambda each: each[:2])
+
+    def events(entity: Entity) -> list[_Event]:
+        return view.from_history(entity, "events", lambda: list(events_of(view, entity)))
+
+    @cache
+    def events_by_id(id_: str) -> list[_Event]:
+        entity = view.get(id_, dead=True)
+        assert entity is not None
+        return events(entity)
+
+    def render(item: tuple[int, int, str, int]) -> Json:
+        return _event_json(view, *events_by_id(item[2])[item[3]])
+
+    return page_of_many(view, ("history", record.n), find, render, paging)
 
 
 def events_of(view: View, entity: Entity) -> Iterator[_Event]:

@@ -1,5 +1,8 @@
 """The rules for making and ending links and relations."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, NotFound
 from xm.schemas.model import Relation, check_name
 from xm.store.catalog import declared
@@ -9,6 +12,7 @@ from xm.store.entity import Entity, Fields, Kind
 from xm.store.handles import link_keys, roles_handle
 from xm.store.lookup import Reference, matches
 from xm.store.present import quoted
+from xm.store.succession import Succession, is_long
 from xm.store.timeline import FOREVER
 from xm.store.view import LINKS
 
@@ -49,7 +53,7 @@ def connect(
     deletes = [(entry.at, record) for record in records for entry in editor.later(record, at, "delete")]
     for time, record in sorted(deletes, key=lambda each: each[0]):
         # A late report: one of its records was deleted in between, unless it was linked anew just then.
-        if all(entry.at != time for entry in editor.later(after, at, "create", "affirm")):
+        if editor.next_time(after, time - 1, "create", "affirm") != time:
             after = release(editor, after, record, time)
     return editor.report(before, after, superseded=not after.live)
 
@@ -66,20 +70,21 @@ def join(
 ) -> tuple[Entity | None, Entity]:
     """Make the link true from `at` on, ending those that clash on a key. Returns it before and after."""
     before = same_link(editor, kind, type_id, roles)
-    own_next = editor.later(before, at, "create", "affirm", "delete") if before else []
+    own_next = editor.next_time(before, at, "create", "affirm", "delete") if before else FOREVER
     rival_next = FOREVER
-    for rival in rivals_of(editor, type_id, roles, at, before):
-        rival_next = min([rival_next, *(entry.at for entry in editor.later(rival, at, "create", "affirm"))])
-        if editor.state_at(rival, at).live:
+    for rival in rivals_of(editor, type_id, roles, at, at, before):
+        rival_next = min(rival_next, editor.next_time(rival, at, "create", "affirm"))
+        if editor.was_live(rival, at):
             editor.require("delete")
             editor.report(rival, editor.batch.append(rival, "delete", at, {}))
     if before is None:
         after = editor.batch.create(kind, type_id, roles, at, id_=id_, derived=derived)
     else:
-        after = editor.batch.append(
-            before, "affirm" if editor.state_at(before, at).live else "create", at, roles
-        )
-    if rival_next < (own_next[0].at if own_next else FOREVER):
+        after = editor.batch.append(before, "affirm" if editor.was_live(before, at) else "create", at, roles)
+    for key in link_keys(editor.whole.catalog, type_id, roles):
+        if succession := editor.batch.successions.get(roles_handle(type_id, key)):
+            succession.add(at, after.id)
+    if rival_next < own_next:
         # A late report: it held only until the next link with its key.
         after = editor.batch.append(after, "delete", rival_next, {})
     return before, after
@@ -87,11 +92,11 @@ def join(
 
 def release(editor: Editor, link: Entity, record: Entity, at: int) -> Entity:
     """The link once a deleted record has left it: with roles emptied, ended, or as it was."""
-    then = editor.state_at(link, at)
-    roles = [role for role, end in then.fields.items() if end == record.id]
-    if not (then.live and roles):
+    then = editor.fields_at(link, at)
+    roles = [role for role, end in then.items() if end == record.id]
+    if not (roles and editor.was_live(link, at)):
         return link
-    if len(roles) < len(then.fields) and all(editor.whole.catalog.nullifies(link.type, r) for r in roles):
+    if len(roles) < len(then) and all(editor.whole.catalog.nullifies(link.type, r) for r in roles):
         return editor.batch.append(link, "set", at, dict.fromkeys(roles))
     return editor.batch.append(link, "delete", at, {})
 
@@ -102,7 +107,7 @@ def unlink(editor: Editor, change: Unlink) -> Entity:
     kind, type_id, ends = ends_of(editor, change)
     roles = {role: record.id for role, record in ends.items()}
     exact = same_link(editor, kind, type_id, roles)
-    if exact and (exact.live or editor.state_at(exact, at).live):
+    if exact and (exact.live or editor.was_live(exact, at)):
         found = [exact]
     else:
         # Roles may be left out as long as one link fits.
@@ -196,16 +201,39 @@ def same_link(editor: Editor, kind: Kind, type_id: str, roles: Fields) -> Entity
     return max(same, key=lambda each: each.live, default=None)
 
 
-def rivals_of(editor: Editor, type_id: str, roles: Fields, at: int, own: Entity | None) -> list[Entity]:
-    """The other links that share a key with `roles` and were live at or after `at`."""
-    selection = LINKS.also("e.type = ? AND (e.live = 1 OR e.last_at > ?)", type_id, at)
+def rivals_of(
+    editor: Editor, type_id: str, roles: Fields, at: int, until: int, own: Entity | None
+) -> list[Entity]:
+    """The other links with a key of `roles`: at least those live from `at` to `until`, and the next one."""
     rivals = {
         each.n: each
         for key in link_keys(editor.whole.catalog, type_id, roles)
-        for each in editor.whole.candidates(roles_handle(type_id, key), selection, dead=True)
-        if key.items() <= each.fields.items() and not (own and each.n == own.n)
+        for each in _holders_of(editor, type_id, key, at, until)
+        if not (own and each.n == own.n)
     }
     return list(rivals.values())
+
+
+def _holders_of(editor: Editor, type_id: str, key: Fields, at: int, until: int) -> Iterator[Entity]:
+    batch, handle = editor.batch, roles_handle(type_id, key)
+
+    def having_key(links: Iterator[Entity | None]) -> Iterator[Entity]:
+        return (
+            each for each in links if each and each.type == type_id and key.items() <= each.fields.items()
+        )
+
+    succession = batch.successions.get(handle)
+    if succession is None and is_long(batch.db, handle):
+        succession = batch.successions[handle] = Succession(batch.db, handle)
+    if succession is None or not succession.is_orderly:
+        selection = LINKS.also("(e.live = 1 OR e.last_at > ?)", at)
+        yield from having_key(editor.whole.candidates(handle, selection, dead=True))
+        return
+    yield from islice(having_key(editor.whole.get(id_, dead=True) for id_ in succession.before(at)), 1)
+    for link in having_key(editor.whole.get(id_, dead=True) for id_ in succession.after(at)):
+        yield link
+        if editor.next_time(link, at, "create", "affirm") >= until:
+            return
 
 
 def _require_every_rival(editor: Editor, type_id: str) -> None:

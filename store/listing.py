@@ -1,11 +1,11 @@
 """Pages of results. A cursor tells nothing that the page itself does not."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from xm.errors import InvalidInput
-from xm.store.entity import Entity
+from xm.store.entity import Entity, encode
 from xm.store.present import Json
 from xm.store.view import Selection, View
 
@@ -14,6 +14,8 @@ T = TypeVar("T")
 MAX_PAGE_ITEMS = 10_000
 # With the largest record added, still under the limit of a message to a peer.
 MAX_PAGE_BYTES = 8_000_000
+
+_ITEM_BYTES = 200
 
 _BAD_CURSOR = "that cursor is not from this listing; start again without --cursor"
 
@@ -50,7 +52,14 @@ def page_from(items: Iterable[T], total: int, render: Callable[[T], Json], pagin
 
 
 def page_of(items: Sequence[T], render: Callable[[T], Json], paging: Paging) -> Json:
-    return page_from(items[paging.offset :], len(items), render, paging)
+    return page_from(map(items.__getitem__, range(paging.offset, len(items))), len(items), render, paging)
+
+
+def page_of_many(
+    view: View, key: Hashable, find: Callable[[], list[T]], render: Callable[[T], Json], paging: Paging
+) -> Json:
+    """A page of what takes a long pass to `find`. Its items, kept for the next pages, must be small."""
+    return page_of(view.remembered(key, find, lambda items: _ITEM_BYTES * len(items)), render, paging)
 
 
 def page_of_entities(
@@ -59,8 +68,12 @@ def page_of_entities(
     render: Callable[[Entity], Json],
     paging: Paging,
     keep: Callable[[Entity], bool] | None = None,
+    keep_key: object = None,
 ) -> Json:
-    """A page that continues after a named entity, so that writes between pages neither skip nor repeat."""
+    """A page that continues after a named entity, so that writes between pages neither skip nor repeat.
+
+    `keep_key` tells one `keep` from another.
+    """
     after = 0
     if paging.cursor:
         previous = view.get(paging.cursor, dead=True)
@@ -72,5 +85,9 @@ def page_of_entities(
     if last is None and not after:
         total = len(page)
     else:
-        total = sum(map(keep, view.scan(selection))) if keep else view.count(selection)
+        total = view.remembered(
+            ("total", encode([selection.where, selection.parameters, keep_key])),
+            lambda: sum(map(keep, view.scan(selection))) if keep else view.count(selection),
+            lambda _: len(encode([selection.parameters, keep_key])),
+        )
     return {"items": page, "total": total, "next": last.id if last else None}

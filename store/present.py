@@ -52,7 +52,7 @@ def link_json(view: View, link: Entity) -> Json:
     roles = {
         role: brief(view, record)
         for role, end in ordered_roles(view, link).items()
-        if (record := view.get(end, dead=True))
+        if (record := view.unversioned.get(end, dead=True))
     }
     source, target, *_ = [*roles.values(), None, None]
     return {

@@ -59,6 +59,7 @@ def purge(editor: Editor, record: Entity) -> int:
         f"WHERE n {chosen}",
         (batch.seq, numbers),
     )
+    batch.forget_timelines()
     fail_orphans(db)
     return links
 

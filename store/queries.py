@@ -9,7 +9,7 @@ from xm.schemas.values import coerce, fold
 from xm.store.catalog import declared
 from xm.store.entity import TEXT_TYPE, Entity, encode
 from xm.store.handles import as_text
-from xm.store.listing import Paging, page_of, page_of_entities
+from xm.store.listing import Paging, page_of_entities, page_of_many
 from xm.store.present import Json, label, link_json, ordered_roles, quoted, record_json
 from xm.store.view import LINKS, RECORDS, Selection, View
 
@@ -46,7 +46,7 @@ def list_records(
         selection = selection if wanted is None else selection.also(f"e.{column} = ?", wanted)
     tests = [_filter(view, name, value) for name, value in filters]
     keep = (lambda record: all(test(record) for test in tests)) if tests else None
-    return page_of_entities(view, selection, lambda record: record_json(view, record), paging, keep)
+    return page_of_entities(view, selection, lambda record: record_json(view, record), paging, keep, filters)
 
 
 def _filter(view: View, name: str, value: object) -> Callable[[Entity], bool]:
@@ -80,25 +80,33 @@ def list_links(view: View, record: Entity | None, type_: str | None, paging: Pag
     if record is None:
         selection = LINKS.also("e.type = ?", type_id) if type_id else LINKS
         return page_of_entities(view, selection, lambda link: link_json(view, link), paging)
-    links = [link for link in view.links_of(record) if type_id in (None, link.type)]
-    return page_of(links, lambda link: link_json(view, link), paging)
+    return page_of_many(
+        view,
+        ("links", record.n, type_id),
+        lambda: view.link_ids(record, type_id),
+        lambda id_: link_json(view, _visible(view, id_)),
+        paging,
+    )
 
 
 def backlinks(view: View, record: Entity, paging: Paging) -> Json:
     """The sources of links to the record, and the other members of its relations."""
-    found: list[tuple[Entity, str, str]] = []
-    for link in view.links_of(record):
-        roles = ordered_roles(view, link)
-        if link.kind == "relation":
-            found += [(link, role, end) for role, end in roles.items() if end != record.id]
-        elif roles["target"] == record.id:
-            found.append((link, "source", roles["source"]))
 
-    def render(item: tuple[Entity, str, str]) -> Json:
-        link, role, end = item
-        return {"type": view.catalog.types.name_of(link.type), "role": role, "source": _end(view, end)}
+    def find() -> list[tuple[str, str, str]]:
+        found = []
+        for link in view.links_of(record):
+            roles = ordered_roles(view, link)
+            if link.kind == "relation":
+                found += [(link.type, role, end) for role, end in roles.items() if end != record.id]
+            elif roles["target"] == record.id:
+                found.append((link.type, "source", roles["source"]))
+        return found
 
-    return page_of(found, render, paging)
+    def render(item: tuple[str, str, str]) -> Json:
+        type_id, role, end = item
+        return {"type": view.catalog.types.name_of(type_id), "role": role, "source": _end(view, end)}
+
+    return page_of_many(view, ("backlinks", record.n), find, render, paging)
 
 
 def shortest_path(view: View, start: Entity, goal: Entity) -> Json:
@@ -130,6 +138,10 @@ def shortest_path(view: View, start: Entity, goal: Entity) -> Json:
 
 
 def _end(view: View, record_id: str) -> Json:
-    record = view.get(record_id, dead=True)
-    assert record is not None, "a visible link has visible ends"
-    return record_json(view, record)
+    return record_json(view, _visible(view, record_id))
+
+
+def _visible(view: View, id_: str) -> Entity:
+    entity = view.get(id_, dead=True)
+    assert entity is not None, "it was found in this view, and a visible link has visible ends"
+    return entity

@@ -1,6 +1,7 @@
 """The rules for creating, updating, renaming and deleting records."""
 
 from functools import lru_cache
+from itertools import chain
 
 from xm.errors import Conflict, Denied, InvalidInput, NotFound
 from xm.schemas.model import ObjectType
@@ -15,7 +16,7 @@ from xm.store.lookup import by_key
 from xm.store.present import quoted
 from xm.store.scope import Scope
 from xm.store.standing import archived
-from xm.store.timeline import stretches
+from xm.store.timeline import FOREVER
 from xm.store.validation import check_size, missing_fields, typed_value
 from xm.store.view import RECORDS, View
 
@@ -62,7 +63,7 @@ def remove(editor: Editor, record: Entity, at: int) -> Entity:
     links = editor.links_since(record, at)
     back_at = _next_mention(editor, record, links, at)
     after = editor.batch.append(record, "delete", at, {})
-    if back_at is not None and not editor.state_at(after, back_at).live:
+    if back_at is not None and not editor.was_live(after, back_at):
         after = editor.batch.append(after, "create", back_at, {})
     editor.report(record, after, superseded=after.live)
     for link in links:
@@ -74,14 +75,16 @@ def remove(editor: Editor, record: Entity, at: int) -> Entity:
 
 def _next_mention(editor: Editor, record: Entity, links: list[Entity], at: int) -> int | None:
     """When a later fact shows the record to exist again, unless a later delete has dealt with that."""
-    mentions = editor.later(record, at, "create", "affirm", "set")
+    mentions = [editor.later(record, at, "create", "affirm", "set")]
     for link in links:
-        mentions += [e for e in editor.later(link, at, "create", "affirm") if record.id in e.fields.values()]
+        mentions.append(
+            e for e in editor.later(link, at, "create", "affirm") if record.id in e.fields.values()
+        )
     # A migration rewrites what is stored; it reports nothing.
-    first = min((entry.at for entry in mentions if not entry.operation.startswith("schema.")), default=None)
-    if first is None or any(entry.at <= first for entry in editor.later(record, at, "delete")):
-        return None
-    return first
+    first = min(
+        next((e.at for e in each if not e.operation.startswith("schema.")), FOREVER) for each in mentions
+    )
+    return first if first < editor.next_time(record, at, "delete") else None
 
 
 def record_type(editor: Editor, name: str) -> str:
@@ -128,7 +131,7 @@ def by_stated_key(editor: Editor, type_id: str, values: Fields, at: int) -> tupl
     if not (key_ids := catalog.key_ids(type_id)):
         return None, values
     stated = _defaults(catalog, type_id) | merged({}, values)
-    if (record := _holder(editor, editor.view, type_id, stated, at)) is None:
+    if (record := _holder(editor, editor.view.unversioned, type_id, stated, at)) is None:
         return None, values
     # The key found the record; it keeps the spelling that it has.
     return record, {k: v for k, v in values.items() if k not in key_ids}
@@ -146,16 +149,24 @@ def _holder(editor: Editor, view: View, type_id: str, values: Fields, at: int) -
         return None
     record = next(by_key(view, type_id, key), None)
     if at < editor.batch.recorded_at and (record is None or record.last_at > at):
-        candidates = view.candidates(handle, RECORDS.also("e.type = ?", type_id), dead=True)
         held = [
-            (stretch.start, record is None or candidate.n != record.n, candidate)
-            for candidate in candidates
-            for stretch in stretches(view.entries(candidate), at)
-            if key_parts(catalog, type_id, stretch.fields) == key
+            (since, record is None or each.n != record.n, each)
+            for each in view.candidates(handle, RECORDS.also("e.type = ?", type_id), dead=True)
+            if view.catalog.key_ids(type_id) and (since := _holds_from(editor, each, key, at)) is not None
         ]
         if held:
             record = min(held, key=lambda each: each[:2])[2]
     return record and editor.whole_of(record)
+
+
+def _holds_from(editor: Editor, record: Entity, key: list[str], at: int) -> int | None:
+    """The first time from `at` on when the record is live and has this key."""
+    catalog, timeline = editor.whole.catalog, editor.batch.timeline(record)
+    ids = catalog.key_ids(record.type)
+    for time in chain([at], (entry.at for entry in timeline.later(at, "create", "affirm", "set"))):
+        if timeline.is_live(time) and key_parts(catalog, record.type, timeline.fields(time, ids)) == key:
+            return time
+    return None
 
 
 def typed(editor: Editor, type_id: str, values: Fields) -> Fields:
@@ -253,7 +264,7 @@ def _update(editor: Editor, record: Entity, values: Fields, at: int) -> Entity:
     if key_parts(catalog, record.type, record.fields | values) != old_key:
         _require_every_key(editor, record.type)
     after = editor.predate(record, at)
-    held = editor.state_at(after, at).fields
+    held = editor.fields_at(after, at, values)
     changed = {id_: value for id_, value in values.items() if not same_value(held.get(id_), value)}
     restated = {id_: value for id_, value in values.items() if id_ not in changed}
     if restated or not changed:
@@ -263,7 +274,7 @@ def _update(editor: Editor, record: Entity, values: Fields, at: int) -> Entity:
     key = key_parts(catalog, record.type, after.fields)
     if key and key != old_key and after.live:
         _require_every_key(editor, record.type)
-        if any(other.n != record.n for other in by_key(editor.view, record.type, key)):
+        if any(other.n != record.n for other in by_key(editor.view.unversioned, record.type, key)):
             name = catalog.types.name_of(record.type)
             raise Conflict(f"another {name} already has the key {quoted(','.join(key))}")
     superseded = not after.live or any(not same_value(after.fields.get(k), v) for k, v in values.items())

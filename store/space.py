@@ -52,7 +52,7 @@ class Space:
             catalog = self._catalog
             if catalog.version != version:
                 self._catalog = catalog = read_catalog(db, version)
-            yield Snapshot(db, self.name, catalog, seq, epoch, check)
+            yield Snapshot(db, self.name, catalog, seq, epoch, check, self.pool.memo, write)
 
     def derived_path(self, view: View, suffix: str) -> Path:
         """Where a rebuildable copy of exactly this view is kept."""

@@ -1,6 +1,8 @@
 """Withdrawing a batch. Its changes stay in the journal, marked, and no longer count at any time."""
 
+from array import array
 from collections.abc import Iterator
+from itertools import chain, takewhile
 
 from xm.errors import Conflict, Denied, InvalidInput, NotFound
 from xm.store.editor import Editor
@@ -10,7 +12,7 @@ from xm.store.link_edits import rivals_of
 from xm.store.lookup import by_key
 from xm.store.present import quoted
 from xm.store.standing import OWNER, refresh_marks
-from xm.store.timeline import Stretch, covers, stretches
+from xm.store.timeline import Stretch, stretches
 from xm.store.validation import missing_fields, typed_value
 
 _PAGE = 1_000
@@ -79,6 +81,7 @@ def _end_derived_links(editor: Editor, record: Entity) -> None:
 def mark_undone(editor: Editor, seq: int) -> None:
     batch = editor.batch
     batch.begin()
+    batch.forget_timelines()
     batch.db.execute("UPDATE batches SET undone_by = ? WHERE seq = ?", (batch.seq, seq))
     batch.db.execute("UPDATE batches SET undoes = ? WHERE seq = ?", (seq, batch.seq))
 
@@ -92,19 +95,13 @@ def revert(editor: Editor, entity: Entity, seq: int) -> Entity:
 
 
 def touched_by(editor: Editor, seq: int) -> Iterator[Entity]:
-    """Read in pages, because the caller writes while it goes."""
-    db, last = editor.batch.db, 0
-    while rows := db.execute(
-        """SELECT n, entity FROM changes c WHERE seq = ? AND n > ?
-           AND n = (SELECT min(n) FROM changes INDEXED BY changes_by_entity
-                    WHERE entity = c.entity AND seq = c.seq)
-           ORDER BY n LIMIT ?""",
-        (seq, last, _PAGE),
-    ).fetchall():
-        editor.view.check()
-        last = rows[-1][0]
-        for _, n in rows:
-            yield entity_from_row(db.execute(f"{FROM_ENTITIES} WHERE e.n = ?", (n,)).fetchall()[0])
+    """In the order of the batch, each as it is when its turn comes: the caller writes while it goes."""
+    db = editor.batch.db
+    rows = db.execute("SELECT entity FROM changes WHERE seq = ? GROUP BY entity ORDER BY min(n)", (seq,))
+    for count, n in enumerate(array("q", (n for (n,) in rows))):
+        if count % _PAGE == 0:
+            editor.view.check()
+        yield entity_from_row(db.execute(f"{FROM_ENTITIES} WHERE e.n = ?", (n,)).fetchall()[0])
 
 
 def _chosen(editor: Editor, batch_id: str | None) -> tuple[int, str, int | None]:
@@ -174,12 +171,19 @@ def _stretches(editor: Editor, entity: Entity, since: int) -> list[Stretch]:
     return stretches(entries_of(editor.batch.db, entity), since)
 
 
+def _lives_through(editor: Editor, record: Entity, stretch: Stretch) -> bool:
+    # A delete does no harm if the record begins again at that very time.
+    deletes = takewhile(
+        lambda at: at < stretch.end, (e.at for e in editor.later(record, stretch.start, "delete"))
+    )
+    return all(editor.was_live(record, at) for at in chain([stretch.start], deletes))
+
+
 def _record_problem(editor: Editor, record: Entity, since: int) -> str | None:
     view, catalog = editor.whole, editor.whole.catalog
-    lifetime = _stretches(editor, record, since)
     for link in editor.links_since(record, since):
         held = (each for each in _stretches(editor, link, since) if record.id in each.fields.values())
-        if not link.derived and not all(covers(lifetime, each) for each in held):
+        if not link.derived and not all(_lives_through(editor, record, each) for each in held):
             return f"record {record.id} has been linked since"
     if not record.live:
         return None
@@ -218,9 +222,9 @@ def _link_problem(editor: Editor, link: Entity, since: int) -> str | None:
     for held in _stretches(editor, link, since):
         for end in held.fields.values():
             record = view.get(end, dead=True)
-            if record is None or not covers(_stretches(editor, record, since), held):
+            if record is None or not _lives_through(editor, record, held):
                 return f"a record of link {link.id} has been deleted since"
-        for rival in rivals_of(editor, link.type, held.fields, held.start, link):
+        for rival in rivals_of(editor, link.type, held.fields, held.start, held.end, link):
             if any(map(held.overlaps, _stretches(editor, rival, since))):
                 return f"another link has had the key of {link.id} since"
     return None

@@ -5,29 +5,35 @@ built on a view, errors and totals included, therefore knows nothing of what lie
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Set
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
 
 from xm.store.catalog import Catalog
 from xm.store.database import Connection
 from xm.store.entity import (
     FROM_ENTITIES,
     FROM_HANDLES,
+    LONG_HISTORY,
     Entity,
     Entry,
     Fields,
     encode,
     entity_from_row,
     entries_of,
+    history_size,
     is_live_after,
     merged,
     replay,
 )
 from xm.store.handles import end_handle
+from xm.store.memo import Memo
 from xm.store.scope import WHOLE, Scope, narrowed
+
+T = TypeVar("T")
 
 _ROWS_BETWEEN_CHECKS = 256
 _SORTED_AT_MOST = 5_000
@@ -43,6 +49,8 @@ class Snapshot:
     seq: int
     epoch: int
     check: Callable[[], None]
+    memo: Memo
+    is_writing: bool
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,37 @@ class View:
         self.space = snapshot.space
         self.check = snapshot.check
         self.catalog = snapshot.catalog if scope.whole else narrowed(snapshot.catalog, scope)
+        self._counts_versions = True
+
+    @cached_property
+    def unversioned(self) -> "View":
+        """For finding and naming records, which needs no pass over their history.
+
+        Their versions, update times and authors may tell of hidden changes, so these must not be shown.
+        """
+        view = copy(self)
+        view._counts_versions = False
+        return view
+
+    @cached_property
+    def _last_batch(self) -> str | None:
+        return self.batch_id(self._snapshot.seq)
+
+    def remembered(self, key: Hashable, work: Callable[[], T], size: Callable[[T], int]) -> T:
+        """The result of `work`, which is kept for equal views until the space changes."""
+        if self._snapshot.is_writing or self._last_batch is None:
+            return work()
+        key = self._last_batch, self.fingerprint, key
+        if (result := self._snapshot.memo.get(key)) is None:
+            result = work()
+            self._snapshot.memo.put(key, result, size(result) + 1_000)
+        return cast(T, result)
+
+    def from_history(self, entity: Entity, name: str, work: Callable[[], T]) -> T:
+        """The result of a pass over the entity's history, which is remembered if that is long."""
+        if entity.version < LONG_HISTORY:
+            return work()
+        return self.remembered((name, entity.n), work, lambda _: history_size(self._db, entity))
 
     def within(self, scope: Scope) -> "View":
         """A view that sees no more than this one."""
@@ -125,9 +164,12 @@ class View:
             # What changed before the import may have been a hidden field.
             entity = replace(entity, marks={k: v for k, v in entity.marks.items() if k != "updated_at"})
         changed_since = self.as_of is not None and entity.last_at > self.as_of
-        if changed_since or (visible is not None and entity.created_at != entity.updated_at):
+        is_partial = visible is not None and (self._counts_versions or entity.is_link)
+        if changed_since or (is_partial and entity.created_at != entity.updated_at):
             # Versions and times must not tell of changes to hidden fields.
-            return replay(entity, self._entries(entity, visible), self.as_of)
+            return self.from_history(
+                entity, "seen", lambda: replay(entity, self._entries(entity, visible), self.as_of)
+            )
         return entity if visible is None else replace(entity, fields=_only(entity.fields, visible))
 
     def entries(self, entity: Entity) -> list[Entry]:
@@ -306,6 +348,18 @@ class View:
     def links_of(self, record: Entity, *, newest_first: bool = False) -> Iterator[Entity]:
         links = self.candidates(end_handle(record.id), LINKS, newest_first=newest_first)
         return (link for link in links if record.id in link.fields.values())
+
+    def link_ids(self, record: Entity, type_id: str | None = None) -> list[str]:
+        """Those of `links_of`."""
+        if not self.scope.whole or self.as_of is not None:
+            return [link.id for link in self.links_of(record) if type_id in (None, link.type)]
+        rows = self._db.execute(
+            f"""SELECT e.id FROM handles h CROSS JOIN entities e ON e.n = h.entity
+                WHERE h.digest = ? AND {LINKS.where} AND e.live = 1 AND instr(e.fields, ?)
+                AND coalesce(e.type = ?, 1) ORDER BY h.entity""",
+            (end_handle(record.id), f':"{record.id}"', type_id),
+        )
+        return [id_ for (id_,) in rows]
 
     def changed_since(self, seq: int) -> Iterator[Entity]:
         """The change feed: each visible entity touched after batch `seq`, once, live or not."""

@@ -51,7 +51,7 @@ def _editor_for(reviewer: Editor, proposal: Proposal, author: Capability) -> Edi
         request.memory_type,
     )
     editor = Editor(Batch(reviewer.batch.snapshot, by), reviewer.view.scope, reviewer.permissions)
-    editor.names = editor.view.within(author.grant.scope)
+    editor.names = editor.view.within(author.grant.scope).unversioned
     return editor
 
 

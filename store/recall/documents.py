@@ -47,8 +47,12 @@ def dated(view: View, entity: Entity, pool: Pool) -> int:
     """When an event happened, or since when a note has been as it is."""
     if pool != "notes" or entity.version == 1:
         return entity.at
-    times = (entry.at for _, entry, *_ in events_of(view, entity) if not entry.undone)
-    return max((at for at in times if view.as_of is None or at <= view.as_of), default=entity.at)
+
+    def last_change() -> int:
+        times = (entry.at for _, entry, *_ in events_of(view, entity) if not entry.undone)
+        return max((at for at in times if view.as_of is None or at <= view.as_of), default=entity.at)
+
+    return view.from_history(entity, "dated", last_change)
 
 
 def texts_in(value: object) -> list[str]:

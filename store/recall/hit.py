@@ -1,7 +1,6 @@
 """One search result."""
 
 from dataclasses import dataclass, field
-from itertools import islice
 
 from xm.store.entity import Entity
 from xm.store.present import Json, record_json
@@ -30,7 +29,8 @@ class Hit:
             return None
         if pool != "transitions":
             return cls(entity, pool, slot, passage, dated(view, entity, pool))
-        transition = next(islice(transitions_of(view, entity), part, None), None)
+        transitions = view.from_history(entity, "transitions", lambda: list(transitions_of(view, entity)))
+        transition = transitions[part] if part < len(transitions) else None
         subject = view.get(transition.subject, dead=True) if transition else None
         return (
             cls(subject, pool, slot, passage, transition.at, transition) if transition and subject else None

@@ -8,16 +8,18 @@ import sqlite3
 import struct
 from collections.abc import Callable
 from hashlib import blake2b
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 from xm.store.database import Connection, regrow_shared_memory, remove_database
 from xm.store.entity import Entity
+from xm.store.handles import end_handle
 from xm.store.ids import new_id
 from xm.store.recall.documents import POOLS, Document, current_documents, transition_documents
 from xm.store.space import Space, make_room_for
 from xm.store.standing import MEMORY_TYPES, archived, last_used, trust
-from xm.store.view import View
+from xm.store.view import LINKS, View
 
 T = TypeVar("T")
 
@@ -53,6 +55,7 @@ def index_path(space: Space, view: View, *, history: bool) -> Path:
 class IndexFile:
     def __init__(self, path: Path, *, history: bool) -> None:
         self._path = path
+        self._history = history
         self._documents = transition_documents if history else current_documents
         self._db: Connection | None = None
 
@@ -121,8 +124,17 @@ class IndexFile:
                 db.execute(statement)
             build, known, gone = new_id(), -1, 0
         # Apart from the additions: a removal in between would make FTS5 write a segment for each.
-        gone += sum(self._retire(entity, seq) for entity in view.outdated_since(known))
-        for entity in view.changed_since(known):
+        links: dict[int, Entity] = {}
+        for entity in view.outdated_since(known):
+            gone += self._retire(entity, seq)
+            if self._history and entity.kind == "record":
+                # The end of a link is described by the present names of its records.
+                changed = LINKS.also(
+                    "e.seq <= ? AND (e.version > 1 OR NOT e.live OR e.at != e.last_at)", known
+                )
+                links |= {link.n: link for link in view.candidates(end_handle(entity.id), changed, dead=True)}
+        gone += sum(self._retire(link, seq) for link in links.values())
+        for entity in chain(links.values(), view.changed_since(known)):
             for document in self._documents(view, entity):
                 self._add(entity, document, _standing(view, entity))
         if known < 0 or slots == 0:

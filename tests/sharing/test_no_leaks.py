@@ -218,6 +218,13 @@ def comparable(text):
     return json.dumps(reply, indent=1, sort_keys=True).splitlines()
 
 
+def write_and_restore(node, owner):
+    owner.backup(file := node.home.with_name("backup"))
+    owner.apply([{"op": "delete", "ref": record["id"]} for record in owner.nodes(limit=3)["items"]])
+    owner.apply_schema("tasks", allow_loss=True)
+    Node(node.home).run("restore", file, "--yes")
+
+
 def test_every_operation_is_classified():
     kinds = [READS, WRITES, ABOUT_AUTHORITY, WITH_A_MODEL, REFUSED, CARRIERS]
     assert sorted(name for kind in kinds for name in kind) == sorted(OPERATIONS)
@@ -232,7 +239,10 @@ def test_a_part_of_a_space_is_refused_what_needs_all_of_it(node, peer):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_read_equals_that_of_a_node_with_only_the_permitted_data(node, peer, seed):
+def test_a_read_equals_that_of_a_node_with_only_the_permitted_data(node, new_node, peer, seed):
+    if restores := seed % 5 == 1:
+        node = new_node(space=node.space)
+        node.listen()
     rng, other = random.Random(seed), Node(peer.home, node.space)
     with node.client() as owner, other.client() as twin_owner:
         twin_space = twin_owner.call("space.create", name=node.space)["id"]
@@ -271,7 +281,12 @@ def test_a_read_equals_that_of_a_node_with_only_the_permitted_data(node, peer, s
             return pages[holder]["more"]
 
         # Twice, so that indexes and RDF copies are both built and brought up to date.
-        for _ in range(2):
+        for later in (False, True):
+            if later and restores:
+                write_and_restore(node, owner)
+            for change in (world.shrink_schema, world.grow_schema) if later else ():
+                change()
+                compare_feeds()
             for steps in (*[1] * 15, 30):
                 world.advance(steps)
                 compare_feeds()
@@ -304,7 +319,7 @@ def hidden_part(owner, world):
             ids.add(record["id"])
         elif rest := values.keys() - sight.values(record["type"], values).keys():
             hidden[record["id"]] = {name: values[name] for name in rest}
-    types = {*ARROWS, *sight.visible_schema()["relations"]} - sight.hidden_links
+    types = {*ARROWS, *sight.visible_schema()["relations"]} & sight.links
     for link in owner.links(limit=1000)["items"]:
         ends = link.get("roles") or {role: link[role] for role in ("source", "target")}
         if link["type"] not in types or not all(map(visible, ends.values())):
@@ -318,7 +333,10 @@ def test_no_write_changes_or_names_what_is_hidden(node, seed):
     with node.client() as owner:
         world = World(rng, owner)
         holder = node.client(cap=issue(owner, world, ["read", "write", "history", "admin"]))
-        world.advance(50)
+        world.advance(25)
+        world.shrink_schema()
+        world.grow_schema()
+        world.advance(25)
         before, hidden_ids = hidden_part(owner, world)
         requests, applied = Requests(world), 0
         calls = [(name, make(requests)) for name, make in WRITES.items() for _ in range(12)]

@@ -7,14 +7,17 @@ import json
 import re
 import time
 from bisect import bisect
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 DECLARED = ("Person", "Team", "Invoice")
 TYPES = (*DECLARED, "note", "diary")
 FIELDS = ("name", "title", "city", "salary", "remark")
-ARROWS = ("cites", "blocks")
-RELATIONS = ("Membership", "Approval")
+# The last of each comes into use only after the capability is made.
+ARROWS = ("cites", "blocks", "answers")
+RELATIONS = ("Membership", "Approval", "Review")
+LATER_TYPE = "Ticket"
 ROLES = ("first", "second", "third")
 WORDS = ("ada", "bo", "cy", "oslo", "lima", "red fox", "blue fox", "red kite")
 
@@ -51,9 +54,22 @@ def random_schema(rng):
             },
             "keys": rng.choice([{}, {"one": ["first"]}]),
         }
-        for name in (RELATIONS if objects else ())
+        for name in (RELATIONS[:-1] if objects else ())
     }
     return {"objects": objects, "relations": relations}
+
+
+def grown(rng, schema):
+    """With one more type, one more relation and, where there is room, one more field in each type."""
+    schema, text = deepcopy(schema), {"type": "str"}
+    for body in schema["objects"].values():
+        body["fields"] |= dict.fromkeys([name for name in FIELDS if name not in body["fields"]][:1], text)
+    schema["objects"][LATER_TYPE] = {"fields": dict.fromkeys(FIELDS[:3], text), "primary_key": []}
+    roles = {
+        role: {"type": rng.choice(list(schema["objects"])), "on_delete": "cascade"} for role in ROLES[:2]
+    }
+    schema["relations"][RELATIONS[-1]] = {"objects": roles, "keys": {}}
+    return schema
 
 
 @dataclass(eq=False)
@@ -77,10 +93,30 @@ class Sight:
     """What the capability may see."""
 
     schema: dict
-    types: set = field(default_factory=lambda: set(TYPES))
-    fields: set = field(default_factory=lambda: {(t, f) for t in TYPES for f in FIELDS})
+    types: set = field(default_factory=lambda: {*TYPES, LATER_TYPE})
+    fields: set = field(default_factory=lambda: {(t, f) for t in (*TYPES, LATER_TYPE) for f in FIELDS})
     records: list | None = None
-    hidden_links: set = field(default_factory=set)
+    links: set = field(default_factory=lambda: {*ARROWS, *RELATIONS})
+    # What the terms leave open for things to come: any type, any link type, and these fields of a new type.
+    any_type: bool = True
+    any_link: bool = True
+    open_fields: set | None = None
+
+    def lose(self, schema):
+        """What `schema` no longer declares is gone for good, whatever takes its name."""
+        for name, body in self.schema["objects"].items():
+            if name not in schema["objects"]:
+                self.types -= set() if self.any_type else {name}
+                self.fields -= {(name, each) for each in FIELDS}
+                self.fields |= {
+                    (name, f) for f in FIELDS if self.open_fields is None or f in self.open_fields
+                }
+            elif self.open_fields is not None:
+                self.fields -= {
+                    (name, f) for f in body["fields"] if f not in schema["objects"][name]["fields"]
+                }
+        if not self.any_link:
+            self.links -= self.schema["relations"].keys() - schema["relations"].keys()
 
     def has(self, record):
         return record.type in self.types and (self.records is None or record in self.records)
@@ -92,7 +128,7 @@ class Sight:
         """Empty if the link is hidden."""
         seen = {role: record for role, record in roles.items() if self.has(record)}
         if type_ in ARROWS:
-            return seen if seen == roles and type_ not in self.hidden_links else {}
+            return seen if seen == roles and type_ in self.links else {}
         specs = self.schema["relations"][type_]["objects"]
         survives = all(specs[role]["on_delete"] == "nullify" for role in roles.keys() - seen.keys())
         return seen if survives and type_ in self.visible_schema()["relations"] else {}
@@ -107,7 +143,7 @@ class Sight:
         for name, body in self.schema["relations"].items():
             roles = {role: spec for role, spec in body["objects"].items() if spec["type"] in objects}
             lost = [spec["on_delete"] for role, spec in body["objects"].items() if role not in roles]
-            if len(roles) > 1 and "cascade" not in lost and name not in self.hidden_links:
+            if len(roles) > 1 and "cascade" not in lost and name in self.links:
                 relations[name] = {"objects": roles, "keys": body["keys"] if "first" in roles else {}}
         return {"objects": objects, "relations": relations}
 
@@ -118,10 +154,18 @@ class Side:
     def __init__(self, client):
         self.client = client
         self._starts, self._steps = [], []
+        self._schema = {"objects": {}, "relations": {}}
 
-    def declare(self, schema):
-        if schema["objects"]:
-            self.client.call("schema.apply", text=json.dumps(schema))
+    def declare(self, step, schema, *, by_rollback=False):
+        """The id of the batch, if the schema is another than before."""
+        if schema == self._schema:
+            return None
+        self._schema = schema
+        if by_rollback or not schema["objects"]:
+            self.write(step, "schema.rollback", allow_loss=True)
+        else:
+            self.write(step, "schema.apply", text=json.dumps(schema), allow_loss=True)
+        return self.client.call("schema.history")["items"][-1]["batch"]
 
     def write(self, step, operation, **arguments):
         self._starts.append(time.time())
@@ -140,22 +184,30 @@ class World:
     def __init__(self, rng, real, twin=None):
         self.rng = rng
         self.real, self.twin = Side(real), twin and Side(twin)
-        self.schema = random_schema(rng)
-        self.sight = Sight(self.schema)
+        self._first_schema = random_schema(rng)
+        self._grown_schema = grown(rng, self._first_schema)
+        self.sight = Sight(self._first_schema)
+        self._reserved = {LATER_TYPE, ARROWS[-1], RELATIONS[-1]}
         self.records, self.links, self.batches = [], [], []
         self.twin_ids = {}
         self.hour = 0
-        self.real.declare(self.schema)
         # The twin can be written only once the capability is known.
         self._waiting = []
+        self._declare(self._first_schema)
         for _ in range(12):
             self._create()
+        for type_ in ARROWS[:-1]:
+            self._first_link(type_)
+        if rng.random() < 0.8:
+            self._declare(self._grown_schema)
         self.terms = [self._narrow() for _ in range(rng.choice([1, 1, 2]))]
-        if twin:
-            self.twin.declare(self.sight.visible_schema())
         waiting, self._waiting = self._waiting, None
         for mirror in waiting:
             mirror()
+
+    @property
+    def schema(self):
+        return self.sight.schema
 
     @property
     def live(self):
@@ -170,15 +222,17 @@ class World:
         ways = rng.sample(["types", "records", "fields", "hide"], rng.choice([1, 1, 2]))
         if "types" in ways:
             terms["types"] = some(rng, sorted(sight.types), least=2)[:4]
-            sight.types = set(terms["types"])
+            sight.types, sight.any_type = set(terms["types"]), False
         if "records" in ways and (records := some(rng, filter(sight.has, self.live), least=5)):
             sight.records, sight.types = records, {record.type for record in records}
+            sight.any_type = False
             terms["records"] = [record.id for record in records]
         pairs = sorted(pair for pair in sight.fields if pair[0] in sight.types)
         if "fields" in ways and pairs:
             plain, dotted = some(rng, sorted({name for _, name in pairs}))[:3], rng.choice(pairs)
             terms["fields"] = [*plain, ".".join(dotted)]
             sight.fields = {pair for pair in pairs if pair[1] in plain or pair == dotted}
+            sight.open_fields = set(plain) & (set(FIELDS) if sight.open_fields is None else sight.open_fields)
         if "hide" in ways or not terms:
             schema, records = sight.visible_schema(), list(filter(sight.has, self.live))
             sight.types = {*schema["objects"], *(record.type for record in records)}
@@ -186,8 +240,49 @@ class World:
             existing |= {(r.type, each) for r in records for each in sight.values(r.type, r.values)}
             terms["hide"] = [rng.choice(FIELDS), *rng.sample([*ARROWS, *RELATIONS], rng.randint(0, 1))]
             sight.fields = {pair for pair in existing if pair[1] not in terms["hide"]}
-            sight.hidden_links |= set(terms["hide"])
+            in_use = {link.type for link in self.links if sight.roles(link.type, link.roles)}
+            sight.links = {*in_use, *schema["relations"]} - set(terms["hide"])
+            sight.any_type, sight.any_link, sight.open_fields = False, False, set()
         return terms
+
+    def _declare(self, schema, *, by_rollback=False):
+        self.hour += 1
+        step, batch = self.hour, self.real.declare(self.hour, schema, by_rollback=by_rollback)
+        self.sight.lose(schema)
+        self.sight.schema = schema
+        for record in self.records:
+            kept = schema["objects"].get(record.type, {"fields": FIELDS})["fields"]
+            record.values = {name: value for name, value in record.values.items() if name in kept}
+
+        def mirror():
+            visible = replace(self.sight, schema=schema).visible_schema()
+            if self.twin and (copy := self.twin.declare(step, visible, by_rollback=by_rollback)):
+                self.twin_ids[batch] = copy
+
+        self._mirror(mirror)
+
+    def _mirror(self, write):
+        if self._waiting is None:
+            write()
+        else:
+            self._waiting.append(write)
+
+    def shrink_schema(self):
+        """Take away what the last migration added, if there was one."""
+        if self.schema is self._grown_schema:
+            self._declare(
+                self._first_schema, by_rollback=self.rng.random() < 0.7 or not self._first_schema["objects"]
+            )
+
+    def grow_schema(self):
+        """Add things under the names that were taken away, and begin to use them and a new link type."""
+        self._declare(self._grown_schema)
+        self._reserved = set()
+
+    def _first_link(self, type_):
+        link = Link(type_, dict(zip(("source", "target"), self.rng.sample(self.live, 2), strict=True)))
+        self._write(link_change("link", type_, link.roles), lambda: self._permitted("link", link))
+        self.links.append(link)
 
     def advance(self, steps):
         kinds = [self._create, self._delete, self._unlink, *[self._update] * 3, *[self._link] * 4]
@@ -214,10 +309,7 @@ class World:
                 if undone:
                     self.twin_ids[undo["id"]] = self.twin.write(-step, "undo", batch=copy["id"])["id"]
 
-        if self._waiting is None:
-            mirror()
-        else:
-            self._waiting.append(mirror)
+        self._mirror(mirror)
         return None if undone else done["changes"][0]["id"]
 
     def random_values(self, type_):
@@ -232,8 +324,11 @@ class World:
         rivals = [each for each in self.live if each.type == record.type and each is not record]
         return key and any(all(each.values[name] == values[name] for name in key) for each in rivals)
 
+    def _choose(self, types):
+        return self.rng.choice([name for name in types if name not in self._reserved])
+
     def _create(self):
-        type_ = self.rng.choice([*TYPES, *self.schema["objects"]])
+        type_ = self._choose([*TYPES, *self.schema["objects"]])
         values = self.random_values(type_) | {name: self.rng.choice(WORDS) for name in self.key_of(type_)}
         record = Record(type_, dict(values), self.hour + 1)
         if self._clashes(record, values):
@@ -277,7 +372,7 @@ class World:
 
     def random_link(self):
         rng = self.rng
-        type_ = rng.choice([*ARROWS, *self.schema["relations"], *self.schema["relations"]])
+        type_ = self._choose([*ARROWS, *self.schema["relations"], *self.schema["relations"]])
         if type_ in ARROWS:
             return Link(type_, {role: rng.choice(self.live) for role in ("source", "target")})
         roles = {}
