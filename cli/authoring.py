@@ -8,7 +8,7 @@ import click
 from xm.api import Json
 from xm.cli import base, text
 from xm.cli.base import Options
-from xm.cli.migrations import allow_loss, migration
+from xm.cli.migrations import allow_loss, migration, question
 from xm.errors import InvalidInput
 from xm.files import read_chunks, read_text, schema_source
 
@@ -81,7 +81,8 @@ def _suggestion(result: Json) -> str:
     if result["id"] is None:
         return "No fact or question has fallen outside the schema."
     gaps = [text.plain(f"{kind}: {gap}") for each in result["gaps"] for kind, gap in each.items()]
-    decide = f"Decide with 'xm schema suggest --accept {text.plain(result['id'])}' or --reject."
+    shown = f" --shown {token}" if (token := result["migration"].get("shown")) else ""
+    decide = text.plain(f"Decide with 'xm schema suggest --accept {result['id']}{shown}' or --reject.")
     return "\n".join([*gaps, "", text.plain(result["reason"]), migration(result["migration"]), decide])
 
 
@@ -89,7 +90,8 @@ def _suggestion(result: Json) -> str:
 @click.option("--accept", metavar="ID", help="Apply the suggestion.")
 @click.option("--reject", metavar="ID", help="Discard it, with the gaps that it was made for.")
 @allow_loss
-def suggest(options: Options, accept: str | None, reject: str | None, allow_loss: bool) -> None:
+@base.deciding
+def suggest(options: Options, accept: str | None, reject: str | None, **arguments: Any) -> None:
     """Propose a migration for the facts and questions that the schema had no place for.
 
     \b
@@ -97,8 +99,10 @@ def suggest(options: Options, accept: str | None, reject: str | None, allow_loss
     """
     if accept and reject:
         raise InvalidInput("give --accept or --reject, not both")
+    if not accept and (arguments["dry_run"] or arguments["shown"]):
+        raise InvalidInput("--dry-run and --shown go with --accept")
     if accept:
-        options.run("schema.accept", migration, id=accept, allow_loss=allow_loss)
+        options.decide("schema.accept", migration, question, id=accept, **arguments)
     elif reject:
         options.run("schema.reject", lambda result: f"Rejected {text.plain(result['id'])}", id=reject)
     else:

@@ -71,6 +71,32 @@ class Options:
     def run(self, operation: str, as_text: Callable[[Json], str], /, **arguments: Any) -> None:
         self.show(self.client().call(operation, **arguments), as_text)
 
+    def decide(
+        self,
+        operation: str,
+        as_text: Callable[[Json], str],
+        question: Callable[[Json], str | None],
+        /,
+        *,
+        yes: bool,
+        dry_run: bool,
+        shown: str | None,
+        **arguments: Any,
+    ) -> None:
+        """At a terminal, show a trial and ask its `question`, if it has one. Then get just that outcome."""
+        client = self.client()
+        if not (yes or dry_run or shown or self.json) and sys.stdin.isatty() and sys.stdout.isatty():
+            trial = client.call(operation, dry_run=True, **arguments)
+            shown = trial.get("shown")
+            if asked := question(trial):
+                self.show(trial | {"dry_run": None}, lambda _: as_text(trial))
+                click.confirm(asked, abort=True, err=True)
+            self._notices.clear()
+        result = client.call(operation, dry_run=dry_run or None, shown=shown, **arguments)
+        if dry_run and not self.json and "shown" in result:
+            self.notice(f"to get this outcome or none, repeat the command with --shown {result['shown']}")
+        self.show(result, as_text)
+
 
 def local_home(options: Options, action: str) -> str:
     """For commands about the node itself, of which XM_REMOTE and XM_SPACE say nothing."""
@@ -184,6 +210,13 @@ paged = together(
 as_of = click.option("--as-of", metavar="TIME", help="Read the space as it was true then.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show the outcome and change nothing.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+deciding = together(
+    dry_run,
+    click.option(
+        "--shown", metavar="TOKEN", help="Refuse unless the outcome is the one shown with this token."
+    ),
+    yes,
+)
 mode = click.option(
     "--mode", type=click.Choice(["fast", "deep"]), help="Read the text in one call (fast), or in stages."
 )

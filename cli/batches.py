@@ -33,11 +33,11 @@ def apply(options: Options, file: str, **arguments: Any) -> None:
 
 @click.command("undo", cls=base.Command)
 @click.argument("batch", required=False)
-@base.dry_run
+@base.deciding
 def undo(options: Options, **arguments: Any) -> None:
     """Withdraw a batch, by default your last one. Naming an undo's batch restores what it withdrew.
 
     \b
     xm undo
     """
-    options.run("undo", text.batch, **arguments)
+    options.decide("undo", text.batch, lambda _: "Undo this batch?", **arguments)

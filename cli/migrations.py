@@ -31,3 +31,8 @@ def migration(result: Json) -> str:
     elif result["refusal"]:
         lines.append(f"Applying this would be refused: {text.plain(result['refusal'].partition(': ')[2])}")
     return "\n".join(lines)
+
+
+def question(trial: Json) -> str | None:
+    """Only a migration that would go ahead, and change what is stored, is worth asking about."""
+    return "Migrate these?" if not trial["refusal"] and any(map(trial.get, _COUNTS)) else None

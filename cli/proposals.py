@@ -23,6 +23,10 @@ def _proposals(page: Json) -> str:
         )
         lines += [f"  {name}: {text.plain(item[name])}" for name in ("at", "source") if item.get(name)]
         lines += [f"  {line}" for line in text.changes(item.get("changes", []))]
+        if "shown" in item:
+            lines.append(
+                text.plain(f"  for just this: xm proposal accept {item['id']} --shown {item['shown']}")
+            )
         if "problem" in item:
             lines.append(f"  cannot be applied now: {text.plain(item['problem'])}")
     return "\n".join(lines) + text.more(page) or "No proposals."
@@ -42,13 +46,14 @@ def list_(options: Options, **arguments: Any) -> None:
 
 @proposal.command()
 @click.argument("id")
-def accept(options: Options, id: str) -> None:
+@base.deciding
+def accept(options: Options, **arguments: Any) -> None:
     """Apply a proposal, in its author's name.
 
     \b
     xm proposal accept ID
     """
-    options.run("proposal.accept", text.batch, id=id)
+    options.decide("proposal.accept", text.batch, lambda _: "Accept this?", **arguments)
 
 
 @proposal.command()

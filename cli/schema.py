@@ -8,7 +8,7 @@ import click
 from xm.api import Json
 from xm.cli import authoring, base, text
 from xm.cli.base import Options
-from xm.cli.migrations import allow_loss, migration, steps
+from xm.cli.migrations import allow_loss, migration, question, steps
 from xm.files import read_text, schema_source
 
 
@@ -30,7 +30,7 @@ for command in (authoring.generate, authoring.suggest, authoring.test):
 @click.option("--plan", metavar="FILE", help="Renames and conversions.")
 @click.option("--strict/--no-strict", default=None, help="Refuse types that the schema does not declare.")
 @allow_loss
-@base.dry_run
+@base.deciding
 def apply(options: Options, file: str, plan: str | None, **arguments: Any) -> None:
     """Put a schema in force, and migrate the stored records to it.
 
@@ -38,20 +38,22 @@ def apply(options: Options, file: str, plan: str | None, **arguments: Any) -> No
     xm schema apply tasks
     xm schema apply people.yml --plan renames.yml --dry-run
     """
-    planned = {} if plan is None else {"plan": read_text(plan), "plan_filename": plan}
-    options.run("schema.apply", migration, **schema_source(file), **planned, **arguments)
+    arguments |= schema_source(file)
+    if plan is not None:
+        arguments |= {"plan": read_text(plan), "plan_filename": plan}
+    options.decide("schema.apply", migration, question, **arguments)
 
 
 @schema.command()
 @allow_loss
-@base.dry_run
+@base.deciding
 def rollback(options: Options, **arguments: Any) -> None:
     """Take back the last schema change, with what it did to records.
 
     \b
     xm schema rollback --dry-run
     """
-    options.run("schema.rollback", migration, **arguments)
+    options.decide("schema.rollback", migration, question, **arguments)
 
 
 @schema.command()

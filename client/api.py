@@ -155,7 +155,7 @@ class Client:
         """Apply the changes in order, all or none."""
         return self._shaped("apply", changes=[dict(change) for change in changes], **options)
 
-    def undo(self, batch: str | None = None, **options: Unpack[xm.options.Trial]) -> xm.Batch:
+    def undo(self, batch: str | None = None, **options: Unpack[xm.options.Decision]) -> xm.Batch:
         """Withdraw a batch, by default the latest."""
         return self._shaped("undo", batch=batch, **options)
 

@@ -18,6 +18,10 @@ class Trial(TypedDict, total=False):
     dry_run: bool | None
 
 
+class Decision(Trial, total=False):
+    shown: str | None
+
+
 class OfType(TypedDict, total=False):
     type: str | None
 
@@ -130,7 +134,7 @@ class Terms(TypedDict, total=False):
     model_budget: int | None
 
 
-class Migration(Trial, total=False):
+class Migration(Decision, total=False):
     strict: bool | None
     allow_loss: bool | None
     plan: str | None

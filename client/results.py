@@ -123,6 +123,7 @@ class Effect(TypedDict):
 class Batch(Written):
     changes: list[Effect]
     undone: NotRequired[str]
+    shown: NotRequired[str]
 
 
 class Found(Record):

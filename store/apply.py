@@ -1,5 +1,7 @@
 """Applying a list of changes in order, and telling the caller what they did."""
 
+import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,6 +11,8 @@ from xm.store.changes import Change, Delete, Link, Put, check_batch_size
 from xm.store.editor import Editor, Effect
 from xm.store.entity import Entity
 from xm.store.present import Json, field_diff, label, link_json
+
+_ID = re.compile(r'(?<="id": ")[0-9a-f]{24}')
 
 
 def apply_change(editor: Editor, change: Change) -> Entity:
@@ -40,10 +44,18 @@ def apply_changes(editor: Editor, changes: Sequence[Change]) -> list[Entity]:
 
 
 def describe_effects(editor: Editor) -> list[Json]:
-    return [_effect_json(editor, effect) for effect in editor.effects]
+    return [effect_json(editor, effect) for effect in editor.effects]
 
 
-def _effect_json(editor: Editor, effect: Effect) -> Json:
+def add_to_outcome(editor: Editor, changes: list[Json]) -> None:
+    """`changes` describe the editor's effects. New ids are random, so their order stands in for them."""
+    made = [effect.after.id for effect in editor.effects if effect.before is None]
+    numbers = {id_: str(n) for n, id_ in enumerate(made)}
+    text = json.dumps(changes, sort_keys=True)
+    editor.outcome.add(_ID.sub(lambda found: numbers.get(found[0], found[0]), text))
+
+
+def effect_json(editor: Editor, effect: Effect) -> Json:
     view = editor.view
     # A deleted entity keeps its last values, so `after` names it either way.
     after = _masked(editor, effect.after)

@@ -121,20 +121,34 @@ class Conformer:
             after = page[-1].n
             yield from page
 
-    def _note(self, cause: str, entity: Entity, detail: str = "") -> None:
+    def _note(self, cause: str, entity: Entity, detail: str = "", value: object = None) -> None:
         self._counts[cause] += 1
+        self._add_to_outcome(cause, entity.id, entity.fields if value is None else value)
         examples = self._examples.setdefault(cause, [])
         if len(examples) < _EXAMPLES_EACH:
             name = f" {quoted(label(self._editor.whole, entity))}" if entity.kind == "record" else ""
             examples.append(f"{self.new.types.name_of(entity.type)}{name} [{entity.id}]{detail}")
 
+    def _add_to_outcome(self, *facts: object) -> None:
+        if self._editor.reads:
+            self._editor.outcome.add(*facts)
+
+    def _remove(self, record: Entity, now: int) -> None:
+        editor = self._editor
+        self._note("records_deleted", record)
+        self.touched.add(record.n)
+        remove(editor, record, max([now, *(link.last_at for link in editor.links_since(record, now))]))
+        for link in (effect.after for effect in editor.effects if effect.after.is_link):
+            if link.live:
+                self._note("values_dropped", link, " loses a record of a removed type")
+            else:
+                self._note("links_deleted", link, " joins a record of a removed type")
+
     def _fit_record(self, record: Entity) -> None:
         editor, catalog = self._editor, self.new
         now = max(editor.batch.at, record.last_at)
         if not catalog.types.is_current(record.type) or catalog.relation(record.type):
-            self._note("records_deleted", record)
-            self.touched.add(record.n)
-            remove(editor, record, max([now, *(link.last_at for link in editor.links_since(record, now))]))
+            self._remove(record, now)
             return
         kind = catalog.object(record.type)
         converted = {
@@ -151,6 +165,7 @@ class Conformer:
             names != old_names and any(names.name_of(id_) != old_names.name_of(id_) for id_ in record.fields)
         )
         if converted or from_now or renamed:
+            self._add_to_outcome(record.id, rewritten, from_now)
             self.touched.add(record.n)
         # A converted value keeps the time at which it was true, so that a late report still ranks rightly.
         for at, fields in self._by_time(record, rewritten).items():
@@ -167,7 +182,7 @@ class Conformer:
         names = self.new.fields_of(record.type)
         name = names.name_of(id_)
         if not names.is_current(id_) or (kind and name not in kind.fields):
-            self._note("values_dropped", record, f" has {name} = {quoted(value)}")
+            self._note("values_dropped", record, f" has {name} = {quoted(value)}", value)
             return None
         if kind is None:
             return value
@@ -176,7 +191,7 @@ class Conformer:
         try:
             return typed_value(kind, name, value)
         except InvalidInput:
-            self._note("values_unconvertible", record, f" has {name} = {quoted(value)}")
+            self._note("values_unconvertible", record, f" has {name} = {quoted(value)}", value)
             return None
 
     def _fills(self, record: Entity, kind: ObjectType, present: set[str]) -> Fields:

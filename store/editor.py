@@ -14,6 +14,7 @@ from xm.store.batch import Batch
 from xm.store.entity import Entity, Entry, Fields
 from xm.store.handles import end_handle, naming_ids
 from xm.store.lookup import Reference, resolve
+from xm.store.outcome import Outcome
 from xm.store.scope import Scope
 from xm.store.timeline import FOREVER
 from xm.store.view import LINKS, View
@@ -45,6 +46,7 @@ class Editor:
         self.proposing = False
         self.notices: dict[str, None] = {}
         self.effects: list[Effect] = []
+        self.outcome = Outcome()
         self.aliases: dict[str, str] = {}
         self.check_time(batch.at)
 

@@ -1,6 +1,7 @@
 """Idempotency keys: a write that is sent again gets its first result and changes nothing."""
 
 import json
+from collections.abc import Collection
 from hashlib import sha256
 
 from xm.errors import Conflict
@@ -24,7 +25,7 @@ def digest(request: object) -> str:
     return sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
 
-def earlier_result(batch: Batch, key: str, request: str) -> Json | None:
+def earlier_result(batch: Batch, key: str, requests: Collection[str]) -> Json | None:
     row = batch.db.execute(
         "SELECT request, result FROM receipts WHERE capability = ? AND idempotency_key = ?",
         (batch.by.capability, key),
@@ -33,7 +34,7 @@ def earlier_result(batch: Batch, key: str, request: str) -> Json | None:
         return None
     if row[0] is None:
         raise Conflict(f"idempotency key {quoted(key)} was used for a write whose record is purged")
-    if row[0] != request:
+    if row[0] not in requests:
         raise Conflict(f"idempotency key {quoted(key)} was used for a different write")
     result: Json = json.loads(row[1])
     return result

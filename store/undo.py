@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import chain, takewhile
 
 from xm.errors import Conflict, Denied, InvalidInput, NotFound
-from xm.store.editor import Editor
+from xm.store.apply import effect_json
+from xm.store.editor import Editor, Effect
 from xm.store.entity import FROM_ENTITIES, Entity, Fields, entity_from_row, entries_of, same_value
 from xm.store.handles import key_parts
 from xm.store.link_edits import rivals_of
@@ -22,6 +23,7 @@ _EFFECTS_SHOWN = 1_000
 def undo(editor: Editor, batch_id: str | None) -> str:
     """Withdraw a batch, by default the caller's last. Undoing an undo restores. Returns the batch's id."""
     seq, batch_id, undoes = _chosen(editor, batch_id)
+    editor.outcome.add(batch_id)
     target = undoes or seq
     marked = _marked_by(editor, target)
     if not (marked or any(touched_by(editor, target))):
@@ -45,6 +47,8 @@ def undo(editor: Editor, batch_id: str | None) -> str:
             editor.report(entity, after)
         else:
             editor.notice(f"only the first {_EFFECTS_SHOWN:,} changes are listed")
+            if editor.reads:
+                editor.outcome.add(effect_json(editor, Effect(entity, after)))
     for entity in (each for each in touched_by(editor, target) if each.kind == "record" or each.is_link):
         if entity.kind == "record" and not entity.live:
             _end_derived_links(editor, entity)

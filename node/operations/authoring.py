@@ -15,7 +15,7 @@ from xm.node.language.dialogue import Unusable
 from xm.node.language.extraction import Mode, extract
 from xm.node.language.tracing import traced
 from xm.node.operations import schema as schema_operations
-from xm.node.operations.common import NoArguments
+from xm.node.operations.common import Decision, NoArguments
 from xm.node.table import Arguments, operation
 from xm.schemas import xmd
 from xm.schemas.cases import parse_cases
@@ -45,9 +45,13 @@ class Test(Arguments):
     mode: Mode = "fast"
 
 
-class Decision(Arguments):
+class Chosen(Arguments):
     id: str
     allow_loss: bool = False
+
+
+class Acceptance(Chosen, Decision):
+    pass
 
 
 async def _current(access: Access) -> Schema:
@@ -144,20 +148,22 @@ async def _suggested(access: Access, id_: str) -> tuple[Notebook, Suggestion]:
 
 
 @operation("schema.accept", "schema", changes=True, reach="whole")
-async def accept(access: Access, args: Decision) -> Json:
+async def accept(access: Access, args: Acceptance) -> Json:
     notebook, suggestion = await _suggested(access, args.id)
     if suggestion.base != await access.read(lambda view: view.catalog.version):
         raise Conflict("the schema has changed since; run 'xm schema suggest' again")
     result = await schema_operations.apply(
-        access, schema_operations.Apply(text=suggestion.xmd, allow_loss=args.allow_loss)
+        access, schema_operations.Apply(text=suggestion.xmd, **args.model_dump(exclude={"id"}))
     )
+    if args.dry_run:
+        return result
     await access.in_thread(lambda: notebook.settle(suggestion))
     access.notices.append("'xm job backfill' reads the stored texts again for the new fields")
     return result
 
 
 @operation("schema.reject", "schema", changes=True, reach="whole")
-async def reject(access: Access, args: Decision) -> Json:
+async def reject(access: Access, args: Chosen) -> Json:
     notebook, suggestion = await _suggested(access, args.id)
     await access.in_thread(lambda: notebook.settle(suggestion))
     return {"id": suggestion.id, "status": "rejected"}

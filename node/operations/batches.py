@@ -4,9 +4,9 @@ from pydantic import Field
 
 from xm.errors import InvalidInput
 from xm.node.access import Access
-from xm.node.operations.common import Write, submit, write
-from xm.node.table import Arguments, operation
-from xm.store.apply import describe_effects
+from xm.node.operations.common import Decision, Write, submit, write
+from xm.node.table import operation
+from xm.store.apply import add_to_outcome, describe_effects
 from xm.store.changes import Change
 from xm.store.editor import Editor
 from xm.store.entity import Entity
@@ -18,9 +18,8 @@ class Apply(Write):
     changes: list[Change] = Field(fail_fast=True)
 
 
-class Undo(Arguments):
+class Undo(Decision):
     batch: str | None = None
-    dry_run: bool = False
 
 
 def batch_json(editor: Editor, entities: list[Entity]) -> Json:
@@ -46,6 +45,8 @@ async def undo_batch(access: Access, args: Undo) -> Json:
         result = batch_json(editor, [effect.after for effect in editor.effects])
         if result["changes"] and all(change.get("action") == "unchanged" for change in result["changes"]):
             editor.notice("that batch had changed no current value; 'xm undo' again takes the one before it")
-        return result | {"undone": undone}
+        add_to_outcome(editor, result["changes"])
+        editor.outcome.require(args.shown, "see it again with --dry-run")
+        return result | {"undone": undone, "shown": editor.outcome.token}
 
     return await write(access, Write(dry_run=args.dry_run), run)

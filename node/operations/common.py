@@ -25,6 +25,8 @@ from xm.store.upkeep.instructions import Setting
 from xm.store.view import Snapshot
 
 MAX_SOURCE_CHARACTERS = 100_000
+# Arguments that say how content arrives, not what is written.
+_CARRY_CONTENT = ("text", "upload", "filename", "wait")
 
 
 class NoArguments(Arguments):
@@ -57,6 +59,13 @@ class Situated(Arguments):
         return Setting(access.caller.local, self.project, self.role)
 
 
+class Decision(Arguments):
+    """`shown` is the token that a dry run or a listing gave."""
+
+    dry_run: bool = False
+    shown: Annotated[str, Field(max_length=64)] | None = None
+
+
 class Write(Arguments):
     at: str | None = None
     source: Annotated[str, Field(max_length=MAX_SOURCE_CHARACTERS)] | None = None
@@ -76,13 +85,16 @@ async def look(access: Access, work: Callable[[Editor], Json]) -> Json:
 
 
 async def write(access: Access, args: Write, work: Callable[[Editor], Json], content: object = None) -> Json:
-    """One batch. `content` stands for whatever else, beside the arguments, makes this request what it is."""
+    """One batch. For an idempotency key, `content` stands in for a text or a file."""
 
     def once(editor: Editor) -> Json:
         if args.idempotency_key is None:
             return work(editor)
-        request = receipts.digest([access.operation, content or args.model_dump(exclude={"dry_run"})])
-        if (earlier := receipts.earlier_result(editor.batch, args.idempotency_key, request)) is not None:
+        given = args.model_dump(exclude={"dry_run", *(_CARRY_CONTENT if content else ())})
+        request = receipts.digest([access.operation, *([content] if content else []), given])
+        # An earlier release kept the digest of the content alone.
+        same = (request, receipts.digest([access.operation, content])) if content else (request,)
+        if (earlier := receipts.earlier_result(editor.batch, args.idempotency_key, same)) is not None:
             editor.notice(receipts.REPEATED)
             return earlier
         result = work(editor)

@@ -7,11 +7,10 @@ import trio
 from xm.errors import Conflict, Denied, XmError
 from xm.node.access import Access
 from xm.node.capabilities.tree import Capability
-from xm.node.operations.batches import batch_json
-from xm.node.operations.common import Paged, look
+from xm.node.operations.common import Decision, Paged, look
 from xm.node.table import Arguments, operation
 from xm.schemas.times import format_time
-from xm.store.apply import apply_changes, describe_effects
+from xm.store.apply import add_to_outcome, apply_changes, describe_effects
 from xm.store.batch import Batch, Provenance
 from xm.store.editor import Editor
 from xm.store.listing import page_of
@@ -28,6 +27,10 @@ class Listing(Paged):
 
 class Chosen(Arguments):
     id: str
+
+
+class Acceptance(Chosen, Decision):
+    pass
 
 
 def _author(access: Access, proposal: Proposal) -> Capability | None:
@@ -55,6 +58,15 @@ def _editor_for(reviewer: Editor, proposal: Proposal, author: Capability) -> Edi
     return editor
 
 
+def _apply(editor: Editor, proposal: Proposal) -> Json:
+    assert proposal.request is not None
+    apply_changes(editor, proposal.request.changes)
+    changes = describe_effects(editor)
+    editor.outcome.add(proposal.id)
+    add_to_outcome(editor, changes)
+    return {"changes": changes, "shown": editor.outcome.token}
+
+
 def _proposal_json(access: Access, reviewer: Editor, proposal: Proposal) -> Json:
     author = _author(access, proposal)
     known = access.node.capabilities.get(proposal.capability)
@@ -77,8 +89,7 @@ def _proposal_json(access: Access, reviewer: Editor, proposal: Proposal) -> Json
         try:
             editor = _editor_for(reviewer, proposal, author)
             with editor.trial():
-                apply_changes(editor, proposal.request.changes)
-                item["changes"] = describe_effects(editor)
+                item |= _apply(editor, proposal)
         except XmError as error:
             item |= {"changes": [], "problem": error.message}
     return item
@@ -136,19 +147,21 @@ async def _other_spaces_waiting(access: Access) -> list[str]:
 
 
 @operation("proposal.accept", "admin", changes=True, reach="whole")
-async def accept(access: Access, args: Chosen) -> Json:
+async def accept(access: Access, args: Acceptance) -> Json:
     def run(reviewer: Editor) -> Json:
         proposal = _pending(reviewer, args.id)
         if (author := _author(access, proposal)) is None:
             raise Denied("the capability that proposed this was revoked; reject it")
-        assert proposal.request is not None
         editor = _editor_for(reviewer, proposal, author)
         reviewer.batch, reviewer.notices = editor.batch, editor.notices
-        batch = batch_json(editor, apply_changes(editor, proposal.request.changes))
+        applied = _apply(editor, proposal)
+        editor.outcome.require(args.shown, "see it again with 'xm proposal list'")
+        if args.dry_run:
+            return {"id": proposal.id, "status": "dry_run", "dry_run": True, **applied}
         decide(editor, proposal, "accepted")
-        return {"id": proposal.id, "status": "accepted", "batch": batch["id"], "changes": batch["changes"]}
+        return {"id": proposal.id, "status": "accepted", "batch": editor.batch.id, **applied}
 
-    return await _review(access, run, commit=True)
+    return await _review(access, run, commit=not args.dry_run)
 
 
 @operation("proposal.reject", "admin", changes=True, reach="whole")

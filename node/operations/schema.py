@@ -5,7 +5,7 @@ from typing import Literal
 
 from xm.errors import InvalidInput, NotFound
 from xm.node.access import Access
-from xm.node.operations.common import Paged, look
+from xm.node.operations.common import Decision, Paged, look
 from xm.node.table import Arguments, operation
 from xm.schemas import bundled, exports, xmd
 from xm.schemas.document import scrubbed, to_document
@@ -27,8 +27,7 @@ class Source(Arguments):
     filename: str = "schema"
 
 
-class Migration(Arguments):
-    dry_run: bool = False
+class Migration(Decision):
     allow_loss: bool = False
 
 
@@ -68,13 +67,16 @@ async def _migrate(
         outcome = work(
             editor, lambda done, total: access.report_progress(f"{done:,} of {total:,} records and links")
         )
+        report = outcome.report()
+        editor.outcome.add(report, to_document(outcome.new.schema))
+        editor.outcome.require(args.shown, "see it again with --dry-run")
         refusal = outcome.refusal(allow_loss=args.allow_loss)
         if refusal and not args.dry_run:
             raise refusal
         if not args.dry_run:
             outcome.require_authority()
         verdict = {"dry_run": True, "refusal": refusal and refusal.message} if args.dry_run else {}
-        return _summary(outcome.new.schema) | outcome.report() | verdict
+        return _summary(outcome.new.schema) | report | {"shown": editor.outcome.token} | verdict
 
     return await access.write(run, commit=not args.dry_run)
 

@@ -121,7 +121,7 @@ async function remove(record) {
 async function undo(batch) {
   const trial = await call("undo", { batch, dry_run: true });
   if (await confirmed("Undo this batch?", "Undo", notes(trial), effects(trial.changes))) {
-    await call("undo", { batch });
+    await call("undo", { batch, shown: trial.shown });
     toast("Undone.");
     refresh();
   }

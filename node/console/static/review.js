@@ -27,7 +27,7 @@ function proposals() {
       proposal.at && h("p", null, "As true from ", time(proposal.at)),
       proposal.problem && [h("p.problem", null, proposal.problem), block(JSON.stringify(proposal.request, null, 2))],
       effects(proposal.changes ?? [], Infinity),
-      row(proposal.request && !proposal.problem && accept("proposal.accept", { id }), reject("proposal.reject", { id })),
+      row(proposal.request && !proposal.problem && accept("proposal.accept", { id, shown: proposal.shown }), reject("proposal.reject", { id })),
     );
   const none = () => empty("No proposals wait", "A link with the permission “propose” sends its writes here.");
   return paged((cursor) => call("proposal.list", { limit: 20, cursor }), ({ items }) => (items.length ? items.map(card) : none()));
@@ -43,7 +43,7 @@ function suggestion() {
       h("strong", null, found.reason),
       h("ul", null, found.gaps.map((gap) => h("li", null, gap.fact ?? gap.question))),
       migration(found.migration),
-      row(!found.migration.refusal && accept("schema.accept", { id }), reject("schema.reject", { id })),
+      row(!found.migration.refusal && accept("schema.accept", { id, shown: found.migration.shown }), reject("schema.reject", { id })),
     );
   };
   const why = muted("Your model reads the facts and questions that the schema had no place for.");
@@ -56,7 +56,7 @@ async function dryRun() {
     // What is accepted is what was tried, even if the boxes have changed since.
     const args = { text: data.get("text"), plan: data.get("plan").trim() || undefined, allow_loss: data.has("loss") };
     const trial = await call("schema.apply", { ...args, dry_run: true });
-    const choices = row(!trial.refusal && accept("schema.apply", args), button("Reject", () => card.remove()));
+    const choices = row(!trial.refusal && accept("schema.apply", { ...args, shown: trial.shown }), button("Reject", () => card.remove()));
     const card = h("article.card", null, notes(trial), migration(trial), trial.changed && choices);
     return card;
   };
