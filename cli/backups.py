@@ -42,7 +42,7 @@ def backup(options: Options, file: str) -> None:
 def restore(options: Options, file: IO[bytes], dry_run: bool, yes: bool) -> None:
     """Make the home what a backup holds: records, history, schemas, keys and links.
 
-    Links that the home knows to be revoked stay revoked. What the backup replaces is kept in a folder.
+    What the home knows to be revoked or purged stays so. What the backup replaces is kept in a folder.
 
     \b
     xm restore memory.xmb --dry-run
@@ -108,7 +108,9 @@ def _warnings(plan: Json) -> list[str]:
         if space["lost_writes"]:
             lines.append(f"{name} loses {_count(space['lost_writes'], 'later write')}.")
         if ids := ", ".join(space["unpurged"]):
-            lines.append(f"{name} gets back what was purged since; repeat 'xm node purge' for: {ids}")
+            lines.append(f"{name} is a mirror, and gets back until its next sync: {ids}")
+        if ids := ", ".join(space["kept_purged"]):
+            lines.append(f"{name} stays without what was purged since: {ids}")
     if plan["replaces_config"]:
         lines.append("The backup's config.toml replaces the home's.")
     for key, title in (

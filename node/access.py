@@ -251,11 +251,13 @@ class Access:
                 self.notices += editor.notices
                 if commit:
                     snapshot.check()
-                    self._keep_links()
+                    self._charge_for_links()
                     editor.batch.hand_on_timelines()
                     self.node.spaces.confirm(space)
                     if editor.batch.erases:
                         self.node.spaces.begin_erasing(space)
+                    with self.node.keyring.keeping(self.scrub.found):
+                        snapshot.db.commit()
                 else:
                     snapshot.db.rollback()
             return result, editor.batch
@@ -294,8 +296,7 @@ class Access:
             with self.share.timed():
                 yield
 
-    def _keep_links(self) -> None:
+    def _charge_for_links(self) -> None:
         keyring = self.node.keyring
         new = {locator: link for locator, link in self.scrub.found.items() if not keyring.link_at(locator)}
         self.node.capabilities.charge_keyring(self.capability, sum(map(len, (*new, *new.values()))))
-        keyring.keep(self.scrub.found)

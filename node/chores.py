@@ -51,6 +51,7 @@ async def tend_spaces(node: Node) -> None:
 
 
 async def _tend(node: Node, space: HeldSpace) -> None:
+    await node.erase_withdrawn(space)
     if not space.write_turn.locked():
         await node.warm(space)
     if trio.current_time() - space.written_at > _SECONDS and _is_due_for_embedding(node, space):

@@ -11,7 +11,7 @@ import trio
 from xm import wire
 from xm.captp import Identity
 from xm.node.audit import Audit
-from xm.node.capabilities.tree import ROOT, CapabilityTree
+from xm.node.capabilities.tree import ROOT, Capability, CapabilityTree
 from xm.node.capabilities.upgrade import upgrade_scopes
 from xm.node.config import Config, Settings
 from xm.node.console.listening import Console
@@ -30,6 +30,7 @@ from xm.node.spaces import HeldSpace, Spaces
 from xm.node.uploads import Uploads
 from xm.node.workers import Workers
 from xm.store.database import keep_temporary_files_in
+from xm.store.proposals import withdraw
 from xm.store.sparql.jobs import Job
 
 # Fewer changes than this are indexed by the read that needs them.
@@ -51,9 +52,12 @@ class Node:
         self.identity = Identity.from_pem(keys["identity"].encode())
         self.id = self.identity.node_id
         self.keyring = Keyring(self.registry, bytes.fromhex(keys["keyring"]))
-        self.spaces = Spaces(home, self.registry)
+        self.spaces = Spaces(home, self.registry, self.keyring)
         upgrade_scopes(self.registry, self.spaces)
         self.capabilities = CapabilityTree(self.registry)
+        for link in self.capabilities.managed_by(self.capabilities.root):
+            if link.parent is self.capabilities.root:
+                self.note_revocation(link)  # the last daemon may have stopped before it erased them
         self.audit = Audit(self.registry)
         self.directory = Directory(self.registry)
         self._to_follow, self.mirrors_to_follow = trio.open_memory_channel[Mirror](math.inf)
@@ -122,6 +126,27 @@ class Node:
             await trio.to_thread.run_sync(self.spaces.pool.close)
             await trio.to_thread.run_sync(space.discard_derived)
         space.unindexed = _WARM_AFTER_CHANGES
+
+    def note_revocation(self, capability: Capability) -> list[HeldSpace]:
+        """The spaces in which it, or what was made from it, may have left proposals."""
+        terms = capability.grant
+        covered = self.spaces.all() if terms.spaces is None else map(self.spaces.with_id, terms.spaces)
+        spaces = list(filter(None, covered)) if "propose" in terms.permissions else []
+        for space in spaces:
+            space.has_withdrawn = True
+        return spaces
+
+    async def erase_withdrawn(self, space: HeldSpace) -> None:
+        """While a write is under way, this is left for the next call."""
+
+        def is_revoked(id_: str) -> bool:
+            return (author := self.capabilities.get(id_)) is None or author.is_revoked
+
+        if space.has_withdrawn and not space.write_turn.locked():
+            async with space.write_turn:
+                space.has_withdrawn = False
+                if space.state == "live":
+                    await trio.to_thread.run_sync(withdraw, space, is_revoked)
 
     async def warm(self, space: HeldSpace) -> None:
         """Have a worker index a large backlog, which in the daemon would slow every request."""

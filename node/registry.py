@@ -10,7 +10,7 @@ from typing import Any
 
 from xm.errors import XmError
 from xm.node.backups import swap
-from xm.store.database import Connection, is_damage, open_database, transaction
+from xm.store.database import Connection, compact, is_damage, open_database, transaction
 from xm.store.space import JOURNAL
 
 # Append only: the position of a script is the format version of the home that it produces.
@@ -105,6 +105,10 @@ class Registry:
         with self._lock:
             self._db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, text))
             self._settings[name] = text
+
+    def compact(self) -> None:
+        with self._lock:
+            compact(self._db)
 
     def close(self) -> None:
         self._db.close()

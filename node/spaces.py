@@ -9,18 +9,28 @@ import math
 import shutil
 import threading
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import trio
 
+from xm.node.peers.keyring import Keyring
 from xm.node.registry import Registry
 from xm.store.database import ConnectionPool
 from xm.store.ids import new_id
 from xm.store.notebook import Notebook
+from xm.store.purge import PURGED
 from xm.store.recall.vector_folder import erase_purged
-from xm.store.space import Space
+from xm.store.space import JOURNAL, Space
 
 DEFAULT = "default"
+# With a space's id, the setting that lists what was purged from it. It outlives the journal, for restores.
+PURGES = "purged "
+
+
+def remember_purges(registry: Registry, space_id: str, ids: Iterable[str]) -> None:
+    if known := {*ids, *(registry.setting(PURGES + space_id) or ())}:
+        registry.set(PURGES + space_id, sorted(known))
 
 
 class HeldSpace(Space):
@@ -39,6 +49,8 @@ class HeldSpace(Space):
         self.written_at = -math.inf
         self.embedding_checked_for: object = None
         self.has_narrow_copies = False
+        # Whether it may hold proposals of a capability that was revoked.
+        self.has_withdrawn = False
         # The link that last used each narrow view, by the view's fingerprint, oldest first.
         self.view_users: dict[str, str] = {}
 
@@ -53,9 +65,10 @@ class HeldSpace(Space):
 
 
 class Spaces:
-    def __init__(self, home: Path, registry: Registry) -> None:
+    def __init__(self, home: Path, registry: Registry, keyring: Keyring) -> None:
         self._folder = home / "spaces"
         self._registry = registry
+        self._keyring = keyring
         self.pool = ConnectionPool()
         self._making = threading.Lock()
         self._by_name: dict[str, HeldSpace] = {}
@@ -108,12 +121,15 @@ class Spaces:
         self._registry.execute("UPDATE spaces SET state = 'erasing' WHERE id = ?", space.id)
 
     def finish_erasing(self, space: HeldSpace) -> None:
-        """Leave nothing of what a purge took out of the journal in any of the space's files."""
+        """Leave nothing of what a purge took out of the journal in any of the node's files."""
+        with space.snapshot() as snapshot:
+            remember_purges(self._registry, space.id, (id_ for (id_,) in snapshot.db.execute(PURGED)))
         space.compact()
         Notebook(space).erase()
         erase_purged(space)
         self.pool.close()
         space.discard_derived()
+        self._erase_unused_links()
         self._set_state(space, "live")
 
     async def drop(self, space: HeldSpace) -> None:
@@ -125,7 +141,11 @@ class Spaces:
     def erase(self, space: HeldSpace) -> None:
         self.pool.close()
         shutil.rmtree(space.folder, ignore_errors=True)
+        self._erase_unused_links()
         self._registry.execute("DELETE FROM spaces WHERE id = ?", space.id)
+
+    def _erase_unused_links(self) -> None:
+        self._keyring.erase_unused(self._folder.glob(f"*/{JOURNAL}"))
 
     def _set_state(self, space: HeldSpace, state: str) -> None:
         self._registry.execute("UPDATE spaces SET state = ? WHERE id = ?", state, space.id)

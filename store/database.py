@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -40,7 +41,7 @@ def open_database(path: Path, migrations: Sequence[str], *, create: bool = False
             raise XmError(f"{path.name} is empty or not xm's; restore it from a backup")
         db.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
-            "PRAGMA journal_size_limit=16777216; PRAGMA cache_size=-8000"
+            "PRAGMA journal_size_limit=16777216; PRAGMA cache_size=-8000; PRAGMA secure_delete=ON"
         )
         for number, script in enumerate(migrations[version:], start=version + 1):
             db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version={number}; COMMIT")
@@ -67,6 +68,28 @@ def inspecting(path: Path) -> closing[Connection]:
     return closing(
         sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=30, isolation_level=None)
     )
+
+
+def texts_holding(path: Path, part: str) -> Iterator[str]:
+    """Every text in the file, of any table and column, that holds `part`."""
+    with inspecting(path) as db:
+        columns = db.execute(
+            """SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
+               WHERE t.type = 'table' AND c.type = 'TEXT'"""
+        ).fetchall()
+        for table, column in columns:
+            for (text,) in db.execute(
+                f'SELECT "{column}" FROM "{table}" WHERE instr("{column}", ?)', (part,)
+            ):
+                yield text
+
+
+def compact(db: Connection) -> None:
+    """Rewrite the file, so that nothing erased stays in free pages or the write-ahead log."""
+    db.execute("VACUUM")
+    # A long reader, such as a backup, can outlast one wait.
+    while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+        time.sleep(0.01)
 
 
 def is_damage(error: sqlite3.Error) -> bool:

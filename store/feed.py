@@ -82,8 +82,8 @@ def _meaning(catalog: Catalog) -> str:
     members = {name: list(kind.fields) for name, kind in catalog.schema.objects.items()}
     members |= {name: list(relation.roles) for name, relation in catalog.schema.relations.items()}
     ids = [
-        [type_id := catalog.types.id_of(name), *map(catalog.fields_of(type_id).id_of, names)]
-        for name, names in members.items()
+        [type_id, *map(catalog.fields_of(type_id).id_of, names)]
+        for type_id, names in zip(map(catalog.types.id_of, members), members.values(), strict=True)
     ]
     return encode([_schema(catalog), ids])
 

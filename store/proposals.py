@@ -1,5 +1,6 @@
 """Writes that wait for review. They live in the space's journal, so accepting one is atomic."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -8,6 +9,7 @@ from xm.errors import LimitExceeded, NotFound
 from xm.store.apply import apply_changes
 from xm.store.changes import Change
 from xm.store.editor import Editor
+from xm.store.entity import encode
 from xm.store.ids import new_id
 from xm.store.present import quoted
 from xm.store.space import Space
@@ -71,8 +73,8 @@ def propose(editor: Editor, changes: list[Change], branch: str) -> str:
 
 
 def proposal_ids(editor: Editor, *, decided: bool) -> list[str]:
-    """Oldest first."""
-    where = "" if decided else "WHERE status = 'pending'"
+    """Oldest first. A withdrawn one is listed until it is rejected."""
+    where = "" if decided else "WHERE status IN ('pending', 'withdrawn')"
     return [id_ for (id_,) in editor.batch.db.execute(f"SELECT id FROM proposals {where} ORDER BY n")]
 
 
@@ -88,6 +90,25 @@ def waiting_authors(space: Space) -> set[str]:
     with space.snapshot() as snapshot:
         rows = snapshot.db.execute("SELECT DISTINCT capability FROM proposals WHERE status = 'pending'")
         return {id_ for (id_,) in rows}
+
+
+def withdraw(space: Space, is_revoked: Callable[[str], bool]) -> None:
+    """Erase what revoked capabilities have proposed. The caller has the space's write turn."""
+    if not (revoked := list(filter(is_revoked, waiting_authors(space)))):
+        return
+    with space.snapshot(write=True) as snapshot:
+        snapshot.db.execute(
+            """UPDATE proposals SET status = 'withdrawn', request = NULL
+               WHERE status = 'pending' AND capability IN (SELECT value FROM json_each(?))""",
+            (encode(revoked),),
+        )
+        # They count against no quota, so only the latest stay listed.
+        snapshot.db.execute(
+            """DELETE FROM proposals WHERE n IN (
+                   SELECT n FROM proposals WHERE status = 'withdrawn' ORDER BY n DESC LIMIT -1 OFFSET ?)""",
+            (MAX_PENDING,),
+        )
+    space.empty_log()
 
 
 def load_proposal(editor: Editor, id_: str) -> Proposal:

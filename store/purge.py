@@ -12,6 +12,10 @@ from xm.store.jobs import fail_orphans
 from xm.store.upkeep.findings import DISTILLED_FROM
 from xm.store.view import LINKS
 
+# The ids of what was purged on purpose. A mirror also empties what merely left its view.
+PURGED = """SELECT id FROM entities WHERE version = 0 AND kind NOT IN ('link', 'relation')
+            AND NOT EXISTS (SELECT 1 FROM mirror)"""
+
 
 def purge(editor: Editor, record: Entity) -> int:
     """Returns how many links went with it. The caller then compacts the space and discards derived copies."""

@@ -1,13 +1,12 @@
 """One space's files, and transactions on them. A space shares no file with another."""
 
 import shutil
-import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from xm.store.catalog import Catalog
-from xm.store.database import Connection, ConnectionPool, sync_folder, transaction
+from xm.store.database import Connection, ConnectionPool, compact, sync_folder, transaction
 from xm.store.fairness import to_evict
 from xm.store.journal import open_journal
 from xm.store.view import Snapshot, View
@@ -95,12 +94,14 @@ class Space:
         return list(kept)
 
     def compact(self) -> None:
-        """Rewrite the journal, so that nothing erased stays in free pages or the write-ahead log."""
         with self.pool.borrow(self._journal, open_journal) as db:
-            db.execute("VACUUM")
-            # A long reader, such as a backup, can outlast one wait.
-            while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
-                time.sleep(0.01)
+            compact(db)
+
+    def empty_log(self) -> None:
+        """Take what was just erased out of the write-ahead log too, unless a reader still needs that."""
+        with closing(open_journal(self._journal)) as db:
+            db.execute("PRAGMA busy_timeout = 100")
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
 def make_room_for(derived: Path) -> None:

@@ -1,4 +1,4 @@
-"""What a restore would undo, and the ends of links that it must not undo.
+"""What a restore would undo, and the ends of links and the purges that it must not undo.
 
 The home that is replaced may be damaged in any part, so it is read table by table, and never migrated.
 """
@@ -8,6 +8,7 @@ import sqlite3
 from bisect import bisect_left
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from xm.node.backups.copying import LASTING_SPACES
 from xm.node.backups.swap import REGISTRY, SPACES
 from xm.node.capabilities.forgotten import SETTING, Forgotten
 from xm.node.registry import Registry
+from xm.node.spaces import PURGES, remember_purges
 from xm.store.database import inspecting
 from xm.store.ids import now
 from xm.store.present import Json
@@ -26,6 +28,7 @@ from xm.store.space import JOURNAL
 _ENDED = "ended_elsewhere"
 # The same for those that were still in force, which must not be taken for forgotten ones.
 _IN_FORCE = "in_force_elsewhere"
+_EMPTIED = "SELECT id FROM entities WHERE version = 0 AND kind NOT IN ('link', 'relation')"
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,8 @@ class Contents:
             for (table,) in self._rows(file, tables, "settings", "spaces", "audit")
         )
         has_more_spaces = len(list(self.home.glob(f"{SPACES}/*"))) > min(1, len(self.spaces))
-        return has_rows or has_more_spaces or self.is_damaged or _ENDED in self.settings
+        remembers = any(name == _ENDED or name.startswith(PURGES) for name in self.settings)
+        return has_rows or has_more_spaces or self.is_damaged or remembers
 
     @property
     def ended(self) -> dict[str, str]:
@@ -89,6 +93,18 @@ class Contents:
         with suppress(ValueError, TypeError):
             return dict(json.loads(self.settings.get(_ENDED, "{}"))) | ended
         return ended
+
+    @cached_property
+    def purged(self) -> dict[str, set[str]]:
+        """By the id of a space, which the home may no longer hold."""
+        names = [name for name in self.settings if name.startswith(PURGES)]
+        found = {name.removeprefix(PURGES): set(self.setting(name) or ()) for name in names}
+        for id_ in self.spaces:
+            is_mirror = self._rows(
+                REGISTRY, "SELECT 1 FROM sqlite_master WHERE name = 'mirrors'"
+            ) and self._rows(REGISTRY, "SELECT 1 FROM mirrors WHERE space = ?", id_)
+            found.setdefault(id_, set()).update(() if is_mirror else self.in_journal(id_, _EMPTIED))
+        return found
 
     def setting(self, name: str) -> Any:
         with suppress(ValueError, TypeError):
@@ -141,16 +157,22 @@ def _missing(links: dict[str, str | None], others: dict[str, str | None]) -> lis
 
 def _compare_space(present: Contents, backup: Contents, id_: str) -> Json:
     records = backup.in_journal(id_, "SELECT count(*) FROM entities WHERE kind = 'record' AND live = 1")
+    held = "SELECT id FROM entities WHERE version > 0 AND id IN (SELECT value FROM json_each(?))"
+    purged = backup.in_journal(id_, held, json.dumps(sorted(present.purged.get(id_, ()))))
     space = {"name": backup.spaces[id_], "records": sum(records), "lost_writes": 0, "unpurged": []}
+    if purged:
+        live = f"SELECT count(*) FROM ({held} AND kind = 'record' AND live = 1)"
+        space["records"] = sum(records) - sum(backup.in_journal(id_, live, json.dumps(purged)))
     if id_ not in present.spaces:
-        return space | {"returns": present.node_id == backup.node_id}
-    among = "IN (SELECT value FROM json_each(?))"
-    purged = present.in_journal(id_, "SELECT id FROM entities WHERE version = 0 AND kind != 'link'")
-    unpurged = f"SELECT id FROM entities WHERE version > 0 AND kind != 'relation' AND id {among}"
+        return space | {"kept_purged": purged, "returns": present.node_id == backup.node_id}
+    emptied = present.in_journal(id_, _EMPTIED)
     return space | {
+        "kept_purged": purged,
         "returns": False,
         "lost_writes": _writes_apart(present, backup, id_),
-        "unpurged": backup.in_journal(id_, unpurged, json.dumps(purged)),
+        "unpurged": [
+            each for each in backup.in_journal(id_, held, json.dumps(emptied)) if each not in purged
+        ],
     }
 
 
@@ -166,7 +188,7 @@ def _writes_apart(present: Contents, backup: Contents, id_: str) -> int:
 
 
 def carry_over(present: Contents, backup: Contents) -> None:
-    """Into the backup's files: every revocation and seen expiry, and the lower of two budgets."""
+    """Into the backup's files: every revocation, seen expiry and purge, and the lower of two budgets."""
     ended = backup.ended_in(present) | present.ended_in(backup)
     forgotten = Forgotten(present.setting(SETTING), backup.setting(SETTING))
     in_force = {*present.capabilities, *(present.setting(_IN_FORCE) or ())}
@@ -181,6 +203,8 @@ def carry_over(present: Contents, backup: Contents) -> None:
             )
         if elsewhere := {id_: how for id_, how in ended.items() if id_ not in backup.capabilities}:
             registry.set(_ENDED, elsewhere)
+        for space_id, ids in present.purged.items():
+            remember_purges(registry, space_id, ids)
         if forgotten.marks:
             registry.set(SETTING, forgotten.marks)
         registry.set(_IN_FORCE, sorted(in_force - ended.keys() - backup.capabilities.keys()))

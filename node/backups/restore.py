@@ -15,6 +15,7 @@ from xm.node import config
 from xm.node.backups import swap
 from xm.node.backups.archive import SPACE_ID, damaged, unpack
 from xm.node.backups.comparison import Contents, carry_over, compare
+from xm.node.backups.purging import purge_again
 from xm.node.backups.takeover import without_daemon
 from xm.node.capabilities.tree import CapabilityTree
 from xm.node.registry import Registry
@@ -58,6 +59,7 @@ def _restore(
         present = Contents(home)
         result = facts | _outcome(present, backup)
         carry_over(present, backup)
+        purge_again(folder, str(backup.node_id))
         keep_as = _unused_name(home) if result["replaces_data"] or result["replaces_config"] else None
         if (home / config.FILE).is_file() and not (folder / config.FILE).exists():
             os.link(home / config.FILE, folder / config.FILE, follow_symlinks=False)

@@ -262,6 +262,9 @@ async def revoke(access: Access, args: Chosen) -> Json:
         # Also when the revocation could not be stored, or the caller has gone.
         if capability.ended:
             await access.node.running.stop(capability)
+        spaces = access.node.note_revocation(capability)
+    for space in spaces:
+        await access.node.erase_withdrawn(space)
     access.detail = f"capability {capability.id}"
     return await capability_json(access, capability)
 

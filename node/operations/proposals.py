@@ -103,7 +103,7 @@ async def _review(access: Access, work: Callable[[Editor], Json], *, commit: boo
 
 def _pending(reviewer: Editor, id_: str) -> Proposal:
     proposal = load_proposal(reviewer, id_)
-    if proposal.request is None:
+    if proposal.status not in ("pending", "withdrawn"):
         raise Conflict(f"proposal {id_} is already {proposal.status}")
     return proposal
 
@@ -150,7 +150,7 @@ async def _other_spaces_waiting(access: Access) -> list[str]:
 async def accept(access: Access, args: Acceptance) -> Json:
     def run(reviewer: Editor) -> Json:
         proposal = _pending(reviewer, args.id)
-        if (author := _author(access, proposal)) is None:
+        if proposal.request is None or (author := _author(access, proposal)) is None:
             raise Denied("the capability that proposed this was revoked; reject it")
         editor = _editor_for(reviewer, proposal, author)
         reviewer.batch, reviewer.notices = editor.batch, editor.notices
@@ -171,4 +171,6 @@ async def reject(access: Access, args: Chosen) -> Json:
         return {"id": args.id, "status": "rejected"}
 
     access.detail = f"proposal {args.id[:24]}"
-    return await _review(access, run, commit=True)
+    result = await _review(access, run, commit=True)
+    await access.in_thread(access.space().empty_log)
+    return result

@@ -3,20 +3,31 @@
 import hmac
 import json
 import re
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from xm.errors import InvalidInput, LimitExceeded
 from xm.node.capabilities.links import SECRET_MARKS, SECRET_PATTERN, public_locator
 from xm.node.registry import Registry
+from xm.store.database import texts_holding
 from xm.store.entity import encode
 
 MAX_LINKS_IN_A_REQUEST = 1_000
+
+_HANDLE_MARK = "ref="
+_HANDLE = re.compile(f"{_HANDLE_MARK}([0-9a-f]{{20}})")
 
 
 class Keyring:
     def __init__(self, registry: Registry, handle_key: bytes) -> None:
         self._registry = registry
         self._handle_key = handle_key
+        # Held from keeping a link until its locator is stored, so that it is never taken for unused.
+        self._changing = threading.Lock()
 
     def derived_key(self, purpose: str) -> bytes:
         return hmac.digest(self._handle_key, purpose.encode(), "sha256")
@@ -26,10 +37,34 @@ class Keyring:
         handle = hmac.digest(self._handle_key, b"xm keyring 1\0" + found[0].encode(), "sha256")
         return public_locator(found, handle[:10].hex())
 
-    def keep(self, links: dict[str, str]) -> None:
-        if links:
-            with self._registry.transaction() as db:
-                db.executemany("INSERT OR IGNORE INTO keyring VALUES (?, ?)", links.items())
+    @contextmanager
+    def keeping(self, links: dict[str, str]) -> Iterator[None]:
+        """The body commits the write that holds their locators."""
+        with self._changing if links else nullcontext():
+            if links:
+                with self._registry.transaction() as db:
+                    db.executemany("INSERT OR IGNORE INTO keyring VALUES (?, ?)", links.items())
+            yield
+
+    def erase_unused(self, journals: Iterable[Path]) -> None:
+        """Erase the links whose locator none of these holds. One that cannot be read may hold any."""
+        with self._changing:
+            rows = self._registry.execute("SELECT locator FROM keyring")
+            unused = {locator.rpartition(_HANDLE_MARK)[2]: locator for (locator,) in rows}
+            try:
+                for text in (
+                    text for path in journals if unused for text in texts_holding(path, _HANDLE_MARK)
+                ):
+                    for handle in _HANDLE.findall(text):
+                        unused.pop(handle, None)
+            except sqlite3.DatabaseError:
+                return
+            if unused:
+                chosen = encode([*unused.values()])
+                self._registry.execute(
+                    "DELETE FROM keyring WHERE locator IN (SELECT value FROM json_each(?))", chosen
+                )
+                self._registry.compact()
 
     def link_at(self, locator: str) -> str | None:
         rows = self._registry.execute("SELECT link FROM keyring WHERE locator = ?", locator.strip())

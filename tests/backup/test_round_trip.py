@@ -109,13 +109,13 @@ def test_a_restore_over_data_asks_keeps_revocations_and_says_what_it_undoes(new_
             ["last"],
             ["revoked"],
         ]
-        assert [(s["name"], s["returns"], s["lost_writes"], s["unpurged"]) for s in plan["spaces"]] == [
+        assert [(s["name"], s["returns"], s["lost_writes"], s["kept_purged"]) for s in plan["spaces"]] == [
             ("default", False, 2, [secret["id"]]),
             ("gone", True, 0, []),
         ]
         for said in (secret["id"], "back to life: orphan", "'fresh' is not in the backup", "2 later writes"):
             assert said in done.stdout.decode()
-        assert [record["id"] for record in client.nodes()["items"]] == [secret["id"]]
+        assert client.nodes()["items"] == []
         assert client.call("cap.inspect", ref="revoked")["status"] == "revoked"
         assert client.call("cap.inspect", ref="spender")["model_budget"] == 20
         (kept,) = node.home.glob("replaced-homes/*")

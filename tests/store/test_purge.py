@@ -89,3 +89,25 @@ def test_a_purge_needs_admin(free, guest):
     free.create("door", {"name": "front"})
     with pytest.raises(Denied, match="'admin'"):
         guest("read", "write", "history").call("node.purge", ref="front")
+
+
+def test_a_link_leaves_the_keyring_with_the_last_record_that_held_it(node, free, new_space, connect, peer):
+    link, other = new_space(peer).share(permissions=["read"]), new_space(node)
+    token = link.rpartition("/")[2]
+    locator = free.create("door", {"name": "front", "via": link})["properties"]["via"]
+    free.create("door", {"name": "back"}, source=f"see {link}")
+    connect(other).create("note", {"via": link})
+    for name in ("front", "back"):
+        free.call("node.purge", ref=name)
+        assert free.call("cap.export", ref=locator)["link"] == link
+    free.drop_space(other.space)
+    assert node.files_holding(token) == []
+
+
+@pytest.mark.parametrize("end", ["cap.revoke", "proposal.reject"])
+def test_a_proposal_that_is_withdrawn_or_rejected_leaves_the_disk(node, free, holder, end):
+    proposer, secret = holder("propose"), f"plan-of-{node.space}"
+    id_ = proposer.create("note", {"text": secret * 500})["id"]
+    assert node.files_holding(secret)
+    free.call(end, **({"ref": proposer.cap} if end == "cap.revoke" else {"id": id_}))
+    assert node.files_holding(secret) == []
