@@ -1,4 +1,4 @@
-"""Every release restores the backups here, which are never made again. They are of the frozen home."""
+"""Every release restores the backups here, which are never made again. Each is of a frozen home."""
 
 import json
 import tarfile
@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 
 @pytest.mark.parametrize("backup", sorted(HERE.glob("*.xmb")), ids=lambda path: path.name)
 def test_a_frozen_backup_restores_with_its_records_and_links(backup, new_node, peer):
-    with tarfile.open(HERE / "format-1.tar.gz") as archive:
+    with tarfile.open(HERE / f"format-{backup.stem[-1]}.tar.gz") as archive:
         expected = json.load(archive.extractfile("expected.json"))
     node = new_node()
 

@@ -64,3 +64,15 @@ def test_keys_receipts_and_proposals_still_work(frozen):
             client.create("Person", {"name": "Bo"}, idempotency_key="once")["updated_at"] == bo["created_at"]
         )
         assert client.call("proposal.list")["items"][0]["changes"][0]["diff"] == expected["proposed"]
+        for call in expected.get("repeats", ()):
+            assert client.call(call["operation"], **call["arguments"])["id"] == call["id"]
+
+
+def test_a_link_shows_nothing_that_came_after_it(frozen, peer):
+    """After the links were made, format 3 got new link types, and a rolled-back field and type again."""
+    expected = frozen[1]
+    for name in expected["links"].keys() & {"reader", "child", "field", "type"}:
+        with peer.client(remote=expected["links"][name]) as client:
+            assert "secret" not in str(client.nodes("Person" if name == "field" else None))
+            if name != "field":
+                assert not {link["type"] for link in client.links()["items"]} & {"sues", "Rival", "owes"}
