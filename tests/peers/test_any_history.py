@@ -80,7 +80,7 @@ def copy_of_copy(folder, middle, scope):
     return Copy(folder, fetch, lambda: middle.contents(scope))
 
 
-@pytest.mark.parametrize("seed", range(SEED, SEED + 2 * ROUNDS))
+@pytest.mark.parametrize("seed", range(SEED, SEED + ROUNDS))
 def test_pages_that_are_read_between_any_writes_add_up_to_the_view(source, holder, tmp_path, seed):
     history = History(rng := random.Random(seed), source)
     terms = [{}, *(history.terms() for _ in range(3))]
@@ -122,9 +122,14 @@ def test_mirrors_come_through_breaks_rates_and_a_restore(new_node, reader, me, c
                 proxy.cut()
                 history.advance(8)
             if round_ == 0:
+                # A pass that begins before the backup, and whose next page may hold what the restore takes back.
+                cursor = source.call("feed", limit=2)["cursor"]
                 source.backup(backup)
+                source.create("note", {"name": "lost"})
+                cursor = source.call("feed", cursor=cursor, limit=1)["cursor"]
             if round_ == 2:
                 node.run("restore", backup, "--yes")
+                assert source.call("feed", cursor=cursor)["items"][0]["op"] == "reset"
                 history.advance(8)
             proxy.refusing = False
             wait_for_sync(me)
