@@ -11,6 +11,7 @@ test: .venv/ready
 
 faults: .venv/ready
 	FAULT_KILLS=200 FAULT_ROUNDS=10 RDFLIB_ROUNDS=20 $(BIN)/pytest -q -s --timeout 0 tests/faults tests/reads/test_against_rdflib.py
+	MIRROR_ROUNDS=30 $(BIN)/pytest -q --timeout 0 tests/peers/test_any_history.py
 
 bench: .venv/ready build/peers/ready
 	$(BIN)/python benchmarks/run.py

@@ -22,9 +22,9 @@ def mirrors(size: int) -> None:
         daemons = [node.processes()[0] for node in (source, follower)]
         before = [each.memory_info().rss for each in daemons]
 
-        def first_sync() -> None:
-            follower.client.call("peer.follow", name="source")
-            assert follower.client.call("peer.sync")["items"][0]["records"] == size
+        def first_sync(name: str = "source") -> None:
+            follower.client.call("peer.follow", name=name)
+            assert follower.client.call("peer.sync", name=name)["items"][0]["records"] == size
 
         seconds = timed(first_sync) / 1e3
         grown = [(each.memory_info().rss - was) / 1e6 for each, was in zip(daemons, before, strict=True)]
@@ -34,6 +34,10 @@ def mirrors(size: int) -> None:
             "60 s",
         )
         follower.settle()
+        follower.client.call("peer.add", name="rated", link=source.share(permissions=["read"], rate="60/min"))
+        seconds = timed(lambda: first_sync("rated")) / 1e3
+        report("The same through a link with `--rate 60/min`", f"{seconds:.1f} s")
+        follower.client.call("peer.remove", name="rated")
         mirror, probe = xm.connect(follower.home, space="source"), source.client.create("note", {"round": 0})
         follower.client.call("peer.sync")
 

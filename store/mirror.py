@@ -144,7 +144,8 @@ class MirrorWriter:
         ends = {role: self._stored(id_) for role, id_ in link.fields.items()}
         gone = [role for role, end in ends.items() if not (end and end.live and not end.is_link)]
         link.fields = {role: id_ for role, id_ in link.fields.items() if role not in gone}
-        return bool(link.fields) and all(self._editor.whole.catalog.nullifies(link.type, r) for r in gone)
+        nullifies = self._editor.whole.catalog.nullifies
+        return all(link.fields and nullifies(link.type, role) for role in gone)
 
     def _end(self, known: Entity, *, erase: bool) -> None:
         if erase and known.version:

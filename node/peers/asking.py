@@ -67,8 +67,8 @@ async def call_peer(access: Access, peer: Peer, operation: str, arguments: Json,
         reply = await access.node.network.call(peer.link, operation, given, {}, seconds)
     except XmError as error:
         # It goes into our own messages, and its details into none, but for that one number.
-        seconds = error.retry_after if isinstance(error, LimitExceeded) else None
-        details = {} if seconds is None else {"retry_after": seconds}
+        pause = error.retry_after if isinstance(error, LimitExceeded) else None
+        details = {} if pause is None else {"retry_after": pause}
         raise type(error)(" ".join(error.message[:_MESSAGE_CHARACTERS].split()), **details) from None
     result: Json = reply["result"]
     json_text(result)

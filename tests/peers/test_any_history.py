@@ -122,7 +122,7 @@ def test_mirrors_come_through_breaks_rates_and_a_restore(new_node, reader, me, c
                 proxy.cut()
                 history.advance(8)
             if round_ == 0:
-                # A pass that begins before the backup, and whose next page may hold what the restore takes back.
+                # This pass begins before the backup, and its next page may hold what the restore takes back.
                 cursor = source.call("feed", limit=2)["cursor"]
                 source.backup(backup)
                 source.create("note", {"name": "lost"})
