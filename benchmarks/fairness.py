@@ -16,10 +16,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from ctypes import c_longlong
 from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPConnection, HTTPException
-from multiprocessing.synchronize import Event
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -33,7 +33,7 @@ from xm import captp
 from xm.node.capabilities.links import TRANSPORT, Link
 
 RECORDS = 5_000
-IDLE_SECONDS, LEAD_SECONDS, BUSY_SECONDS = 2, 3, 20
+IDLE_SECONDS, BUSY_SECONDS = 3, 30
 PAUSE_SECONDS = 0.05
 CROSS_JOIN = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }"
 
@@ -64,11 +64,11 @@ LOADS = {
     "batches of 200,000 changes": Load(8, "apply", partial(batch, 200_000)),
     "15 MB past its rate": Load(8, "apply", partial(batch, 200_000), rate="1/min"),
     "children with long terms": Load(8, "cap.attenuate", long_terms),
-    "endless SPARQL": Load(8, "query.sparql", lambda: {"query": CROSS_JOIN, "timeout": 60}),
+    "SPARQL that runs to its timeout": Load(8, "query.sparql", lambda: {"query": CROSS_JOIN, "timeout": 5}),
 }
 
 
-def over_http(load: Load, link: str, url: str, started: Event) -> None:
+def over_http(load: Load, link: str, url: str, answers: c_longlong) -> None:
     body, headers = json.dumps(load.arguments()).encode(), {"Authorization": f"Bearer {link}"}
 
     def send() -> None:
@@ -77,15 +77,15 @@ def over_http(load: Load, link: str, url: str, started: Event) -> None:
             with suppress(OSError, HTTPException):
                 while True:
                     connection.request("POST", f"/v1/{load.operation}", body, headers)
-                    started.set()
                     connection.getresponse().read()
+                    answers.value += 1
             connection.close()
 
     for _ in range(load.connections):
         threading.Thread(target=send).start()
 
 
-def over_captp(load: Load, link: str, url: str, started: Event) -> None:
+def over_captp(load: Load, link: str, url: str, answers: c_longlong) -> None:
     parsed, arguments = Link.parse(link), load.arguments()
     hints = {"host": parsed.address.host, "port": str(parsed.address.port)}
 
@@ -102,9 +102,8 @@ def over_captp(load: Load, link: str, url: str, started: Event) -> None:
                     facet = await session.fetch(parsed.token.text.encode()).result()
                     while True:
                         with suppress(captp.Broken):
-                            answer = facet.send(captp.Symbol(load.operation), arguments)
-                            started.set()
-                            await answer.result()
+                            await facet.send(captp.Symbol(load.operation), arguments).result()
+                        answers.value += 1
 
     async def send_all() -> None:
         async with trio.open_nursery() as nursery:
@@ -117,9 +116,9 @@ def over_captp(load: Load, link: str, url: str, started: Event) -> None:
 TRANSPORTS = {"HTTP": over_http, "CapTP": over_captp}
 
 
-def hold(transport: str, load: str, link: str, url: str, started: Event) -> None:
+def hold(transport: str, load: str, link: str, url: str, answers: c_longlong) -> None:
     os.nice(19)
-    TRANSPORTS[transport](LOADS[load], link, url, started)
+    TRANSPORTS[transport](LOADS[load], link, url, answers)
 
 
 def on_schedule(work: Callable[[xm.Client], object], home: Path, seconds: float, into: list[float]) -> None:
@@ -164,14 +163,16 @@ def measure(transport: str, load: str) -> str:
         node.settle()
         idle = probe(node, IDLE_SECONDS)
         spawner = multiprocessing.get_context("spawn")
-        holder = spawner.Process(target=hold, args=(transport, load, link, url, started := spawner.Event()))
+        answers = spawner.RawValue(c_longlong)
+        holder = spawner.Process(target=hold, args=(transport, load, link, url, answers))
         memory: list[float] = []
         samples = peak_megabytes(node.processes()[0], done := threading.Event())
         threading.Thread(target=memory.extend, args=(samples,)).start()
         holder.start()
         try:
-            assert started.wait(300), "the holder never sent anything"
-            time.sleep(LEAD_SECONDS)
+            while not answers.value and holder.is_alive():
+                time.sleep(0.1)
+            before_probe = answers.value
             busy = probe(node, BUSY_SECONDS)
             assert holder.is_alive()
         finally:
@@ -184,7 +185,7 @@ def measure(transport: str, load: str) -> str:
             for before, after in zip(idle, busy, strict=True)
         )
         sizes = f"daemon {max(memory):,.0f} MB, `node.sqlite` {own_megabytes(node):.0f} MB"
-        return f"get {get}, create {create}; {sizes}"
+        return f"get {get}, create {create}; {sizes}; {answers.value - before_probe:,} answers to the link"
 
 
 def main() -> None:

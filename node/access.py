@@ -294,7 +294,11 @@ class Access:
         # A guest waits among its own requests first, so that it never holds the turn while it queues.
         async with self.share.writing[space.id], self.share.thread(rests=self.rests), space.write_turn:
             with self.share.timed():
-                yield
+                try:
+                    yield
+                finally:
+                    if space.owner_waits:
+                        self.share.note_owner_waiting()
 
     def _charge_for_links(self) -> None:
         keyring = self.node.keyring

@@ -105,6 +105,10 @@ class Share:
         finally:
             self.charge(started)
 
+    def note_owner_waiting(self) -> None:
+        """An owner who has waited long for this link's write is not idle."""
+        self._owner.asking_until = time.monotonic()
+
     def pay_for_this_task(self) -> None:
         """From now on, and for the tasks that it starts."""
         _payer.set(None if self._is_owners else self)

@@ -8,7 +8,7 @@ import trio
 import trio.testing
 from ocapn_peer import Function
 
-from xm.captp import ConnectFailed, LimitError, Limits, Symbol
+from xm.captp import ConnectFailed, Disconnected, LimitError, Limits, Symbol
 from xm.captp.limits import MIB
 
 from .rig import Echo, Gate, desc, op, reason_of, until
@@ -217,6 +217,38 @@ async def test_a_full_vat_drops_strangers_and_then_refuses_by_name(network):
     await until(lambda: stranger.closed)
     with pytest.raises(ConnectFailed, match="limit:connections"):
         await assert_serves(network, server)
+
+
+def of_share(target, share):
+    target.share = share
+    return target
+
+
+async def test_in_a_full_vat_the_share_with_the_most_sessions_makes_way(network):
+    server = await network.node(
+        limits=Limits(connections=3), loud=of_share(Echo(), "loud"), quiet=of_share(Echo(), "quiet")
+    )
+    sessions = []
+    for name in ("quiet", "loud", "loud", "loud", "loud", "echo"):
+        sessions.append(await (await network.node(listen=False)).vat.connect(server.location))
+        await sessions[-1].fetch(name.encode()).send().result()
+    await until(lambda: sessions[3].closed)
+    assert [each.closed for each in sessions] == [False, True, True, True, False, False]
+
+
+async def test_the_sessions_of_one_share_hold_only_so_much(network):
+    loud, quiet = of_share(Gate(), "loud"), of_share(Gate(), "quiet")
+    limits = Limits(share_bytes=50_000, held_bytes=60_000)
+    server = await network.node(limits=limits, loud=loud, quiet=quiet)
+    answers = []
+    for name, size in ("quiet", 45_000), ("loud", 20_000), ("loud", 40_000):
+        gate = await (await (await network.node(listen=False)).fetch(server, name)).result()
+        answers.append(gate.send(b"x" * size))
+    with pytest.raises(Disconnected, match="limit:share_bytes"):
+        await answers[2].result()
+    for gate, answer in zip((quiet, loud), answers, strict=False):
+        gate.opened.set()
+        assert await answer.result()
 
 
 async def test_two_hundred_peers_can_connect_at_once(network, mock_clock):

@@ -1,15 +1,19 @@
+import json
 import select
 import socket
+from collections import Counter
 from contextlib import ExitStack
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import httpx
 import pytest
 import trio
 from nodes import ENDLESS_QUERY, wait_for
+from trio.testing import wait_all_tasks_blocked
 
 from xm import wire
-from xm.node.gateways import connections, guard
+from xm.node.gateways import bodies, connections, guard
 from xm.node.node import Node
 
 
@@ -31,6 +35,57 @@ def test_too_large_a_body_is_refused(api, token):
     for path in ("/v1/space.list", "/mcp"):
         assert client.post(path, content=iter([*pieces, b"{}"])).status_code == 413
     assert client.post("/v1/space.list", content=iter([*pieces[1:], b"{}"])).status_code == 200
+
+
+@pytest.mark.parametrize("path", ["/v1/space.list", "/sparql", "/mcp"])
+def test_the_rate_is_checked_before_a_body_is_looked_at(api, token, path):
+    client, headers = api(token("query", rate="1/day")), {"Content-Type": "application/sparql-query"}
+    first, second = (client.post(path, content=b"\xff" * 100_000, headers=headers) for _ in range(2))
+    assert first.status_code in (400, 406)
+    assert second.status_code == 429 and int(second.headers["Retry-After"]) > 80_000
+
+
+def test_a_large_mcp_call_counts_once(api, token):
+    arguments = {"changes": [{"op": "put", "type": "note", "values": {"text": "x" * 100_000}}]}
+    call = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": "apply", "arguments": arguments},
+    }
+    reply = api(token("create", rate="1/day")).post("/mcp", json=call, headers={"Accept": "application/json"})
+    assert reply.json()["result"]["structuredContent"]["status"] == "applied"
+
+
+def test_too_many_values_are_refused_unparsed(api, token):
+    client = api(token("create"))
+    for path in ("/v1/apply", "/mcp"):
+        reply = client.post(path, content=b"[" + b"0," * bodies.MAX_VALUES + b"not JSON")
+        assert reply.status_code == 422 and "JSON values" in reply.text
+
+
+def test_values_are_counted_outside_strings_only():
+    text = 'a,"b":[{\\' * bodies.SMALL_BYTES
+    assert bodies.count_values(json.dumps({text: [text, 1, {"k": None}]}).encode()) == 8
+
+
+async def test_a_link_that_does_not_read_its_replies_loses_its_next_large_one(monkeypatch, nursery):
+    monkeypatch.setattr(guard, "MAX_UNREAD_BYTES", 250_000)
+    unread, lives = Counter(), []
+    for branch, size in (
+        ("a", 300_000),
+        ("b", 100_000),
+        ("b", 100_000),
+        ("b", 100_000),
+        ("b", 10),
+        ("c", 100_000),
+    ):
+        lives.append(trio.CancelScope())
+        connection = SimpleNamespace(branch=branch, life=lives[-1])
+        exchange = guard.Exchange(connection, None, lambda _: trio.sleep_forever(), Counter(), unread)
+        nursery.start_soon(exchange.send, {"type": "http.response.body", "body": bytes(size)})
+        await wait_all_tasks_blocked()
+    assert [life.cancel_called for life in lives] == [False, False, False, True, False, False]
 
 
 def test_a_query_ends_when_its_client_goes_away(url, token, owner):

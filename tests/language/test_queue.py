@@ -43,6 +43,15 @@ def test_texts_are_searchable_at_once_and_apply_in_order(node, shop, start):
     assert [each["amount"] for each in stored(shop, "Payment")] == [1, 2, 3, 4]
 
 
+def test_the_owners_job_does_not_wait_for_all_of_a_links(shop, start, holder):
+    link = holder("read,write")
+    _, release = start(link, "Paid 1", reading(record("n1", "Payment", "Paid", amount=1)), payment)
+    jobs = [client.write(f"Paid {n}", wait=False) for n, client in ((2, link), (3, link), (4, shop))]
+    release()
+    finished(shop, jobs[1])
+    assert [each["amount"] for each in stored(shop, "Payment")] == [1, 4, 2, 3]
+
+
 def test_a_job_that_backs_off_keeps_its_place(shop, server):
     server.will_say(SLOW_DOWN, payment)
     shop.write("Paid 1", wait=False)

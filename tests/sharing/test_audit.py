@@ -61,3 +61,19 @@ async def test_the_log_is_bounded_and_a_flood_pushes_out_only_its_own_kind(tmp_p
         for number in range(100):
             add("read", str(number))
         assert (await log.read(None, None, 100, 0))[1] == 25
+
+
+async def test_in_a_full_log_the_loudest_links_give_way(tmp_path, monkeypatch):
+    monkeypatch.setattr(audit, "MAX_ENTRIES", 22)
+    with closing(Registry(tmp_path)) as registry:
+        for link, entries in ("quiet", 2), ("loud", 30), ("louder", 50):
+            log = audit.Audit(registry)
+            for number in range(entries):
+                log.add(audit.Event("read", "node", link, "get", None, "ok", str(number), link))
+            await log.flush()
+        assert [(await log.read([link], None, 1, 0))[1] for link in ("quiet", "loud", "louder")] == [
+            2,
+            10,
+            10,
+        ]
+        assert (await log.read(["louder"], None, 1, 0))[0][0]["detail"] == "49"
