@@ -264,7 +264,8 @@ async def revoke(access: Access, args: Chosen) -> Json:
             await access.node.running.stop(capability)
         spaces = access.node.note_revocation(capability)
     for space in spaces:
-        await access.node.erase_withdrawn(space)
+        with access.share.timed():
+            await access.node.erase_withdrawn(space)
     access.detail = f"capability {capability.id}"
     return await capability_json(access, capability)
 

@@ -33,11 +33,13 @@ async def forward(node: Node, caller: Caller, remote: str, operation: str, argum
         if "peers" not in me.grant.permissions:
             raise refusal("peers")
     except XmError as error:
-        node.audit.add(Event("refused", node.id, me.id, "remote", None, error.code, error.message))
+        node.audit.add(Event("refused", node.id, me.id, "remote", None, error.code, error.message, me.branch))
         raise
     link = _link(node, remote)
     if not me.is_root:
-        node.audit.add(Event("read", node.id, me.id, "remote", None, "ok", f"to {link.token.issuer}"))
+        node.audit.add(
+            Event("read", node.id, me.id, "remote", None, "ok", f"to {link.token.issuer}", me.branch)
+        )
     context = {"space": caller.space, "session": caller.session}
     with node.running.under(me):
         if operation == "feed":

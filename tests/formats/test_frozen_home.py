@@ -5,12 +5,16 @@ Each holds a home that exists only for this test, and `expected.json`: its links
 
 import json
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from nodes import Node
 
 import xm
+from xm.node.capabilities.tree import CapabilityTree
+from xm.node.registry import MIGRATIONS, Registry
+from xm.store.database import open_database
 
 
 def keeps(old, new):
@@ -48,6 +52,23 @@ def test_the_owner_and_the_holders_get_the_answers_that_they_got(frozen, peer):
         with peer.client(remote=link) if link else node.client() as client:
             result = client.call(call["operation"], **call["arguments"])
         assert keeps(call["result"], result), (call, result)
+
+
+async def test_a_registry_of_format_3_keeps_its_capabilities_and_starts_with_full_shares(tmp_path):
+    with tarfile.open(Path(__file__).with_name("format-1.tar.gz")) as archive:
+        (tmp_path / "node.sqlite").write_bytes(archive.extractfile("home/node.sqlite").read())
+    with closing(open_database(tmp_path / "node.sqlite", MIGRATIONS[:3])) as db:
+        limited = "json_set(terms, '$.rate', json('[1, 86400]'), '$.scope', json('{}'))"
+        db.execute(f"UPDATE capabilities SET terms = {limited}")
+        before = db.execute("SELECT * FROM capabilities").fetchall()
+    with closing(Registry(tmp_path)) as registry:
+        assert registry.execute("SELECT * FROM capabilities") == [(*row, 0, 0) for row in before]
+        issued = CapabilityTree(registry)
+        issued.charge(issued.get(before[0][0]))
+        await issued.save()
+        reloaded = CapabilityTree(registry)
+        with pytest.raises(xm.LimitExceeded):
+            reloaded.charge(reloaded.get(before[0][0]))
 
 
 def test_a_revoked_link_stays_revoked(frozen, peer):

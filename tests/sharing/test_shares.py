@@ -67,7 +67,7 @@ async def keep_asking(everyone):
         await trio.sleep(2.03)
 
 
-async def test_a_link_has_all_the_time_until_the_owner_asks_and_then_a_quarter(everyone):
+async def test_a_link_has_all_the_time_until_the_owner_asks_and_then_a_quarter(everyone, autojump_clock):
     link = everyone.of("link")
     assert await pieces_of_work(link, 100.05) == 1_000
     async with trio.open_nursery() as nursery:
@@ -79,7 +79,7 @@ async def test_a_link_has_all_the_time_until_the_owner_asks_and_then_a_quarter(e
     assert await pieces_of_work(link, 10.05) == 100
 
 
-async def test_a_link_that_never_overlaps_the_owner_never_rests(everyone):
+async def test_a_link_that_never_overlaps_the_owner_never_rests(everyone, autojump_clock):
     for _ in range(50):
         with everyone.of(tree.ROOT).request():
             await trio.sleep(0.01)
