@@ -420,6 +420,8 @@ class World:
             self.links = [*(each for each in self.links if each not in alike), link]
             for rival in rivals:
                 rival.live = False
+        elif link.type not in ARROWS:
+            self.links.append(replace(link, live=False))  # an undone one has lookalikes too
 
     def _unlink(self):
         if links := [link for link in self.links if link.live and len(self._lookalikes(link)) == 1]:
