@@ -199,7 +199,7 @@ def _apply(editor: Editor, plan: _Plan) -> Json:
                 changes.append({"action": "related", **brief(view, new), "by": brief(view, old)})
             if relation != "related":
                 undecided.append((old_id, new_id, closeness))
-    undecided.sort(key=lambda each: (-each[2], each))
+    undecided.sort(key=lambda each: (-each[2], *each[:2]))
     close = ((unchanged(a), unchanged(b)) for a, b, closeness in undecided if closeness >= WORTH_OFFERING)
     offered = offers([(a, b) for a, b in close if a and b])
     if len(offered) > _LISTED:
