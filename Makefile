@@ -10,8 +10,8 @@ test: .venv/ready
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 faults: .venv/ready
-	FAULT_KILLS=200 FAULT_ROUNDS=10 RDFLIB_ROUNDS=20 $(BIN)/pytest -q -s --timeout 0 tests/faults tests/reads/test_against_rdflib.py
-	MIRROR_ROUNDS=30 $(BIN)/pytest -q --timeout 0 tests/peers/test_any_history.py
+	FAULT_KILLS=200 FAULT_ROUNDS=10 RDFLIB_ROUNDS=20 $(BIN)/pytest -q -s --timeout 0 tests/faults tests/node/features/queries/test_against_rdflib.py
+	MIRROR_ROUNDS=30 $(BIN)/pytest -q --timeout 0 tests/node/features/peers/test_any_history.py
 
 bench: .venv/ready build/peers/ready
 	$(BIN)/python benchmarks/run.py

@@ -30,7 +30,7 @@ from harness import ITEM_SCHEMA, Node, items, new_node, report, without_embedder
 
 import xm
 from xm import captp
-from xm.node.capabilities.links import TRANSPORT, Link
+from xm.node.core.capabilities.links import TRANSPORT, Link
 
 RECORDS = 5_000
 IDLE_SECONDS, BUSY_SECONDS = 3, 30

@@ -21,7 +21,7 @@ import trio
 from anyio.from_thread import start_blocking_portal
 
 import xm
-from xm.node.capabilities.links import Link
+from xm.node.core.capabilities.links import Link
 
 XM = str(Path(sys.executable).with_name("xm"))
 # Where `make bench` installs mem0 and the MCP memory server.

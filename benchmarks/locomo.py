@@ -17,7 +17,7 @@ from typing import Any
 from harness import Node, new_node, report
 
 import xm
-from xm.store.recall.ranking import SIGNALS
+from xm.store.search.ranking import SIGNALS
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 

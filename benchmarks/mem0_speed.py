@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import PEERS, new_node, report, sentences, timed
 
-from xm.node.config import DEFAULT_EMBEDDER, LOCAL
+from xm.node.core.config import DEFAULT_EMBEDDER, LOCAL
 from xm.node.models.onnx_side import REVISIONS
 
 ROUNDS = 200

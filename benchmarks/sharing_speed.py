@@ -8,7 +8,7 @@ from harness import delayed, medians, new_node, report, sentences
 
 import xm
 from xm import captp
-from xm.node.capabilities.links import TRANSPORT, Link
+from xm.node.core.capabilities.links import TRANSPORT, Link
 
 PEERS = 200
 DELAY = 0.05

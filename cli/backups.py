@@ -52,7 +52,7 @@ def restore(options: Options, file: IO[bytes], dry_run: bool, yes: bool) -> None
         raise Denied("only its local owner restores a home; leave out --remote, XM_REMOTE and --cap")
     if options.space is not None:
         raise InvalidInput("a restore replaces every space; leave out --space")
-    from xm.node.backups.restore import restore as restore_home
+    from xm.node.daemon.backups.restore import restore as restore_home
 
     def agree(plan: Json) -> None:
         if yes:

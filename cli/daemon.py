@@ -96,7 +96,7 @@ def start(options: Options, foreground: bool, **network: Any) -> None:
     if not foreground:
         _start(options, changes)
         return
-    from xm.node.daemon import serve
+    from xm.node.daemon.process import serve
 
     failures: list[XmError] = []
 

@@ -49,7 +49,7 @@ def mcp(options: Options) -> None:
 
     # The SDK has hundreds of models and needs a few. Building them all takes a third of the start.
     BaseModel.model_config["defer_build"] = True
-    from xm.node.gateways.mcp_stdio import serve
+    from xm.node.transports.mcp.stdio import serve
 
     gc.freeze()
     gc.enable()

@@ -21,7 +21,7 @@ def main() -> None:
         os._exit(0)
     # Importing makes no garbage, so collecting it would only delay the first answer.
     gc.disable()
-    from xm.node.daemon import serve
+    from xm.node.daemon.process import serve
 
     gc.freeze()
     gc.enable()

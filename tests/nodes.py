@@ -124,7 +124,7 @@ class Node:
         if not is_locked(str(self.home)):
             with open(self.home / wire.LOG, "ab", opener=lambda *how: os.open(*how, 0o600)) as log:
                 command = ["-m", "xm.node", str(self.home)]
-                done = _forked("xm.node.daemon", command, os.environ | self.env, log=log.fileno())
+                done = _forked("xm.node.daemon.process", command, os.environ | self.env, log=log.fileno())
             assert json.loads(done.stdout) == {"ready": True}
         return self
 

@@ -12,7 +12,7 @@ import trio
 
 from xm import wire
 from xm.errors import XmError
-from xm.node.lines import LineReader
+from xm.node.core.lines import LineReader
 
 _POLL_SECONDS = 3
 _REPLY_BYTES = 2**26

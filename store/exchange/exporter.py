@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import IO, cast
 
 from xm.errors import InvalidInput, NotFound
-from xm.store.entity import Entity
 from xm.store.exchange import formats, jsonl, tables
-from xm.store.present import Json, quoted
-from xm.store.scope import Scope
-from xm.store.view import LINKS, RECORDS, TEXTS, Selection, View
+from xm.store.journal.entity import Entity
+from xm.store.read.scope import Scope
+from xm.store.read.serialize import Json, quoted
+from xm.store.read.view import LINKS, RECORDS, TEXTS, Selection, View
 
 _ENTITIES_BETWEEN_REPORTS = 5000
 
@@ -68,7 +68,7 @@ class Export:
         # Only here: the daemon otherwise leaves Oxigraph to its workers.
         from pyoxigraph import Quad, RdfFormat, serialize
 
-        from xm.store.sparql.mapping import PREFIXES, current_triples
+        from xm.store.rdf.mapping import PREFIXES, current_triples
 
         entities = self._scan(view, RECORDS, LINKS)
         quads = (Quad(*triple) for entity in entities for triple in current_triples(view, entity))

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from xm.errors import InvalidInput
-from xm.store.present import quoted
+from xm.store.read.serialize import quoted
 
 TITLES = {
     "jsonl": "JSON Lines",

@@ -7,20 +7,20 @@ that is hidden from it, and no id confirms a guess at a name.
 
 from hashlib import blake2b
 
-from xm.store.database import Connection
-from xm.store.editor import Editor
-from xm.store.entity import Entity, encode
-from xm.store.ids import ID
-from xm.store.scope import WHOLE
+from xm.store.journal.database import Connection
+from xm.store.journal.entity import Entity, encode
+from xm.store.journal.ids import ID
+from xm.store.read.scope import WHOLE
+from xm.store.write.transaction import Transaction
 
 
 class Identities:
-    def __init__(self, editor: Editor, secret: bytes, staging: Connection) -> None:
+    def __init__(self, tx: Transaction, secret: bytes, staging: Connection) -> None:
         """`secret` is the node's, and differs from space to space."""
-        self._editor = editor
+        self._tx = tx
         self._staging = staging
-        scope = editor.view.scope
-        self.trusted = scope.whole and "admin" in editor.permissions
+        scope = tx.view.scope
+        self.trusted = scope.whole and "admin" in tx.permissions
         self._digests = [
             blake2b(encode(each.to_json()).encode(), digest_size=12, key=secret)
             for each in ([WHOLE] if scope.whole else [WHOLE, scope])
@@ -38,26 +38,26 @@ class Identities:
 
     def find(self, identity: str) -> tuple[Entity | None, bool]:
         """The whole entity, live or not, if the caller can see it; and whether it is gone for good."""
-        editor, ids = self._editor, self._made_ids(identity)
+        tx, ids = self._tx, self._made_ids(identity)
         own = ids[-1]
         if ID.fullmatch(identity):
             ids.insert(0, identity)
         if self._has_aliases:
             rows = self._staging.execute("SELECT id FROM aliases WHERE identity = ?", (identity,))
             ids = [id_ for (id_,) in rows] + ids
-        for id_ in editor.batch.taken(ids):
-            if seen := editor.view.get(id_, dead=True):
-                return seen if editor.view.scope.whole else editor.whole_of(seen), False
+        for id_ in tx.batch.taken(ids):
+            if seen := tx.view.get(id_, dead=True):
+                return seen if tx.view.scope.whole else tx.whole_of(seen), False
             if id_ == own or self._was_purged_in_view(id_):
                 return None, True
         return None, False
 
     def _was_purged_in_view(self, id_: str) -> bool:
         sql = "SELECT kind, type, memory_type, derived FROM entities WHERE id = ? AND version = 0"
-        scope = self._editor.view.scope
+        scope = self._tx.view.scope
         return any(
             scope.whole or (kind == "record" and not derived and scope.has_record(type_id, id_, memory_type))
-            for kind, type_id, memory_type, derived in self._editor.batch.db.execute(sql, (id_,)).fetchall()
+            for kind, type_id, memory_type, derived in self._tx.batch.db.execute(sql, (id_,)).fetchall()
         )
 
     def _made_ids(self, identity: str) -> list[str]:

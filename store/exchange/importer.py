@@ -11,12 +11,12 @@ from xm.errors import InvalidInput, XmError
 from xm.schemas import xmd
 from xm.schemas.document import scrubbed
 from xm.schemas.plan import Plan
-from xm.store.editor import Editor
 from xm.store.exchange import formats, jsonl, memories, rdf, tables
 from xm.store.exchange.items import Item, Record, Reference, SchemaText, Scrub, Session, Source
 from xm.store.exchange.loader import Loader
-from xm.store.migration import migrate
-from xm.store.present import Json
+from xm.store.migrate.migration import migrate
+from xm.store.read.serialize import Json
+from xm.store.write.transaction import Transaction
 
 _STEPS_BETWEEN_REPORTS = 1000
 _READERS: dict[str, Callable[[Source], Iterator[Item]]] = {
@@ -38,24 +38,24 @@ class Import:
     secret: bytes
     owner: bool
 
-    def run(self, editor: Editor) -> Json:
+    def run(self, tx: Transaction) -> Json:
         title, steps = formats.TITLES[self.format], count(1)
         if self.type is not None and self.format in ("jsonl", "mcp-memory"):
             raise InvalidInput(f"--type does not apply to the {title}, whose lines name their types")
 
         def step() -> None:
             if next(steps) % _STEPS_BETWEEN_REPORTS == 0:
-                editor.view.check()
+                tx.view.check()
                 done = loader.records.total() + loader.links.total()
                 self.progress(f"{done:,} records and links" if done else f"reading the {title}")
 
         with closing(sqlite3.connect("")) as staging:
-            loader = Loader(editor, self.secret, staging, owner=self.owner)
+            loader = Loader(tx, self.secret, staging, owner=self.owner)
             source = Source(
                 self.file,
                 self.format,
                 self.type,
-                editor.view,
+                tx.view,
                 self.scrub,
                 loader.notice,
                 step,
@@ -63,13 +63,13 @@ class Import:
                 staging,
             )
             self.file.seek(0)
-            editor.batch.gathers, item = True, None
+            tx.batch.gathers, item = True, None
             try:
                 for item in _READERS[self.format](source):
                     if isinstance(item, Record):
                         loader.record(item)
                     elif isinstance(item, SchemaText):
-                        self._adopt(editor, item)
+                        self._adopt(tx, item)
                     elif isinstance(item, Reference):
                         loader.reference(item)
                     elif isinstance(item, Session):
@@ -82,29 +82,29 @@ class Import:
             loader.finish()
         if item is None:
             raise InvalidInput("the file holds no records")
-        result = {"id": editor.batch.id, "format": self.format, "imported": loader.records.total()}
+        result = {"id": tx.batch.id, "format": self.format, "imported": loader.records.total()}
         outcome = {**loader.records, "skipped": loader.records["skipped"], "linked": loader.links["created"]}
-        return result | {"links": loader.links.total()} | (outcome if editor.reads else {})
+        return result | {"links": loader.links.total()} | (outcome if tx.reads else {})
 
-    def _adopt(self, editor: Editor, item: SchemaText) -> None:
+    def _adopt(self, tx: Transaction, item: SchemaText) -> None:
         """A space takes the file's schema only if it has none."""
         if not item.text:
             return
         schema = scrubbed(xmd.parse(item.text, "the file's schema"), self.scrub)
-        own = editor.view.catalog.schema
+        own = tx.view.catalog.schema
         if (schema.objects, schema.relations) == (own.objects, own.relations):
             return
-        if not (editor.view.scope.whole and "schema" in editor.permissions):
-            editor.notice("the file's schema was not applied: that needs 'schema' on the whole space")
-        elif own.objects or editor.batch.written:
-            editor.notice("the file's schema was not applied: the space keeps its own")
+        if not (tx.view.scope.whole and "schema" in tx.permissions):
+            tx.notice("the file's schema was not applied: that needs 'schema' on the whole space")
+        elif own.objects or tx.batch.written:
+            tx.notice("the file's schema was not applied: the space keeps its own")
         else:
             # In one batch with the records, a rollback of the schema would take them along.
-            with editor.batch.preceded_by("schema.apply"):
-                editor.batch.gathers = False
-                outcome = migrate(editor, schema, Plan(), strict=item.strict, progress=lambda *_: None)
-                editor.batch.gathers = True
+            with tx.batch.preceded_by("schema.apply"):
+                tx.batch.gathers = False
+                outcome = migrate(tx, schema, Plan(), strict=item.strict, progress=lambda *_: None)
+                tx.batch.gathers = True
             if refusal := outcome.refusal(allow_loss=False):
                 raise refusal.within("the file's schema does not suit this space; import into an empty one")
             outcome.require_authority()
-            editor.notice("the space now has the file's schema")
+            tx.notice("the space now has the file's schema")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import IO, Any, Protocol
 
 from xm.errors import LimitExceeded, XmError
-from xm.store.database import Connection
-from xm.store.entity import Fields, Kind
-from xm.store.view import View
+from xm.store.journal.database import Connection
+from xm.store.journal.entity import Fields, Kind
+from xm.store.read.view import View
 
 MAX_LINE_CHARACTERS = 8_000_000
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from xm.errors import InvalidInput, LimitExceeded
 from xm.store.exchange.items import Source
-from xm.store.present import Json
+from xm.store.read.serialize import Json
 from xm.wire import parse_json
 
 # This much is always at hand, so it is the most that one value may take.

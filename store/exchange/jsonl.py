@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 from xm.errors import InvalidInput
 from xm.schemas import xmd
 from xm.schemas.times import format_time, parse_time
-from xm.store.entity import Entity, Fields, encode
 from xm.store.exchange.items import Item, Record, Reference, SchemaText, Session, Source, Tie
-from xm.store.ids import ID
-from xm.store.present import Json, ordered_roles, quoted
-from xm.store.standing import MEMORY_TYPES, VOTES, archived
-from xm.store.view import LINKS, Selection, View
+from xm.store.journal.entity import Entity, Fields, encode
+from xm.store.journal.ids import ID
+from xm.store.journal.marks import MEMORY_TYPES, VOTES, archived
+from xm.store.read.serialize import Json, ordered_roles, quoted
+from xm.store.read.view import LINKS, Selection, View
 from xm.wire import parse_json
 
 T = TypeVar("T")

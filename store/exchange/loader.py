@@ -5,38 +5,38 @@ from collections import Counter
 from functools import lru_cache, partial
 
 from xm.errors import Conflict, Denied, InvalidInput, NotFound
-from xm.store.catalog import declared
-from xm.store.changes import Link
-from xm.store.database import Connection
-from xm.store.editor import Editor
-from xm.store.entity import TEXT_TYPE, Entity, Fields, encode, same_value
 from xm.store.exchange.identities import Identities
 from xm.store.exchange.items import Record, Reference, Session, Tie
-from xm.store.link_edits import connect, ends_of, same_link
-from xm.store.present import field_diff, quoted
-from xm.store.record_edits import by_stated_key, new_fields, record_type, restate, typed
-from xm.store.references import refer
-from xm.store.validation import check_size
+from xm.store.journal.catalog import declared
+from xm.store.journal.database import Connection
+from xm.store.journal.entity import TEXT_TYPE, Entity, Fields, encode, same_value
+from xm.store.read.serialize import field_diff, quoted
+from xm.store.write.changes import Link
+from xm.store.write.link_edits import connect, ends_of, same_link
+from xm.store.write.record_edits import by_stated_key, new_fields, record_type, restate, typed
+from xm.store.write.references import refer
+from xm.store.write.transaction import Transaction
+from xm.store.write.validation import check_size
 
 _MOST_NOTICES = 40
 
 
 class Loader:
-    def __init__(self, editor: Editor, secret: bytes, staging: Connection, *, owner: bool) -> None:
-        self._editor = editor
-        self._batch = editor.batch
+    def __init__(self, tx: Transaction, secret: bytes, staging: Connection, *, owner: bool) -> None:
+        self._tx = tx
+        self._batch = tx.batch
         self._staging = staging
         self._owner = owner
-        self._ids = Identities(editor, secret, staging)
-        self._type_id = lru_cache(maxsize=256)(partial(record_type, editor))
+        self._ids = Identities(tx, secret, staging)
+        self._type_id = lru_cache(maxsize=256)(partial(record_type, tx))
         self.records = Counter(created=0, updated=0, unchanged=0)
         self.links: Counter[str] = Counter()
         staging.execute("CREATE TABLE marks (id TEXT, name TEXT, value TEXT)")
 
     def notice(self, text: str) -> None:
-        if len(self._editor.notices) >= _MOST_NOTICES and text not in self._editor.notices:
+        if len(self._tx.notices) >= _MOST_NOTICES and text not in self._tx.notices:
             text = "there were more notices than these"
-        self._editor.notice(text)
+        self._tx.notice(text)
 
     def is_stored(self, identity: str) -> bool:
         record, gone = self._ids.find(identity)
@@ -44,11 +44,11 @@ class Loader:
 
     def record(self, item: Record) -> None:
         self.records[self._record(item)] += 1
-        self._editor.effects.clear()
+        self._tx.effects.clear()
 
     def _record(self, item: Record) -> str:
-        editor = self._editor
-        at = self._batch.at if item.at is None else editor.check_time(item.at)
+        tx = self._tx
+        at = self._batch.at if item.at is None else tx.check_time(item.at)
         stored, gone = self._ids.find(item.identity) if item.identity else (None, False)
         if gone:
             return self._skipped("what was purged was not brought back")
@@ -62,37 +62,35 @@ class Loader:
             self._tell(
                 f"records that were already stored kept their type, and did not become {quoted(item.type)}"
             )
-        values = typed(editor, type_id, self._with_extras(item, type_id) if item.extras else item.values)
+        values = typed(tx, type_id, self._with_extras(item, type_id) if item.extras else item.values)
         if stored is None or not stored.live:
-            holder, rest = by_stated_key(editor, type_id, values, at)
+            holder, rest = by_stated_key(tx, type_id, values, at)
             if holder and not (stored and holder.n == stored.n):
                 stored, values = holder, rest
                 if item.identity:
                     self._ids.alias(item.identity, holder.id)
         memory_type = item.memory_type or self._batch.by.memory_type
         if stored is None:
-            fields = new_fields(editor, type_id, values, memory_type, derived=item.derived)
+            fields = new_fields(tx, type_id, values, memory_type, derived=item.derived)
             return self._create(item, type_id, fields, at, memory_type)
         if item.identity:
             return self._merge(item, stored, values, at, memory_type)
-        after = restate(editor, stored, values, at, memory_type)
-        return "updated" if field_diff(editor.view, type_id, stored.fields, after.fields) else "unchanged"
+        after = restate(tx, stored, values, at, memory_type)
+        return "updated" if field_diff(tx.view, type_id, stored.fields, after.fields) else "unchanged"
 
     def _with_extras(self, item: Record, type_id: str) -> Fields:
-        values, kind = dict(item.values), self._editor.view.catalog.object(type_id)
+        values, kind = dict(item.values), self._tx.view.catalog.object(type_id)
         for name, value in (item.extras or {}).items():
             fits = kind is None or declared(name, kind.fields) is not None
-            if fits and self._editor.view.scope.has_field(
-                type_id, self._editor.view.catalog.field_id(type_id, name)
-            ):
+            if fits and self._tx.view.scope.has_field(type_id, self._tx.view.catalog.field_id(type_id, name)):
                 values.setdefault(name, value)
             else:
                 self.notice(f"{quoted(name)} was not kept, since {quoted(item.type)} has no such field")
         return values
 
     def _unchanging(self, item: Record, stored: Entity | None, at: int) -> str:
-        editor = self._editor
-        if not editor.view.scope.whole:
+        tx = self._tx
+        if not tx.view.scope.whole:
             raise Denied("capability sees only part of the space, so it cannot import a text")
         if item.values.keys() != {"content"} or not isinstance(item.values["content"], str):
             raise InvalidInput("a text has the one property 'content'")
@@ -102,7 +100,7 @@ class Loader:
             return "unchanged"
         if stored and self._is_newer(stored, at):
             return self._skipped("what was changed or deleted here after the file's time was left as it is")
-        editor.require("create")
+        tx.require("create")
         if stored:
             self._batch.append(stored, "create", at, item.values)
             return "created"
@@ -120,7 +118,7 @@ class Loader:
             at,
             session=item.session,
             memory_type=memory_type,
-            derived=item.derived and self._editor.view.scope.whole,
+            derived=item.derived and self._tx.view.scope.whole,
             id_=item.identity and self._ids.new_id(item.identity),
             created_at=item.created_at if trusted else None,
             origin=item.origin if self._owner else None,
@@ -137,34 +135,34 @@ class Loader:
 
     def _merge(self, item: Record, stored: Entity, values: Fields, at: int, memory_type: str | None) -> str:
         """The file's values are a report as of its own time, so they never displace a later one."""
-        editor, same = self._editor, _same_members if item.unordered else same_value
+        tx, same = self._tx, _same_members if item.unordered else same_value
         changed = {id_: value for id_, value in values.items() if not same(stored.fields.get(id_), value)}
-        if not editor.reads:
-            editor.require("update")  # or the outcome would confirm a guess
+        if not tx.reads:
+            tx.require("update")  # or the outcome would confirm a guess
         if stored.live and not changed:
             return "unchanged"
-        true_at = at if item.updated_at is None else max(at, editor.check_time(item.updated_at))
+        true_at = at if item.updated_at is None else max(at, tx.check_time(item.updated_at))
         if self._is_newer(stored, true_at):
             return self._skipped("what was changed or deleted here after the file's time was left as it is")
         if stored.live:
-            restate(editor, stored, changed, true_at, memory_type)
+            restate(tx, stored, changed, true_at, memory_type)
             return "updated"
-        editor.require("update")
-        fields = new_fields(editor, stored.type, values, stored.memory_type, derived=item.derived)
+        tx.require("update")
+        fields = new_fields(tx, stored.type, values, stored.memory_type, derived=item.derived)
         self._batch.append(stored, "create", true_at if self._is_newer(stored, at) else at, fields)
         return "created"
 
     def _is_newer(self, entity: Entity, at: int) -> bool:
-        times = [entry.at for entry in self._editor.view.entries(entity) if entry.stands]
+        times = [entry.at for entry in self._tx.view.entries(entity) if entry.stands]
         return bool(times) and max(*times, entity.marks.get("updated_at", at)) > at
 
     def tie(self, item: Tie) -> None:
         self.links[self._tie(item)] += 1
-        self._editor.effects.clear()
+        self._tx.effects.clear()
 
     def _tie(self, item: Tie) -> str:
-        editor = self._editor
-        at = self._batch.at if item.at is None else editor.check_time(item.at)
+        tx = self._tx
+        at = self._batch.at if item.at is None else tx.check_time(item.at)
         ends = {role: self._ids.find(identity) for role, identity in item.roles.items()}
         for role, (record, gone) in ends.items():
             if record is None and not gone:
@@ -172,9 +170,9 @@ class Loader:
         live = {role: record.id for role, (record, _) in ends.items() if record and record.live}
         if len(live) < len(ends):
             return self._skipped("links to deleted or purged records were left out")
-        kind, type_id, records = ends_of(editor, Link(type=item.type, roles=dict(live)))
-        editor.require("create")
-        stored = same_link(editor, kind, type_id, {role: record.id for role, record in records.items()})
+        kind, type_id, records = ends_of(tx, Link(type=item.type, roles=dict(live)))
+        tx.require("create")
+        stored = same_link(tx, kind, type_id, {role: record.id for role, record in records.items()})
         if stored and stored.live:
             return "unchanged"
         if stored and self._is_newer(stored, at):
@@ -182,22 +180,22 @@ class Loader:
         id_ = item.identity if self._ids.trusted else None
         if id_ and self._batch.taken([id_]):
             id_ = None
-        connect(editor, kind, type_id, records, at, id_=id_, derived=item.derived and editor.view.scope.whole)
+        connect(tx, kind, type_id, records, at, id_=id_, derived=item.derived and tx.view.scope.whole)
         self._batch.flush()
         return "created"
 
     def reference(self, item: Reference) -> None:
         """Where the record itself is stored, links lead to that."""
         stored, gone = self._ids.find(item.id)
-        at = self._batch.at if item.at is None else self._editor.check_time(item.at)
+        at = self._batch.at if item.at is None else self._tx.check_time(item.at)
         if not gone and (stored is None or (stored.kind == "reference" and not self._is_newer(stored, at))):
-            refer(self._editor, item.node, item.id, at)
+            refer(self._tx, item.node, item.id, at)
 
     def session(self, item: Session) -> None:
-        self._editor.require("create")
+        self._tx.require("create")
         db, by = self._batch.db, self._batch.by
         if (
-            self._editor.view.scope.whole
+            self._tx.view.scope.whole
             and db.execute("SELECT 1 FROM sessions WHERE id = ?", (item.id,)).fetchall()
         ):
             return
@@ -211,8 +209,8 @@ class Loader:
         """Marks come last, since one may name a record that stands later in the file."""
         self._batch.flush()
         for id_, name, text in self._staging.execute("SELECT id, name, value FROM marks"):
-            self._editor.view.check()
-            entity, value = self._editor.whole.get(id_, dead=True), json.loads(text)
+            self._tx.view.check()
+            entity, value = self._tx.whole.get(id_, dead=True), json.loads(text)
             assert entity is not None
             if name == "archived":
                 by = self._ids.find(value["by"])[0] if value["by"] else None
@@ -226,7 +224,7 @@ class Loader:
         return "skipped"
 
     def _tell(self, about_stored: str) -> None:
-        if self._editor.reads:
+        if self._tx.reads:
             self.notice(about_stored)
 
 

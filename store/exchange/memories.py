@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from xm.errors import InvalidInput
-from xm.store.entity import Fields, encode
 from xm.store.exchange.items import Item, Record, Source, Tie
 from xm.store.exchange.json_stream import JsonStream
 from xm.store.exchange.jsonl import short_text, time_in
-from xm.store.present import Json, quoted
-from xm.store.validation import check_size
+from xm.store.journal.entity import Fields, encode
+from xm.store.read.serialize import Json, quoted
+from xm.store.write.validation import check_size
 
 # For what a relation names, but no line describes.
 _UNDESCRIBED = "entity"

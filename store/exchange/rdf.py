@@ -13,14 +13,14 @@ from urllib.parse import unquote
 from xm.errors import LimitExceeded, XmError
 from xm.schemas.times import parse_time
 from xm.schemas.vocabulary import NAMESPACE, XSD
-from xm.store.entity import Fields, encode
 from xm.store.exchange.items import Item, Record, Source, Tie
 from xm.store.exchange.jsonl import record_of
 from xm.store.exchange.triples import TYPE, Statement, Triples
-from xm.store.ids import ID, IRI_PREFIX
-from xm.store.link_edits import MAX_ROLES
-from xm.store.present import quoted
-from xm.store.validation import MAX_RECORD_CHARACTERS
+from xm.store.journal.entity import Fields, encode
+from xm.store.journal.ids import ID, IRI_PREFIX
+from xm.store.read.serialize import quoted
+from xm.store.write.link_edits import MAX_ROLES
+from xm.store.write.validation import MAX_RECORD_CHARACTERS
 from xm.wire import parse_json
 
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"

@@ -9,12 +9,12 @@ from contextlib import suppress
 from itertools import chain, islice, zip_longest
 
 from xm.errors import InvalidInput, LimitExceeded
-from xm.store.catalog import declared
-from xm.store.entity import Entity, encode
 from xm.store.exchange.items import MAX_LINE_CHARACTERS, Item, Source
 from xm.store.exchange.jsonl import record_line, record_of
-from xm.store.present import Json, quoted
-from xm.store.view import View
+from xm.store.journal.catalog import declared
+from xm.store.journal.entity import Entity, encode
+from xm.store.read.serialize import Json, quoted
+from xm.store.read.view import View
 from xm.wire import parse_json
 
 MAX_COLUMNS = 16_384

@@ -8,8 +8,7 @@ import rdflib
 from pydantic import ConfigDict, TypeAdapter
 
 import xm
-import xm.node.operations
-from xm.node.table import OPERATIONS
+from xm.node.daemon.table import OPERATIONS
 
 XM = rdflib.Namespace("https://xm.dev/ns/v1#")
 METHODS = [name for name in vars(xm.Client) if not name.startswith("_") and name != "close"]

@@ -1,6 +1,6 @@
 from contextlib import closing
 
-from upkeep.rig import Clock
+from node.features.consolidation.rig import Clock
 
 from .ledger import Ledger, refused
 

@@ -12,9 +12,9 @@ import pytest
 from nodes import Node
 
 import xm
-from xm.node.capabilities.tree import CapabilityTree
-from xm.node.registry import MIGRATIONS, Registry
-from xm.store.database import open_database
+from xm.node.core.capabilities.tree import CapabilityTree
+from xm.node.core.registry import MIGRATIONS, Registry
+from xm.store.journal.database import open_database
 
 
 def keeps(old, new):

@@ -6,7 +6,7 @@ import pytest
 from model_server import ModelServer, Raw
 
 import xm
-from xm.node.gateways.site import self_signed_pem
+from xm.node.transports.web.site import self_signed_pem
 
 from .reader import Reader, blocks
 from .test_pages import PAGES, ROOT

@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 import pytest
 
-import xm.node.operations  # noqa: F401 - fills the table
 from xm.cli import main
-from xm.node.table import OPERATIONS
+from xm.node.daemon.table import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

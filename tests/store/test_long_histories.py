@@ -10,23 +10,23 @@ from hypothesis import strategies as st
 from xm.schemas import xmd
 from xm.schemas.plan import Plan
 from xm.schemas.times import parse_time
-from xm.store.apply import apply_changes
-from xm.store.batch import Batch, Provenance
-from xm.store.changes import Link, Put
-from xm.store.database import ConnectionPool
-from xm.store.editor import Editor
-from xm.store.entity import Entity, Entry, replay, with_implied
-from xm.store.history import record_history
-from xm.store.listing import Paging
-from xm.store.lookup import resolve
-from xm.store.migration import migrate
-from xm.store.queries import backlinks, list_links
-from xm.store.recall.hit import Hit
-from xm.store.scope import WHOLE, Scope
-from xm.store.space import Space
-from xm.store.timeline import FOREVER, Timeline
-from xm.store.undo import undo
-from xm.store.view import View
+from xm.store.journal.batch import Batch, Provenance
+from xm.store.journal.database import ConnectionPool
+from xm.store.journal.entity import Entity, Entry, replay, with_implied
+from xm.store.journal.space import Space
+from xm.store.journal.timeline import FOREVER, Timeline
+from xm.store.migrate.migration import migrate
+from xm.store.read.history import record_history
+from xm.store.read.listing import Paging
+from xm.store.read.lookup import resolve
+from xm.store.read.queries import backlinks, list_links
+from xm.store.read.scope import WHOLE, Scope
+from xm.store.read.view import View
+from xm.store.search.hit import Hit
+from xm.store.write.apply import apply_changes
+from xm.store.write.changes import Link, Put
+from xm.store.write.transaction import Transaction
+from xm.store.write.undo import undo
 
 SCHEMA = """
 objects:
@@ -61,7 +61,7 @@ class Counted:
     def editor(self, scope=WHOLE):
         with self.snapshot(write=True) as snapshot:
             batch = Batch(snapshot, Provenance("node", "cap", "apply"))
-            yield Editor(batch, scope, {"read", "create", "update", "delete"})
+            yield Transaction(batch, scope, {"read", "create", "update", "delete"})
             batch.hand_on_timelines()
 
     def apply(self, changes, scope=WHOLE):

@@ -1,1 +1,0 @@
-"""Copies of a whole home: making one, and putting one in its place."""

@@ -1,0 +1,1 @@
+"""The gate, the table of operations, capabilities and spaces. It knows no feature and no transport."""

@@ -1,0 +1,1 @@
+"""Capabilities, their terms, and the links that carry them."""

@@ -1,0 +1,152 @@
+"""The spaces of a home, by name.
+
+A space that a first write asks for is `new`, and unlisted until that write commits. It has no files
+until a thread `make`s them. Start-up removes the folders of spaces that are still new or already `dropped`,
+and finishes a purge that was `erasing`.
+"""
+
+import math
+import shutil
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import trio
+
+from xm.node.core.keyring import Keyring
+from xm.node.core.registry import Registry
+from xm.store.journal.database import ConnectionPool
+from xm.store.journal.ids import new_id
+from xm.store.journal.space import JOURNAL, Space
+from xm.store.journal.traces import TraceStore
+from xm.store.search.vector_folder import erase_purged
+from xm.store.write.purge import PURGED
+
+DEFAULT = "default"
+# With a space's id, the setting that lists what was purged from it. It outlives the journal, for restores.
+PURGES = "purged "
+
+
+def remember_purges(registry: Registry, space_id: str, ids: Iterable[str]) -> None:
+    if known := {*ids, *(registry.setting(PURGES + space_id) or ())}:
+        registry.set(PURGES + space_id, sorted(known))
+
+
+class HeldSpace(Space):
+    """A space with what the daemon tracks about it."""
+
+    def __init__(self, folder: Path, name: str, pool: ConnectionPool, state: str) -> None:
+        super().__init__(folder, name, pool)
+        self.state = state
+        self.has_files = state != "new"
+        self.write_turn = trio.Lock()
+        # Since when each write of the owner's has waited for the turn, oldest first.
+        self.owner_waits: list[float] = []
+        self.warming = trio.Lock()
+        # Changes since the indexes were last warmed, and since embedding was last asked for.
+        self.unindexed = self.unembedded = 0
+        self.written_at = -math.inf
+        self.embedding_checked_for: object = None
+        self.has_narrow_copies = False
+        # Whether it may hold proposals of a capability that was revoked.
+        self.has_withdrawn = False
+        # The link that last used each narrow view, by the view's fingerprint, oldest first.
+        self.view_users: dict[str, str] = {}
+
+    def owner_has_waited(self) -> float:
+        """Seconds. Any thread may ask."""
+        return max((time.monotonic() - since for since in self.owner_waits[:1]), default=0)
+
+    def note_narrow_copy(self, fingerprint: str, branch: str) -> None:
+        self.has_narrow_copies = True
+        self.view_users.pop(fingerprint, None)
+        self.view_users[fingerprint] = branch
+
+
+class Spaces:
+    def __init__(self, home: Path, registry: Registry, keyring: Keyring) -> None:
+        self._folder = home / "spaces"
+        self._registry = registry
+        self._keyring = keyring
+        self.pool = ConnectionPool()
+        self._making = threading.Lock()
+        self._by_name: dict[str, HeldSpace] = {}
+        self._by_id: dict[str, HeldSpace] = {}
+        for id_, name, state in registry.execute("SELECT id, name, state FROM spaces"):
+            space = HeldSpace(self._folder / id_, name, self.pool, state)
+            if state == "erasing":
+                self.finish_erasing(space)
+            if space.state == "live":
+                self._by_name[name] = self._by_id[id_] = space
+            else:
+                self.erase(space)
+        self.confirm(self.reserve(DEFAULT))
+
+    def all(self) -> list[HeldSpace]:
+        return [space for _, space in sorted(self._by_name.items()) if space.state == "live"]
+
+    def named(self, name: str) -> HeldSpace | None:
+        space = self._by_name.get(name)
+        return space if space and space.state == "live" else None
+
+    def with_id(self, id_: str) -> HeldSpace | None:
+        return self._by_id.get(id_)
+
+    def reserve(self, name: str) -> HeldSpace:
+        """The space of that name, live or new."""
+        if name not in self._by_name:
+            space = HeldSpace(self._folder / new_id(), name, self.pool, "new")
+            self._by_name[name] = self._by_id[space.id] = space
+        return self._by_name[name]
+
+    def make(self, space: HeldSpace) -> None:
+        if space.has_files:
+            return
+        with self._making:
+            if not space.has_files:
+                self._registry.execute(
+                    "INSERT OR IGNORE INTO spaces VALUES (?, ?, 'new')", space.id, space.name
+                )
+                shutil.rmtree(space.folder, ignore_errors=True)  # what an attempt on a full disk left
+                space.initialise()
+                space.has_files = True
+
+    def confirm(self, space: HeldSpace) -> None:
+        if space.state == "new":
+            self.make(space)
+            self._set_state(space, "live")
+
+    def begin_erasing(self, space: HeldSpace) -> None:
+        self._registry.execute("UPDATE spaces SET state = 'erasing' WHERE id = ?", space.id)
+
+    def finish_erasing(self, space: HeldSpace) -> None:
+        """Leave nothing of what a purge took out of the journal in any of the node's files."""
+        with space.snapshot() as snapshot:
+            remember_purges(self._registry, space.id, (id_ for (id_,) in snapshot.db.execute(PURGED)))
+        space.compact()
+        TraceStore(space).erase()
+        erase_purged(space)
+        self.pool.close()
+        space.discard_derived()
+        self._erase_unused_links()
+        self._set_state(space, "live")
+
+    async def drop(self, space: HeldSpace) -> None:
+        """Make it unreachable for good. `erase` then removes its files."""
+        await trio.to_thread.run_sync(self._set_state, space, "dropped")
+        del self._by_name[space.name], self._by_id[space.id]
+        await trio.to_thread.run_sync(self.confirm, self.reserve(DEFAULT))
+
+    def erase(self, space: HeldSpace) -> None:
+        self.pool.close()
+        shutil.rmtree(space.folder, ignore_errors=True)
+        self._erase_unused_links()
+        self._registry.execute("DELETE FROM spaces WHERE id = ?", space.id)
+
+    def _erase_unused_links(self) -> None:
+        self._keyring.erase_unused(self._folder.glob(f"*/{JOURNAL}"))
+
+    def _set_state(self, space: HeldSpace, state: str) -> None:
+        self._registry.execute("UPDATE spaces SET state = ? WHERE id = ?", state, space.id)
+        space.state = state

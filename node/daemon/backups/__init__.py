@@ -1,0 +1,1 @@
+"""Packing a home into one file, and restoring it."""

@@ -1,0 +1,169 @@
+"""The owner's check of a whole home. It mends what it can, and says what to do about the rest."""
+
+import os
+import shutil
+import sqlite3
+import stat
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import trio
+
+from xm import wire
+from xm.errors import XmError
+from xm.node.core.access import Access
+from xm.node.core.capabilities.tree import ROOT
+from xm.node.core.spaces import HeldSpace
+from xm.node.daemon.backups.swap import REGISTRY, REPLACED, SPACES, STORED
+from xm.node.features.peers import following
+from xm.store import doctor as checks
+from xm.store.journal.database import damage_in
+from xm.store.journal.space import DERIVED, JOURNAL, NOTEBOOK
+from xm.store.journal.traces import TraceStore
+from xm.store.mirror.writer import forget_cursor
+from xm.store.read.serialize import Json
+from xm.store.worker.jobs import Job
+from xm.store.write.transaction import Transaction
+
+_LEAST_FREE_BYTES = 64 * 2**20
+_RESTORE = "bring back a backup with 'xm restore FILE'"
+
+
+class Doctor:
+    def __init__(self, access: Access, *, rebuild: bool) -> None:
+        self._access = access
+        self._node = access.node
+        self._home = access.node.home
+        self._rebuild = rebuild
+        self._mended: list[str] = []
+        self._problems: list[Json] = []
+
+    async def run(self, spaces: list[HeldSpace]) -> Json:
+        access, node = self._access, self._node
+        await access.in_thread(self._close_to_others)
+        if damage := await access.in_thread(lambda: damage_in(self._home / REGISTRY)):
+            self._problem("integrity", f"{REGISTRY} is damaged: {damage}", _RESTORE)
+        node.settings.current()
+        if node.settings.problem:
+            self._problem(
+                "config", node.settings.problem, "correct it; until then no model or lifetime is set"
+            )
+        for space in spaces:
+            try:
+                await self._check_space(space)
+            except (XmError, sqlite3.Error, OSError) as error:
+                if space.state == "live":
+                    self._problem("integrity", f"space '{space.name}' cannot be checked: {error}", _RESTORE)
+        free = await access.in_thread(self._check_room)
+        if (self._home / REPLACED).is_dir() and any((self._home / REPLACED).iterdir()):
+            access.notices.append(
+                f"{self._home / REPLACED} holds what a restore replaced, and no purge reaches it; "
+                "delete it when you no longer need it"
+            )
+        access.notices += filter(None, [node.network.problem])
+        return {
+            "healthy": not self._problems,
+            "problems": self._problems,
+            "mended": self._mended,
+            "free_bytes": free,
+        }
+
+    def _problem(self, check: str, message: str, advice: str) -> None:
+        self._problems.append({"check": check, "message": message, "advice": advice})
+
+    def _close_to_others(self) -> None:
+        """Only xm's own files, since the home may be a folder that holds others too."""
+        inner = (
+            Path(folder, name) for folder, *names in os.walk(self._home / SPACES) for name in chain(*names)
+        )
+        closed = 0
+        for path in chain([self._home], (self._home / name for name in (*STORED, wire.LOG)), inner):
+            try:
+                mode = (path.stat() if path == self._home else path.lstat()).st_mode
+                wanted = (stat.S_IMODE(mode) & 0o700) | (0o700 if stat.S_ISDIR(mode) else 0o600)
+                if wanted != stat.S_IMODE(mode) and not stat.S_ISLNK(mode):
+                    path.chmod(wanted)
+                    closed += 1
+            except FileNotFoundError:
+                pass
+            except OSError as error:
+                self._problem(
+                    "permissions", f"cannot make {path} private: {error.strerror}", "make it your own"
+                )
+        if closed:
+            self._mended.append(f"made {closed:,} of the home's files and folders private to their owner")
+
+    def _check_room(self) -> int:
+        free, largest = shutil.disk_usage(self._home).free, 0
+        for journal in self._home.glob(f"{SPACES}/*/{JOURNAL}"):
+            with suppress(OSError):
+                largest = max(largest, journal.stat().st_size)
+        if free < _LEAST_FREE_BYTES:
+            self._problem("disk", f"only {free >> 20:,} MiB are free on the home's disk", "make room there")
+        elif free < 2 * largest:
+            self._access.notices.append(
+                f"{free >> 20:,} MiB are free, and a purge or a backup needs up to {2 * largest >> 20:,} MiB"
+            )
+        return free
+
+    async def _check_space(self, space: HeldSpace) -> None:
+        access, name = self._access, f"space '{space.name}'"
+        access.pin(space)
+        if access.caller.progress:
+            await access.caller.progress(f"checking {name}")
+        if damage := await access.in_thread(lambda: damage_in(space.folder / JOURNAL)):
+            if space.state == "live":
+                advice = f"{_RESTORE}, or give the space up with 'xm space drop'"
+                if (mirror := self._node.directory.mirrors.get(space.id)) and not mirror.ended:
+                    advice = "drop the mirror with 'xm space drop', and make it again with 'xm peer follow'"
+                self._problem("integrity", f"the journal of {name} is damaged: {damage}", advice)
+            return
+        notebook = space.folder / NOTEBOOK
+        if await access.in_thread(lambda: notebook.exists() and damage_in(notebook) is not None):
+            await access.in_thread(TraceStore(space).erase)
+            self._mended.append(f"{name}: deleted a damaged notebook, with its traces and schema suggestion")
+        await self._check_state(space, name)
+        if self._rebuild:
+            await self._renew(space, [space.folder / DERIVED])
+            self._mended.append(f"{name}: rebuilt everything that is derived")
+        elif spoilt := await access.in_thread(lambda: list(checks.spoilt(space))):
+            await self._renew(space, [path for _, path in spoilt])
+            self._mended += [f"{name}: rebuilt {kind} that was damaged" for kind, _ in spoilt]
+
+    async def _check_state(self, space: HeldSpace, name: str) -> None:
+        if not (numbers := await self._access.consult(checks.astray)):
+            return
+        mirror = self._node.directory.mirrors.get(space.id)
+        followed = mirror if mirror and not mirror.ended else None
+        left, advice = len(numbers), f"take the journal's word with 'xm doctor --rebuild', or {_RESTORE}"
+        advice = "copy it anew from its peer with 'xm doctor --rebuild'" if followed else advice
+
+        def replay(editor: Transaction) -> int:
+            forget_cursor(editor.batch.db)
+            return checks.replay_into(editor.batch, numbers)
+
+        # Not unasked: it may be the journal's side that was altered.
+        if self._rebuild:
+            left, advice = await self._access.write(replay, mirror=True), _RESTORE
+            if left < len(numbers):
+                self._mended.append(f"{name}: replayed {len(numbers) - left:,} of its records and links")
+            if followed:
+                following.copy_anew(self._node, followed)
+                advice = "wait for its new copy with 'xm peer sync'"
+        if left:
+            message = f"{name} differs from a replay of its journal in {left:,} of its records and links"
+            self._problem("replay", message, advice)
+
+    async def _renew(self, space: HeldSpace, paths: list[Path]) -> None:
+        """The owner's index and RDF copy are built now, and those of narrower views on their next use."""
+        node = self._node
+        with trio.CancelScope(shield=True):
+            for path in paths:
+                await self._access.in_thread(partial(checks.discard, path))
+            await node.workers.reset(space.folder)
+            node.shelf.forget(space)
+            node.spaces.pool.close()
+        await node.workers.run(Job(str(space.folder), space.name, {}), ROOT)
+        node.shelf.want(space, ROOT)

@@ -1,0 +1,1 @@
+"""Operations on the node itself, for its local owner alone."""

@@ -1,0 +1,73 @@
+"""The daemon itself, for its local owner."""
+
+import os
+
+from pydantic import Field
+
+from xm.errors import InvalidInput
+from xm.node.core.access import Access
+from xm.node.core.capabilities.links import DEFAULT_PORT, Address
+from xm.node.core.table import Arguments, operation
+from xm.node.core.writes import NoArguments
+from xm.store.read.serialize import Json
+
+
+class Listen(Arguments):
+    listen: str | None = None
+    advertise: str | None = None
+    stop: bool = False
+    http: str | None = None
+    # PEM text, not paths.
+    http_cert: str | None = None
+    http_key: str | None = Field(default=None, repr=False)
+    stop_http: bool = False
+
+
+@operation("daemon.status", reach="owner")
+async def status(access: Access, args: NoArguments) -> Json:
+    node, network = access.node, access.node.network
+    model = node.config.model
+    access.notices += filter(None, [network.problem, node.http.problem, node.settings.problem])
+    site = node.http.site
+    return {
+        "running": True,
+        "pid": os.getpid(),
+        "node_id": node.id,
+        "listen": [f"tcp://{network.listening}"] if network.listening else [],
+        "advertise": str(network.advertised),
+        "http": site and site.url,
+        "http_certificate": str(site.certificate_file) if site and site.certificate_file else None,
+        "home": str(node.home),
+        "model": model,
+    }
+
+
+@operation("daemon.listen", changes=True, reach="owner")
+async def listen(access: Access, args: Listen) -> Json:
+    network, http = access.node.network, access.node.http
+    if args.stop and args.listen is not None:
+        raise InvalidInput("give --listen or --no-listen, not both")
+    if (args.http_cert is None) != (args.http_key is None):
+        raise InvalidInput("give --http-cert and --http-key together")
+    pem = None if args.http_cert is None else f"{args.http_cert}\n{args.http_key}"
+    if args.stop_http and (args.http is not None or pem):
+        raise InvalidInput("give --http or --no-http, not both")
+    if args.advertise:
+        Address.parse(args.advertise, DEFAULT_PORT)  # refused before anything has changed
+    if args.stop:
+        network.stop_listening()
+    elif args.listen is not None:
+        await network.listen(args.listen)
+    if args.advertise is not None:
+        network.advertise(args.advertise)
+    if args.stop_http:
+        await http.stop()
+    elif args.http is not None or pem or (http.site and args.advertise is not None):
+        await http.listen(args.http, pem)
+    return await status(access, NoArguments())
+
+
+@operation("daemon.stop", reach="owner")
+async def stop(access: Access, args: NoArguments) -> Json:
+    access.node.stop()
+    return {"running": False}

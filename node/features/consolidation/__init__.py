@@ -1,0 +1,1 @@
+"""Feedback, archiving and consolidation."""

@@ -1,0 +1,228 @@
+"""Instructions, rule files, and the promotion of learnings."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from hashlib import sha256
+from typing import Annotated
+
+from pydantic import Field
+
+from xm.errors import Conflict
+from xm.node.core.access import Access
+from xm.node.core.table import Arguments, operation
+from xm.node.core.writes import Paged, Situated
+from xm.store.instructions.conflicts import clashes, lint
+from xm.store.instructions.rules import (
+    Instructor,
+    Layer,
+    Setting,
+    all_instructions,
+    applying,
+    find_instruction,
+    instruction_json,
+)
+from xm.store.journal.entity import Entity
+from xm.store.journal.index_keys import as_text
+from xm.store.journal.marks import is_promotable
+from xm.store.read.listing import page_of
+from xm.store.read.serialize import Json, quoted, record_json
+from xm.store.read.view import RECORDS, View
+from xm.store.write.transaction import Transaction
+
+_WARNINGS = 20
+
+
+class Placed(Situated):
+    layer: Layer = "project"
+    lock: bool = False
+    dry_run: bool = False
+
+
+class Instruct(Placed):
+    text: str
+
+
+class Promote(Placed):
+    ref: str
+    text: str | None = None
+    decline: bool = False
+
+
+class Chosen(Arguments):
+    id: str
+
+
+class Listing(Situated, Paged):
+    all: bool = False
+
+
+class RuleFile(Arguments):
+    """`name` is the file's path as it is shown, and `key` tells it from other files of that name."""
+
+    name: Annotated[str, Field(max_length=255)]
+    key: str
+    text: str
+
+
+class Import(Situated):
+    files: list[RuleFile] = Field(max_length=500)
+    layer: Layer | None = None
+    dry_run: bool = False
+
+
+class Export(Situated):
+    layers: list[Layer] = Field(default=["org", "user", "project", "role"])
+    by_file: bool = False
+
+
+async def _change(
+    access: Access, args: Placed | Import, work: Callable[[Transaction, Instructor], Json]
+) -> Json:
+    setting = args.setting(access)
+    if args.layer == "role" and not args.role:
+        access.notices.append("no role is named, so this holds for every role; see --role")
+    elif args.layer != "role" and args.role:
+        access.notices.append("this holds for every role; --layer role limits it to one")
+    if args.layer in ("org", "user", "role") and args.project:
+        access.notices.append("this holds for every project; --layer project or local limits it to one")
+
+    def run(editor: Transaction) -> Json:
+        instructor = Instructor(editor, setting)
+        before = {rule.id for rule in instructor.rules}
+        result = work(editor, instructor)
+        warnings = _warnings(list(filter(setting.admits, instructor.rules))) if editor.reads else []
+        caused = [each for each in warnings if not each["ids"] or not before >= set(each["ids"])]
+        for warning in caused[:_WARNINGS]:
+            editor.notice(warning["message"])
+        return result | ({"dry_run": True} if args.dry_run else {})
+
+    return await access.write(run, commit=not args.dry_run)
+
+
+def _warnings(rules: list[Entity]) -> list[Json]:
+    return lint(rules, sum(rule.fields["content"].count("\n") + 1 for rule in rules))
+
+
+@operation("instruct", "instruct", changes=True, reach="whole")
+async def instruct(access: Access, args: Instruct) -> Json:
+    return await _change(
+        access, args, lambda _, rules: instruction_json(rules.add(args.text, args.layer, locked=args.lock))
+    )
+
+
+@operation("instruction.remove", "instruct", changes=True, reach="whole")
+async def remove(access: Access, args: Chosen) -> Json:
+    access.space()
+
+    def run(editor: Transaction, instructor: Instructor) -> Json:
+        instructor.remove(find_instruction(editor.view, Setting(access.caller.local), args.id))
+        return {"id": args.id, "removed": True}
+
+    return await _change(access, Placed(), run)
+
+
+@operation("instruction.list", "read", reach="whole")
+async def listing(access: Access, args: Listing) -> Json:
+    """Those that apply, strongest first, each with the rule that it yields to where they may conflict."""
+
+    def page(view: View) -> Json:
+        rules = applying(view, args.setting(access))
+        yields = {clash.second.id: clash.first.id for clash in clashes(rules) if clash.kind == "conflict"}
+        shown = all_instructions(view, args.setting(access)) if args.all else rules
+        return page_of(
+            shown, lambda rule: instruction_json(rule) | {"yields_to": yields.get(rule.id)}, args.paging
+        )
+
+    return await access.read(page)
+
+
+@operation("instruction.lint", "read", reach="whole")
+async def check(access: Access, args: Situated) -> Json:
+    warnings = await access.read(lambda view: _warnings(applying(view, args.setting(access))))
+    return {"items": warnings, "total": len(warnings), "next": None}
+
+
+def _is_local(filename: str) -> bool:
+    return filename.lower().endswith(".local.md")
+
+
+def _filename(rule: Entity) -> str:
+    """A local rule's says so, or importing the file again would share the rule."""
+    name = str(rule.fields.get("file", f"{rule.layer}.md"))
+    return f"{name.removesuffix('.md')}.local.md" if rule.layer == "local" and not _is_local(name) else name
+
+
+@operation("instruction.import", "instruct", changes=True, reach="whole")
+async def import_(access: Access, args: Import) -> Json:
+    """Make the rules that came from each file match it again. A rule that already applies is not repeated."""
+    # Only here: it loads a Markdown parser.
+    from xm.store.instructions.rule_files import Source, import_rules, rules_in
+
+    def read(file: RuleFile) -> Source:
+        layer = args.layer or ("local" if _is_local(file.name) else "project")
+        # A path says more of the machine than a reader needs to know.
+        key = sha256(file.key.encode()).hexdigest()[:16]
+        rules = [replace(rule, paths=access.scrub(rule.paths)) for rule in rules_in(file.text, file.name)]
+        return Source(file.name, key, layer, rules)
+
+    def run(editor: Transaction, instructor: Instructor) -> Json:
+        items = import_rules(instructor, list(map(read, args.files)))
+        return {"items": items, "total": len(items), "next": None}
+
+    return await _change(access, args, run)
+
+
+@operation("instruction.export", "read", reach="whole")
+async def export(access: Access, args: Export) -> Json:
+    """Markdown: one text or, `by_file`, one for each file that the rules came from."""
+    from xm.store.instructions.rule_files import as_markdown  # only here: it loads a Markdown parser
+
+    def render(view: View) -> Json:
+        rules = [rule for rule in applying(view, args.setting(access)) if rule.layer in args.layers]
+        for warning in [each for each in lint(rules, 0) if each["kind"] == "conflict"][:_WARNINGS]:
+            access.notices.append(f"{warning['message']}; the export does not say which wins")
+        if not args.by_file:
+            return {"text": as_markdown(rules), "rules": len(rules)}
+        groups: dict[tuple[str, str], list[Entity]] = {}
+        for rule in rules:
+            groups.setdefault((_filename(rule), repr(rule.fields.get("paths"))), []).append(rule)
+        files = [
+            {"name": name, "text": as_markdown(group, front_matter=True)}
+            for (name, _), group in groups.items()
+        ]
+        return {"files": files, "rules": len(rules)}
+
+    return await access.read(render)
+
+
+@operation("instruction.offers", "read")
+async def offers(access: Access, args: Paged) -> Json:
+    """The learnings that keep helping."""
+
+    def page(view: View) -> Json:
+        records = list(filter(is_promotable, view.scan(RECORDS.also("e.marks IS NOT NULL"))))
+        return page_of(records, lambda record: record_json(view, record), args.paging)
+
+    return await access.read(page)
+
+
+@operation("instruction.promote", "instruct", changes=True, reach="whole")
+async def promote(access: Access, args: Promote) -> Json:
+    """Make a record's words an instruction and archive the record, or decline for the time being."""
+    access.require("read")
+    access.space()
+
+    def run(editor: Transaction, instructor: Instructor) -> Json:
+        record = editor.find(args.ref)
+        if args.decline:
+            editor.batch.mark(record, "declined")
+            return {"id": record.id, "declined": True}
+        values = editor.view.catalog.named(record.type, record.fields)
+        if args.text is None and len(values) != 1 and "content" not in values:
+            raise Conflict(f"{quoted(args.ref)} has no one text; give the instruction's words with --text")
+        text = as_text(values.get("content", next(iter(values.values())))) if args.text is None else args.text
+        rule = instructor.add(text, args.layer, locked=args.lock)
+        editor.batch.mark(record, "archived", {"reason": "promoted", "by": None})
+        return instruction_json(rule)
+
+    return await _change(access, args, run)

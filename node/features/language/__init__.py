@@ -1,0 +1,1 @@
+"""Writing, asking and authoring schemas in plain language."""

@@ -1,0 +1,217 @@
+"""Answering a question. The model writes a query; the engine computes, and the code words the result."""
+
+import json
+import re
+from itertools import islice
+from typing import Literal
+
+from xm.errors import Denied, InvalidInput, LimitExceeded
+from xm.node.features.language.briefing import Knowledge, abridged, knowledge_of, moment, time_brief
+from xm.node.features.language.query_checks import check_columns, check_spellings, check_terms
+from xm.node.features.language.vocabulary import Vocabulary, vocabulary_of
+from xm.node.models.calls import Calls
+from xm.node.models.dialogue import Item, prompt, settle
+from xm.schemas.times import parse_time, utc_offset
+from xm.store.journal.entity import Entity, encode
+from xm.store.journal.ids import IRI_PREFIX, now
+from xm.store.journal.index_keys import as_text
+from xm.store.read.listing import fill_page
+from xm.store.read.serialize import Json, label, link_json, record_json
+from xm.store.read.view import View
+from xm.store.text.support import Support, locate
+from xm.store.text.words import content_words, normal
+
+LINKS_A_RECORD = 20
+MAX_ROWS = 1_000
+_QUERY_SECONDS = 10
+_QUERY_BYTES = 2 * 2**20
+_PASSAGE_CHARACTERS = 1_500
+_PASSAGES = 12
+_WORDS_SOUGHT = 64
+_NOTHING = "nothing is stored that answers this"
+_ANSWERED = {"outcome": "answered", "note": None}
+
+_RECORD_IRI = re.compile(rf"{IRI_PREFIX}([0-9a-f]{{24}})")
+_NUMBERS = ("#integer", "#decimal", "#double", "#float")
+
+
+class QueryPlan(Item):
+    kind: Literal["query", "search", "inexpressible"]
+    sparql: str | None = None
+    missing: str | None = None
+
+
+class TextAnswer(Item):
+    answer: str | None
+    quotes: list[str]
+
+
+def evidence_json(view: View, records: list[Entity], limit: int) -> list[Json]:
+    def render(record: Entity) -> Json:
+        links = [link_json(view, link) for link in islice(view.links_of(record), LINKS_A_RECORD)]
+        return record_json(view, record) | {"links": links}
+
+    return fill_page(records, render, limit)[0]
+
+
+class Question:
+    def __init__(self, calls: Calls, text: str, as_of: str | None, limit: int) -> None:
+        self._calls, self._access = calls, calls.access
+        self._text, self._as_of, self._limit = text, as_of, limit
+        self._now = time_brief(moment(now() if as_of is None else parse_time(as_of), utc_offset(as_of)))
+        self._has_schema = False
+
+    async def answer(self, evidence: list[Json]) -> Json:
+        """What to lay over the reply that search alone would give, whose `evidence` this takes."""
+        access = self._access
+        vocabulary = await access.read(lambda view: self._vocabulary(view, evidence), self._as_of)
+        plan, result = QueryPlan(kind="search"), None
+        if vocabulary.terms:
+            instructions = prompt(__package__, "query", *(["history"] if access.permits("history") else []))
+            payload = vocabulary.brief | {"now": self._now, "question": self._text}
+            plan, result = await settle(
+                self._calls, "query", instructions, payload, QueryPlan, lambda p: self._run(p, vocabulary)
+            )
+        reply: Json = {"sparql": plan.sparql, "outcome": "nothing_stored", "note": _NOTHING}
+        if result is not None:
+            found = await access.read(lambda view: self._from_rows(view, result), self._as_of)
+            if found["answer"] is not None:
+                evidence = found["evidence"] or evidence
+                return reply | found | _ANSWERED | {"mode": "sparql", "evidence": evidence}
+            # With a schema, old text would bring back what a later write has cleared.
+            if self._has_schema:
+                return reply | {"mode": "sparql"}
+        answer = await self.from_text(evidence)
+        reply |= {"mode": "text", **answer}
+        if plan.kind == "inexpressible" and self._has_schema:
+            note = f"the schema cannot express this: {(plan.missing or 'it has no place for it')[:300]}"
+            return reply | {"outcome": "not_expressible", "note": note}
+        return reply | _ANSWERED if answer else reply
+
+    def _vocabulary(self, view: View, evidence: list[Json]) -> Vocabulary:
+        hits = filter(None, (view.get(record["id"]) for record in evidence))
+        self._has_schema = bool(view.catalog.schema.objects)
+        known = knowledge_of(view, self._text, hits, None)
+        return vocabulary_of(view, Knowledge(dict(islice(known.records.items(), 2 * _PASSAGES))))
+
+    async def _run(self, plan: QueryPlan, vocabulary: Vocabulary) -> tuple[QueryPlan, Json | None]:
+        if plan.kind != "query":
+            return plan.model_copy(update={"sparql": None}), None
+        if not (query := plan.sparql):
+            raise InvalidInput("the kind 'query' needs a 'sparql'")
+        self._calls.steps[-1]["query"] = query
+        check_terms(query, vocabulary.terms)
+        await self._access.read(lambda view: check_spellings(view, query), self._as_of)
+        try:
+            rows = await self._access.sparql(
+                query, self._as_of, seconds=_QUERY_SECONDS, max_bytes=_QUERY_BYTES
+            )
+        except (LimitExceeded, Denied) as error:
+            raise InvalidInput(error.message) from None
+        check_columns(query, _columns(result := json.loads(rows)))
+        return plan, result
+
+    def _from_rows(self, view: View, result: Json) -> Json:
+        if "boolean" in result:
+            return {
+                "answer": "yes" if result["boolean"] else "no",
+                "rows": [{"answer": result["boolean"]}],
+                "evidence": [],
+            }
+        bindings = result["results"]["bindings"]
+        names = _columns(result)
+        ids = dict.fromkeys(
+            id_
+            for row in bindings
+            for cell in row.values()
+            for id_ in _RECORD_IRI.findall(str(cell["value"]))
+        )
+        records = islice(
+            (each for id_ in ids if (each := view.get(id_)) and each.kind == "record"), self._limit
+        )
+        # Evidence columns repeat a row once for each record behind it.
+        if names != result["head"]["vars"]:
+            bindings = {encode([row.get(name) for name in names]): row for row in bindings}.values()
+        rows = [
+            row
+            for each in bindings
+            if (row := {name: _value(view, each[name]) for name in names if name in each})
+        ]
+        if len(names) == 1:
+            answer = ", ".join(as_text(row[names[0]]) for row in rows[:MAX_ROWS])
+        else:
+            answer = "\n".join(
+                ", ".join(f"{k}: {as_text(v)}" for k, v in row.items()) for row in rows[:MAX_ROWS]
+            )
+        if len(rows) > MAX_ROWS:
+            answer += f" (the first {MAX_ROWS:,} of {len(rows):,})"
+        return {
+            "answer": answer or None,
+            "rows": rows[:MAX_ROWS],
+            "evidence": evidence_json(view, list(records), self._limit),
+        }
+
+    async def from_text(self, evidence: list[Json]) -> Json:
+        terms = list(dict.fromkeys(content_words(self._text)))[:_WORDS_SOUGHT]
+        passages = [
+            {
+                "at": record["at"],
+                "type": record["type"],
+                "says": abridged(
+                    {name: _excerpt(as_text(value), terms) for name, value in record["properties"].items()},
+                    _PASSAGE_CHARACTERS,
+                ),
+            }
+            for record in evidence[:_PASSAGES]
+        ]
+        if not passages:
+            return {}
+        stored = "\n".join(value for passage in passages for value in passage["says"].values())
+
+        async def check(reply: TextAnswer) -> Json:
+            if not reply.answer:
+                return {}
+            if not reply.quotes:
+                raise InvalidInput("an answer needs a quote")
+            quotes = [stored[slice(*locate(stored, quote))] for quote in reply.quotes[:_PASSAGES]]
+            # The question lends its words to the answer, but no figures.
+            asked = re.sub(r"\d", "", f"{self._text} yes no")
+            supports = (
+                Support(stored, moment(parse_time(passage["at"])).date(), asked) for passage in passages
+            )
+            if not any(support.paraphrases(" ".join(quotes), reply.answer) for support in supports):
+                raise InvalidInput("the passages do not state that; use their words, and compute nothing")
+            return {"answer": reply.answer, "quotes": quotes}
+
+        payload = {"now": self._now, "passages": passages, "question": self._text}
+        return await settle(self._calls, "answer", prompt(__package__, "answer"), payload, TextAnswer, check)
+
+
+def _columns(result: Json) -> list[str]:
+    """Those that hold the answer."""
+    names: list[str] = result["head"].get("vars", [])
+    return [name for name in names if not name.startswith("evidence")] or names
+
+
+def _excerpt(text: str, terms: list[str]) -> str:
+    """The stretch of a long text that has most of the question's words."""
+    size = _PASSAGE_CHARACTERS
+    stretches = [text[start : start + size] for start in range(0, max(len(text) - size // 2, 1), size // 2)]
+    return max(stretches, key=lambda stretch: sum(map(normal(stretch).__contains__, terms)))
+
+
+def _value(view: View, cell: Json) -> object:
+    text = str(cell["value"])
+    if cell["type"] == "uri":
+        record = view.get(text.removeprefix(IRI_PREFIX))
+        return label(view, record) if record and record.kind == "record" else text.rpartition("#")[2]
+    datatype = cell.get("datatype", "")
+    if datatype.endswith("#boolean"):
+        return "yes" if text == "true" else "no"
+    if re.fullmatch(r"-?\d{1,30}", text) and datatype.endswith(_NUMBERS):
+        return int(text)
+    if datatype.endswith(_NUMBERS) and re.fullmatch(r"-?[\d.]{1,60}([eE][+-]?\d{1,2})?", text):
+        # Sums of doubles carry noise in their last digits.
+        number = round(float(f"{float(text):.14g}"), 9)
+        return int(number) if number.is_integer() else number
+    return text

@@ -1,0 +1,153 @@
+"""From a draft to one ordinary batch, which passes the same editor as any other."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from xm.errors import Conflict, InvalidInput, NotFound
+from xm.node.features.language.briefing import PLAIN
+from xm.node.features.language.draft import Draft, Drafted
+from xm.node.models.dialogue import Unusable
+from xm.store.journal.catalog import Catalog
+from xm.store.journal.entity import Entity
+from xm.store.journal.index_keys import as_text
+from xm.store.read.lookup import matches
+from xm.store.read.serialize import quoted
+from xm.store.text.sameness import statement_key
+from xm.store.text.support import Span
+from xm.store.write.apply import apply_change
+from xm.store.write.changes import Change, Delete, Link, Put, Unlink
+from xm.store.write.texts import cite
+from xm.store.write.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Cited:
+    """A change, with the span behind each of its fields. The empty name stands for the change as a whole."""
+
+    change: Change
+    spans: dict[str, Span]
+
+
+def plan(editor: Transaction, draft: Draft, earlier: Catalog | None) -> list[Cited]:
+    """The changes that can be applied. Others go to `draft.dropped`; a refusal of authority is raised.
+
+    With the catalog of an `earlier` reading, only what that catalog had no place for is kept.
+    """
+    refs: dict[str, str] = {}
+    puts, deletes = [], []
+    linked = {handle for link in draft.links for handle in link.roles.values()}
+    for handle, record in draft.records.items():
+        stored = record.known.id if record.known else _stored_id(editor, draft, record)
+        is_new_type = earlier is None or earlier.object(editor.view.catalog.type_id(record.kind.name)) is None
+        whole = {"": record.span} if record.span else {}
+        if record.action == "delete":
+            if stored and is_new_type:
+                deletes.append(Cited(Delete(ref=stored), whole))
+            elif is_new_type:
+                draft.drop(f"the deletion of a {record.kind.name}", "no such record is stored")
+            continue
+        if stored:
+            refs[handle] = stored
+            values = {
+                name: value
+                for name, value in record.values.items()
+                if _is_new_field(editor, earlier, record, name)
+            }
+            if not record.known:
+                values = {name: value for name, value in values.items() if name not in record.kind.key}
+            if values:
+                puts.append(
+                    Cited(Put(ref=stored, values=values), {name: record.spans[name] for name in values})
+                )
+        elif record.missing and is_new_type:
+            draft.drop(
+                record.kind.name,
+                f"the text gives no {', '.join(record.missing)}, which it needs",
+                missing=record.missing,
+            )
+        elif is_new_type and handle not in linked and all(v is None for v in record.values.values()):
+            draft.drop(record.kind.name, "the text gives no value for it")
+        elif is_new_type:
+            refs[handle] = f"@{handle}"
+            puts.append(
+                Cited(
+                    Put(type=record.kind.name, values=record.values, alias=refs[handle]), whole | record.spans
+                )
+            )
+    links, unlinks = [], []
+    for link in draft.links:
+        if earlier is not None and earlier.relation(editor.view.catalog.type_id(link.type)):
+            continue
+        if all(handle in refs for handle in link.roles.values()):
+            roles: dict[str, Any] = {role: refs[handle] for role, handle in link.roles.items()}
+            if link.action == "link":
+                links.append(Cited(Link(type=link.type, roles=roles), {"": link.span}))
+            else:
+                unlinks.append(Cited(Unlink(type=link.type, roles=roles), {"": link.span}))
+        elif link.action == "link":
+            draft.drop(link.type, "one of its records is not stored")
+    kept = _applicable(editor, draft, [*deletes, *puts, *unlinks, *links])
+    if draft.dropped and not kept:
+        missing = [name for each in draft.dropped for name in each.get("missing", ())]
+        first = next((each for each in draft.dropped if "missing" in each), draft.dropped[0])
+        raise (InvalidInput if missing else Unusable)(
+            f"nothing could be stored: {first['what']}: {first['reason']}",
+            dropped=draft.dropped,
+            missing=missing,
+        )
+    return kept
+
+
+def _stored_id(editor: Transaction, draft: Draft, record: Drafted) -> str | None:
+    """The record that the model took for new, if its key, or for a plain fact its wording, is stored."""
+    kind = record.kind
+    if kind.key and all(record.values.get(name) is not None for name in kind.key):
+        key = {name: record.values[name] for name in kind.key}
+        found = next(matches(editor.view, key, editor.view.catalog.type_id(kind.name)), None)
+        # A rename or a delete in the same text leaves the key to a new record.
+        vacated = {each.known.id for each in draft.records.values() if each.known and each.action != "keep"}
+        return found.id if found and found.id not in vacated else None
+    if draft.schema is PLAIN and "content" in record.values:
+        content, day = statement_key(as_text(record.values["content"])), record.values.get("date")
+        for twin in (each.known for each in draft.records.values() if each.known and each.kind is kind):
+            # The same words for another date are another fact.
+            is_same_day = day is None or twin.values.get("date") in (None, day)
+            if is_same_day and statement_key(as_text(twin.values.get("content", ""))) == content:
+                return twin.id
+    return None
+
+
+def _is_new_field(editor: Transaction, earlier: Catalog | None, record: Drafted, name: str) -> bool:
+    if earlier is None:
+        return True
+    catalog = editor.view.catalog
+    type_id = catalog.type_id(record.kind.name)
+    before = earlier.object(type_id)
+    return before is None or catalog.field_id(type_id, name) not in map(
+        earlier.fields_of(type_id).id_of, before.fields
+    )
+
+
+def _applicable(editor: Transaction, draft: Draft, changes: list[Cited]) -> list[Cited]:
+    kept = []
+    with editor.trial():
+        for cited in changes:
+            try:
+                apply_change(editor, cited.change)
+                kept.append(cited)
+            except (InvalidInput, NotFound, Conflict) as error:
+                # Ending a link that was never stored leaves things as the text says they are.
+                if not (isinstance(cited.change, Unlink) and isinstance(error, NotFound)):
+                    words = draft.text[slice(*next(iter(cited.spans.values()), (0, 0)))]
+                    draft.drop(f"{cited.change.op} for {quoted(words)}", error.message)
+    return kept
+
+
+def apply_cited(editor: Transaction, changes: list[Cited]) -> list[Entity]:
+    entities = []
+    for cited in changes:
+        entity = apply_change(editor, cited.change)
+        for name, span in cited.spans.items():
+            cite(editor.batch, entity, name and editor.view.catalog.field_id(entity.type, name), span)
+        entities.append(entity)
+    return entities

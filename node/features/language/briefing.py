@@ -1,0 +1,171 @@
+"""What a model is told of a view. Its size depends on the schema and the text, never on the store."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
+from itertools import chain, islice
+
+from xm.schemas.model import Field, ObjectType, Relation, Role, Schema
+from xm.store.journal.entity import Entity
+from xm.store.journal.index_keys import as_text
+from xm.store.read.lookup import named_in
+from xm.store.read.serialize import Json, ordered_roles
+from xm.store.read.view import RECORDS, View
+
+MAX_KNOWN = 40
+_MAX_MATCHES = 25
+_LINKS_A_RECORD = 8
+_MAX_LINKS = 60
+_FIELDS_A_RECORD = 24
+_VALUE_CHARACTERS = 240
+
+# What is extracted in a space with no schema. The roles of `about` make it a plain link.
+PLAIN = Schema(
+    objects={
+        "entity": ObjectType(
+            "entity",
+            {
+                "name": Field("name", "str", required=True, description="Its fullest name in the text."),
+                "kind": Field(
+                    "kind", "str", enum=("person", "organisation", "place", "project", "product", "other")
+                ),
+            },
+            ("name",),
+            "A named person, organisation, place, project or thing that a fact is about.",
+        ),
+        "fact": ObjectType(
+            "fact",
+            {
+                "content": Field(
+                    "content",
+                    "str",
+                    required=True,
+                    description="One sentence that stands alone, in the text's words, "
+                    "with names for pronouns.",
+                ),
+                "date": Field(
+                    "date", "date", description="When it happened or will happen, if the text says."
+                ),
+            },
+            (),
+            "One thing worth remembering. "
+            "When the text changes or contradicts a known fact, give that fact new content.",
+        ),
+    },
+    relations={
+        "about": Relation(
+            "about",
+            {"source": Role("source", "fact", "cascade"), "target": Role("target", "entity", "cascade")},
+            {},
+            "A fact and each entity that it concerns.",
+        )
+    },
+)
+
+
+@dataclass(frozen=True)
+class Known:
+    """A stored record, by names."""
+
+    id: str
+    type: str
+    values: Json
+
+
+@dataclass
+class Knowledge:
+    records: dict[str, Known] = field(default_factory=dict)
+    links: list[tuple[str, dict[str, str]]] = field(default_factory=list)
+
+
+def knowledge_of(
+    view: View, text: str, hits: Iterable[Entity], types: Iterable[str] | None, first: Iterable[str] = ()
+) -> Knowledge:
+    """The records that the text names or resembles, what they link to and, with room left, the newest."""
+    wanted = None if types is None else set(map(view.catalog.type_id, types))
+    found = Knowledge()
+
+    def add(record: Entity | None, most: int) -> bool:
+        if (
+            record
+            and record.kind == "record"
+            and (wanted is None or record.type in wanted)
+            and len(found.records) < most
+        ):
+            name = view.catalog.types.name_of(record.type)
+            found.records[record.id] = Known(record.id, name, view.catalog.named(record.type, record.fields))
+        return record is not None and record.id in found.records
+
+    matches = chain(map(view.get, first), islice(named_in(view, text), _MAX_MATCHES), hits)
+    links: dict[str, Entity] = {}
+    for record in [each for each in matches if each and add(each, _MAX_MATCHES)]:
+        for link in islice(view.links_of(record, newest_first=True), _LINKS_A_RECORD):
+            if len(links) < _MAX_LINKS and all(
+                end in found.records or add(view.get(end), MAX_KNOWN) for end in link.fields.values()
+            ):
+                links[link.id] = link
+    for record in islice(view.scan(RECORDS, newest_first=True), MAX_KNOWN):
+        add(record, _MAX_MATCHES)
+    found.links = [
+        (view.catalog.types.name_of(link.type), ordered_roles(view, link)) for link in links.values()
+    ]
+    return found
+
+
+def abridged(values: Json, characters: int = _VALUE_CHARACTERS) -> Json:
+    return {
+        name: value if len(text := as_text(value)) <= characters else text[:characters] + "…"
+        for name, value in islice(values.items(), _FIELDS_A_RECORD)
+    }
+
+
+def _present(data: Json) -> Json:
+    return {key: value for key, value in data.items() if value not in (None, False, (), {})}
+
+
+def schema_brief(schema: Schema) -> Json:
+    def field_brief(spec: Field) -> Json:
+        return _present(
+            {
+                "type": spec.type,
+                "required": spec.required and spec.default is None,
+                "one_of": spec.enum,
+                "description": spec.description,
+            }
+        )
+
+    objects = {
+        name: _present(
+            {
+                "description": kind.description,
+                "key": kind.key,
+                "fields": {n: field_brief(f) for n, f in kind.fields.items()},
+            }
+        )
+        for name, kind in schema.objects.items()
+    }
+    relations = {
+        name: _present(
+            {
+                "description": relation.description,
+                "roles": {
+                    n: _present(
+                        {"type": r.type, "optional": r.on_delete == "nullify", "description": r.description}
+                    )
+                    for n, r in relation.roles.items()
+                },
+            }
+        )
+        for name, relation in schema.relations.items()
+    }
+    return _present({"description": schema.description, "objects": objects, "relations": relations})
+
+
+def moment(microseconds: int, utc_offset: int = 0) -> datetime:
+    """The time as the clocks of a zone show it, since that decides which day "yesterday" is."""
+    zone = timezone(timedelta(seconds=utc_offset))
+    return datetime(1970, 1, 1, tzinfo=zone) + timedelta(seconds=utc_offset, microseconds=microseconds)
+
+
+def time_brief(time: datetime) -> str:
+    return time.strftime("%A %Y-%m-%d %H:%M %Z")

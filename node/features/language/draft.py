@@ -1,0 +1,264 @@
+"""What a text says, collected item by item. An item enters only if the schema and the text bear it out."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+
+from xm.errors import InvalidInput
+from xm.node.features.language.briefing import MAX_KNOWN, Knowledge, Known, abridged
+from xm.node.features.language.findings import FieldItem, LinkItem, RecordItem, Unstored, ValueItem
+from xm.node.models.dialogue import Rejection
+from xm.schemas.model import Field, ObjectType, Scalar, Schema
+from xm.schemas.values import coerce, fold
+from xm.store.journal.catalog import declared
+from xm.store.journal.index_keys import NAMING_FIELDS, as_text
+from xm.store.read.serialize import Json, quoted
+from xm.store.text.support import Span, Support, locate
+from xm.store.text.wording import Source, words_of
+
+
+@dataclass
+class Drafted:
+    """A record as the text leaves it. A value of None clears its field."""
+
+    kind: ObjectType
+    known: Known | None = None
+    action: str = "keep"
+    span: Span | None = None
+    values: dict[str, Scalar | None] = field(default_factory=dict)
+    spans: dict[str, Span] = field(default_factory=dict)
+    # The fields whose values the checks could neither bear out nor rule out.
+    doubted: set[str] = field(default_factory=set)
+
+    @property
+    def missing(self) -> list[str]:
+        needed = [
+            name
+            for name, spec in self.kind.fields.items()
+            if (spec.required or name in self.kind.key) and spec.default is None
+        ]
+        return [] if self.known else [name for name in needed if self.values.get(name) is None]
+
+
+def _names_of(record: Drafted) -> list[str]:
+    values = record.known.values if record.known else {}
+    return [as_text(values[name]) for name in (*record.kind.key, *NAMING_FIELDS) if name in values]
+
+
+def _is_form_of(name: str, other: str) -> bool:
+    """To say "Ada" for "Ada Lovelace" is a way of speaking. Another name altogether is another record."""
+    one, two = ({*words_of(each), *re.findall(r"[1-9]\d*", each)} for each in (name, other))
+    return one <= two or two <= one
+
+
+@dataclass(frozen=True)
+class DraftedLink:
+    action: str
+    type: str
+    roles: dict[str, str]
+    span: Span
+
+
+class Draft:
+    def __init__(self, schema: Schema, text: str, today: date) -> None:
+        self.schema = schema
+        self.text = text
+        self.records: dict[str, Drafted] = {}
+        self.links: list[DraftedLink] = []
+        self.unstored: list[str] = []
+        self.dropped: list[Json] = []
+        # With a judge, a value in other words than the text's is for the judge to decide. Figures never are.
+        self.judged = False
+        self._today = today
+        self._piece: Span = (0, len(text))
+        self._handles: dict[str, str] = {}
+        self._shown: set[str] = set()
+        # Known records to which the model gave another's key, so that the rest may be the other's too.
+        self._mistaken: set[str] = set()
+        self._support = Support(text, today)
+        self._source = Source(text)
+
+    def turn_to(self, piece: Span) -> None:
+        self._piece, self._shown, self._mistaken = piece, set(), set()
+
+    def is_in_piece(self, span: Span) -> bool:
+        return span[0] >= self._piece[0]
+
+    def introduce(self, knowledge: Knowledge) -> Json:
+        """The known records and links for a prompt, with the latest from earlier pieces of the text."""
+        earlier = [handle for handle, record in self.records.items() if record.span][-MAX_KNOWN:]
+        for known in knowledge.records.values():
+            if known.id not in self._handles and known.type in self.schema.objects:
+                self._handles[known.id] = handle = f"k{len(self._handles) + 1}"
+                self.records[handle] = Drafted(self.schema.objects[known.type], known)
+        handles = dict.fromkeys(
+            [*(self._handles[id_] for id_ in knowledge.records if id_ in self._handles), *earlier]
+        )
+        self._shown |= handles.keys()
+        names = (name for handle in handles for name in _names_of(self.records[handle]))
+        self._support = Support(self.text, self._today, " ".join(filter(self._mentions, names)))
+        links = [
+            {"type": type_, "roles": {role: self._handles[end] for role, end in roles.items()}}
+            for type_, roles in knowledge.links
+            if all(end in self._handles for end in roles.values())
+        ]
+        return {
+            "known_records": [self.brief(handle) for handle in handles],
+            "known_links": links,
+            "first_new_id": f"n{self._next_new()}",
+        }
+
+    def _next_new(self) -> int:
+        return 1 + max(
+            (int(handle[1:10]) for handle in self.records if handle[:1] == "n" and handle[1:].isdecimal()),
+            default=0,
+        )
+
+    def brief(self, handle: str) -> Json:
+        record = self.records[handle]
+        values = (record.known.values if record.known else {}) | record.values
+        return {
+            "id": handle,
+            "type": record.kind.name,
+            "values": abridged({k: v for k, v in values.items() if v is not None}),
+        }
+
+    def locate(self, quote: str) -> Span:
+        start, end = locate(self.text[slice(*self._piece)], quote)
+        return self._piece[0] + start, self._piece[0] + end
+
+    def kind_named(self, name: str) -> ObjectType:
+        if not (kind := declared(name, self.schema.objects)):
+            raise InvalidInput(f"the schema has no object type {quoted(name)}")
+        return kind
+
+    def add_record(self, item: RecordItem) -> None:
+        kind, span = self.kind_named(item.type), self.locate(item.quote)
+        record = self.records.get(item.id)
+        if (record is None and item.id[:1] == "k" and item.id[1:].isdecimal()) or (
+            record and item.id not in self._shown
+        ):
+            raise InvalidInput(
+                f"{quoted(item.id)} is not among the known records; give a new record a new id"
+            )
+        record = record or Drafted(kind)
+        if record.kind is not kind:
+            raise InvalidInput(f"{quoted(item.id)} is a {record.kind.name}")
+        if item.action != "keep" and record.known and not self._is_mentioned(record):
+            raise InvalidInput(f"the text does not name {quoted(item.id)}, so it cannot {item.action} it")
+        if item.action != "keep":
+            record.action, record.span = item.action, span
+        elif record.action != "delete":  # a deletion is confirmed by its own quote
+            record.span = span
+        self.records[item.id] = record
+        self._shown.add(item.id)
+        self._mistaken.discard(item.id)
+
+    def _is_mentioned(self, record: Drafted) -> bool:
+        assert record.known is not None
+        return any(map(self._mentions, _names_of(record) or map(as_text, record.known.values.values())))
+
+    def _mentions(self, name: str) -> bool:
+        """Whether the text has any part of it."""
+        has_figures = re.search(r"\d", name) is not None and self._source.has_figures(name)
+        return has_figures or any(map(self._source.has_word, words_of(name)))
+
+    def _record(self, handle: str) -> Drafted:
+        if handle not in self._shown:
+            raise InvalidInput(f"no record has the id {quoted(handle)}")
+        if handle in self._mistaken:
+            raise InvalidInput(f"{quoted(handle)} was given the key of another record")
+        return self.records[handle]
+
+    def field_of(self, item: FieldItem) -> tuple[Drafted, Field, Span]:
+        record = self._record(item.id)
+        if not (spec := declared(item.field, record.kind.fields)):
+            raise InvalidInput(f"{record.kind.name} has no field {quoted(item.field)}")
+        return record, spec, self.locate(item.quote)
+
+    def add_value(self, item: ValueItem) -> None:
+        if item.value is None or not item.value.strip():
+            return  # says that nothing is stated; clearing is explicit
+        record, spec, span = self.field_of(item)
+        value, is_key = coerce(spec, item.value.strip()), spec.name in record.kind.key
+        if record.known and is_key and record.action != "rename":
+            if not _is_form_of(as_text(value), as_text(record.known.values.get(spec.name, ""))):
+                self._retract(item.id)
+                raise InvalidInput(
+                    f"{quoted(item.id)} has another {spec.name}, so nothing about it was accepted; "
+                    "list the record again, under a new id if it is another, with all its values and links"
+                )
+            return
+        quote = self.text[slice(*span)]
+        is_for_judge = self.judged and isinstance(value, str) and not re.search(r"\d", value)
+        if is_for_judge or self._support.bears_out(quote, spec, value, is_key=is_key):
+            record.doubted.discard(spec.name)
+        elif self._support.lenient.bears_out(quote, spec, value, is_key=is_key):
+            record.doubted.add(spec.name)
+        else:
+            if record.known and fold(as_text(record.known.values.get(spec.name, ""))) == fold(as_text(value)):
+                return  # only repeats what is known
+            raise InvalidInput(f"the quote {quoted(item.quote)} does not state {quoted(value)}")
+        record.values[spec.name], record.spans[spec.name] = value, span
+
+    def _retract(self, handle: str) -> None:
+        self._mistaken.add(handle)
+        record = self.records[handle]
+        record.action = "keep"
+        for name in [name for name, span in record.spans.items() if self.is_in_piece(span)]:
+            del record.values[name], record.spans[name]
+
+    def clear_value(self, item: FieldItem) -> None:
+        record, spec, span = self.field_of(item)
+        if spec.required or spec.name in record.kind.key:
+            raise InvalidInput(f"{record.kind.name}.{spec.name} is required and cannot be cleared")
+        # A new value in the same piece of text replaces the old one anyway.
+        if not (spec.name in record.spans and self.is_in_piece(record.spans[spec.name])):
+            record.values[spec.name], record.spans[spec.name] = None, span
+
+    def add_link(self, item: LinkItem) -> None:
+        if not (relation := declared(item.type, self.schema.relations)):
+            raise InvalidInput(f"the schema has no relation {quoted(item.type)}")
+        roles = {}
+        for given in item.roles:
+            if not (role := declared(given.role, relation.roles)) or role.name in roles:
+                raise InvalidInput(f"{relation.name} has each of the roles {', '.join(relation.roles)} once")
+            if self._record(given.id).kind.name != role.type:
+                raise InvalidInput(f"role {role.name} of {relation.name} takes a {role.type}")
+            roles[role.name] = given.id
+        if missing := [
+            name for name, role in relation.roles.items() if role.on_delete == "cascade" and name not in roles
+        ]:
+            raise InvalidInput(f"{relation.name} needs a record for {', '.join(missing)}")
+        link = DraftedLink(item.action, relation.name, roles, self.locate(item.quote))
+        # The last word on a link stands.
+        self.links = [each for each in self.links if (each.type, each.roles) != (link.type, link.roles)] + [
+            link
+        ]
+
+    def add_unstored(self, item: Unstored) -> None:
+        # The text's own words: the model's could be invented.
+        with suppress(InvalidInput):
+            self.unstored.append(self.text[slice(*self.locate(item.quote))])
+
+    def lacking(self) -> list[str]:
+        return [
+            f"{handle} ({record.kind.name}) needs a value for {', '.join(record.missing)}"
+            for handle, record in self.records.items()
+            if record.missing and record.action != "delete" and handle in self._shown
+        ]
+
+    def drop(self, what: str, reason: str, **facts: object) -> None:
+        self.dropped.append({"what": what, "reason": reason, **facts})
+
+    def drop_rejected(self, rejections: list[Rejection]) -> None:
+        for rejection in rejections:
+            item = rejection.item if isinstance(rejection.item, dict) else {}
+            record = self.records.get(str(item.get("id")))
+            what = str(item.get("type") or (record.kind.name if record else rejection.part))[:128]
+            if "field" in item:
+                what += f".{str(item['field'])[:128]}" + (
+                    f" = {quoted(item['value'])}" if "value" in item else ""
+                )
+            self.drop(what, rejection.reason)

@@ -1,0 +1,1 @@
+"""The operations that use a language model."""

@@ -1,0 +1,1 @@
+"""Named peers, questions to them, and their mirrors."""

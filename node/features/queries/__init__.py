@@ -1,0 +1,1 @@
+"""Structured reads and SPARQL."""

@@ -1,0 +1,1 @@
+"""Showing and changing a space's schema."""

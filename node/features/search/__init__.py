@@ -1,0 +1,1 @@
+"""Ranked search, context packs and embedding."""

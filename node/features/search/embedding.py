@@ -1,0 +1,125 @@
+"""Embedding a view's documents: a few as a search needs them, many in the background."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from xm.node.core.access import Access
+from xm.node.core.config import NO_EMBEDDER
+from xm.node.features.search.expansion import context_lines
+from xm.store.read.view import View
+from xm.store.search.index import Index, Vectors
+from xm.store.search.vectors import VectorFile, quantised
+
+T = TypeVar("T")
+
+BATCH = 32
+
+
+@dataclass(frozen=True)
+class Unembedded:
+    """The next documents to embed: the digest of each slot, its text, and the texts around it."""
+
+    digests: dict[int, int]
+    texts: list[str]
+    surroundings: list[list[str]]
+    waiting: int
+
+
+class Corpus:
+    """One caller's index of current records, or of transitions."""
+
+    def __init__(self, access: Access, *, history: bool = False, as_of: str | None = None) -> None:
+        self.access, self.history, self._as_of = access, history, as_of
+        self.space = access.space()
+        self.config = config = access.node.config
+        # A line of context draws on neighbours, which another view may not have.
+        self.in_context = config.contextualize and access.grant.scope.whole and as_of is None and not history
+        self.is_stale = False
+        self.file = None
+        if config.embedder != NO_EMBEDDER:
+            self.file = VectorFile(self.space, config.embedder, in_context=self.in_context)
+
+    def index(self, view: View) -> Index:
+        branch = self.access.capability.branch
+        if view.as_of is not None or not view.scope.whole:
+            self.space.note_narrow_copy(view.fingerprint, branch)
+        return self.access.node.shelf.index_of(self.space, view, branch, history=self.history)
+
+    def using(self, view: View, work: Callable[[Index], T]) -> T:
+        index = self.index(view)
+
+        def filled() -> T:
+            if self.file:
+                self.file.fill(index)
+            return work(index)
+
+        return index.using(view, filled)
+
+    async def read(self, work: Callable[[View, Index], T]) -> T:
+        return await self.access.read(
+            lambda view: self.using(view, lambda index: work(view, index)), self._as_of, self.space
+        )
+
+    def unembedded(self, index: Index, *, only_if_few: bool = False) -> Unembedded:
+        """The newest first, since those are the likeliest to be asked for."""
+        if self.file is None:
+            return Unembedded({}, [], [], 0)
+        waiting = index.unembedded
+        if not len(waiting) or (only_if_few and (len(waiting) > BATCH or self.in_context)):
+            return Unembedded({}, [], [], len(waiting))
+        # Another view, or an equal text, may have brought them meanwhile.
+        self.file.look_up(index, waiting[-BATCH:])
+        slots = [int(slot) for slot in waiting[-BATCH:] if not index.norms[slot]]
+        around = (
+            {slot: [int(index.near[side][slot]) for side in (1, 0, 2)] for slot in slots}
+            if self.in_context and index.near
+            else {}
+        )
+        bodies = index.bodies([*slots, *(each for others in around.values() for each in others)])
+        slots = [slot for slot in slots if slot in bodies]
+        return Unembedded(
+            {slot: int(index.column("digest")[slot]) for slot in slots},
+            [bodies[slot][2] for slot in slots],
+            [[bodies[each][2] for each in around.get(slot, ()) if each in bodies] for slot in slots],
+            len(index.unembedded),
+        )
+
+    def store(self, index: Index, batch: Unembedded, vectors: Vectors) -> None:
+        if self.file and not self.file.expect(index, vectors.shape[1]):
+            self.access.notices.append("the embedder has changed, so everything is being embedded again")
+            self.is_stale = True
+        if self.file and batch.texts:
+            self.file.store(index, batch.digests, vectors)
+
+    async def embed(self, texts: list[str], patience: float) -> Vectors:
+        access = self.access
+        return quantised(await access.node.encoders.embed(self.config, texts, access.capability, patience))
+
+    def embed_later(self) -> None:
+        if self._as_of is None:
+            self.access.node.shelf.want(self.space, self.access.capability.id, history=self.history)
+
+    async def embed_all(self) -> None:
+        progress = self.access.caller.progress
+        self.access.rests = False  # others wait for the lock
+        while self.file:
+            async with self.access.node.shelf.embedding:
+                if not (waiting := await self.embed_some()):
+                    return
+            if progress:
+                await progress(f"space {self.space.name}: {waiting:,} passages to embed")
+
+    async def embed_some(self) -> int:
+        """Embed one batch, and return how many documents waited before it."""
+        batch = await self.read(lambda view, index: self.unembedded(index))
+        if batch.texts:
+            texts = (
+                await context_lines(self.access, batch.texts, batch.surroundings)
+                if self.in_context
+                else batch.texts
+            )
+            vectors = await self.embed(texts, math.inf)
+            await self.read(lambda view, index: self.store(index, batch, vectors))
+        return batch.waiting

@@ -1,0 +1,54 @@
+"""The indexes that the daemon keeps in memory, and the views that wait for embeddings."""
+
+import threading
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import trio
+
+from xm.store.journal.fairness import to_evict
+from xm.store.journal.space import Space
+from xm.store.read.view import View
+
+if TYPE_CHECKING:
+    from xm.store.search.index import Index
+
+_OPEN = 12
+_IDLE_SECONDS = 900
+
+
+class IndexCache:
+    def __init__(self) -> None:
+        # Each with when it was last used, and by which link. The oldest comes first.
+        self._open: dict[Path, tuple[Index, float, str]] = {}
+        self._lock = threading.Lock()
+        # A space's id, the id of a capability whose view it is, and whether it is the index of transitions.
+        self.wanted: dict[tuple[str, str, bool], None] = {}
+        self.wake = trio.Event()
+        # Held for a batch, so that two who embed one view do not do the same work.
+        self.embedding = trio.Lock()
+
+    def index_of(self, space: Space, view: View, branch: str, *, history: bool) -> "Index":
+        # Only here, so that a daemon that never searches never loads NumPy.
+        from xm.store.search.index import Index
+        from xm.store.search.index_file import index_path
+
+        path = index_path(space, view, history=history)
+        with self._lock:
+            index = self._open.pop(path)[0] if path in self._open else Index(path, history=history)
+            self._open[path] = (index, time.monotonic(), branch)
+            if len(self._open) > _OPEN:
+                del self._open[to_evict({path: user for path, (_, _, user) in self._open.items()})]
+        return index
+
+    def want(self, space: Space, capability_id: str, *, history: bool = False) -> None:
+        self.wanted[space.id, capability_id, history] = None
+        self.wake.set()
+
+    def forget(self, space: Space | None = None) -> None:
+        """Drop the indexes of a space or, without one, those that have long been idle."""
+        with self._lock:
+            for path, (_, used, _) in list(self._open.items()):
+                if path.is_relative_to(space.folder) if space else time.monotonic() - used > _IDLE_SECONDS:
+                    del self._open[path]

@@ -1,0 +1,183 @@
+"""Ranked search and context packs."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from xm.errors import InvalidInput, LimitExceeded
+from xm.node.core.access import Access
+from xm.node.core.table import operation
+from xm.node.core.writes import Across, Paged, Read, Situated
+from xm.node.features.peers.asking import MAX_ITEMS_A_PEER, Answer, ask_beside, fuse_hits, fuse_items, summary
+from xm.node.features.search.expansion import Expansion
+from xm.node.features.search.searcher import new_search
+from xm.schemas.times import parse_time
+from xm.store.instructions.rules import applying
+from xm.store.journal.ids import DAY
+from xm.store.journal.marks import MemoryType
+from xm.store.read.listing import MAX_PAGE_ITEMS, page_from
+from xm.store.read.lookup import resolve
+from xm.store.read.serialize import Json, label
+from xm.store.read.view import View
+
+MAX_TEXT_CHARACTERS = 10_000
+MAX_BUDGET = 200_000
+MAX_RANKED = 100_000
+PEER_SECONDS = 5
+
+# Fewer than any entry of a pack has.
+_TOKENS_AN_ENTRY = 20
+
+
+class Recall(Read, Across):
+    pools: list[Literal["events", "notes", "transitions"]] | None = Field(default=None, min_length=1)
+    since: str | None = None
+    until: str | None = None
+    without: list[Literal["keywords", "meaning", "entities", "time", "links", "neighbours", "freshness"]] = (
+        Field(default_factory=list)
+    )
+    expand: Expansion | None = None
+    memory_types: list[MemoryType] | None = Field(default=None, min_length=1)
+    archived: bool = False
+
+    def for_peers(self, **more: object) -> Json:
+        """Peers are asked for records as they are, and spend no model tokens on it."""
+        passed_on = self.model_dump(
+            include={"since", "until", "without", "memory_types", "archived", "as_of"}
+        )
+        pools = [pool for pool in self.pools or () if pool != "transitions"]
+        return passed_on | {"pools": pools or ["events", "notes"], **more}
+
+    def terms(self, *default_pools: str) -> dict[str, Any]:
+        until = None if self.until is None else parse_time(self.until)
+        # A date alone means all of that day.
+        if until is not None and until % DAY == 0 and ":" not in (self.until or ""):
+            until += DAY - 1
+        since = None if self.since is None else parse_time(self.since)
+        if since is not None and until is not None and since > until:
+            raise InvalidInput("'since' is later than 'until', so nothing could match; swap them")
+        return {
+            "pools": self.pools or default_pools,
+            "memory_types": self.memory_types,
+            "archived": self.archived,
+            "since": since,
+            "until": until,
+            "without": frozenset(self.without),
+        }
+
+
+class Search(Recall, Paged):
+    text: str
+    explain: bool = False
+
+
+class Context(Recall, Situated):
+    text: str = ""
+    budget: int = Field(default=2_000, ge=1)
+    format: Literal["toon", "markdown", "json"] = "toon"
+    focus: str | None = None
+    compress: bool = False
+
+
+def checked_text(text: str) -> str:
+    if not text.strip():
+        raise InvalidInput("there is nothing to look for: the text is empty")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise LimitExceeded(f"a search text holds at most {MAX_TEXT_CHARACTERS:,} characters")
+    return text
+
+
+@operation("search", "read")
+async def search(access: Access, args: Search) -> Json:
+    if args.peers is None:
+        return await _search_here(access, args)
+    if args.cursor:
+        raise InvalidInput("a search across peers has one page; raise --limit")
+    question = args.for_peers(text=checked_text(args.text), limit=min(args.limit, MAX_ITEMS_A_PEER))
+    own, answers = await ask_beside(
+        access,
+        lambda: _search_here(access, args),
+        args.peers,
+        "search",
+        question,
+        args.peer_timeout or PEER_SECONDS,
+    )
+    best = (await access.in_thread(lambda: fuse_items(access, args.text, own["items"], answers)))[
+        : args.limit
+    ]
+    items = [item | {"score": round(1 / place, 9)} for place, item in enumerate(best, start=1)]
+    total = own["total"] + sum(answer.total for answer in answers)
+    return own | {"items": items, "total": total, "next": None} | summary(answers)
+
+
+async def _search_here(access: Access, args: Search) -> Json:
+    offset = args.paging.offset
+    if offset > MAX_RANKED:
+        raise LimitExceeded(f"only the best {MAX_RANKED:,} matches can be listed")
+    found = new_search(access, checked_text(args.text), args.as_of, **args.terms("events", "notes"))
+    await found.prepare(args.expand)
+
+    def page(view: View) -> Json:
+        ranking = found.rank(view, offset + min(args.limit, MAX_PAGE_ITEMS))
+        items = (
+            hit.to_json(view)
+            | {"score": round(1 / place, 9)}
+            | ({"explain": hit.signals} if args.explain else {})
+            for place, hit in enumerate(ranking.hits[offset:], start=offset + 1)
+        )
+        return page_from(items, ranking.total, dict, args.paging) | {"mode": found.mode}
+
+    return await found.read(page)
+
+
+@operation("context", "read")
+async def context(access: Access, args: Context) -> Json:
+    """What bears on a text or a record, or else what is newest, as a pack that fits a budget of tokens."""
+    # Only here: they load NumPy and a tokenizer.
+    from xm.node.features.search.context import candidates
+    from xm.store.packs.packing import Packing, pack
+
+    if args.budget > MAX_BUDGET:
+        raise LimitExceeded(f"a pack holds at most {MAX_BUDGET:,} tokens")
+    text, focus, ref = checked_text(args.text) if args.text.strip() else "", None, args.focus
+    if ref is not None:
+        focus, name = await access.read(
+            lambda view: (record := resolve(view, ref), label(view, record)), args.as_of
+        )
+        text = text or name
+    # Without a question, the latest changes would only repeat the latest records.
+    pools = ("events", "notes", *(["transitions"] if text and access.permits("history") else []))
+    found = new_search(access, text, args.as_of, focus=focus, **args.terms(*pools))
+
+    async def prepare() -> None:
+        if text:
+            await found.prepare(args.expand)
+
+    answers: list[Answer] = []
+    if args.peers is None:
+        await prepare()
+    else:
+        question = args.for_peers(text=text, budget=args.budget)
+        seconds = args.peer_timeout or PEER_SECONDS
+        _, answers = await ask_beside(access, prepare, args.peers, "context", question, seconds)
+    setting = args.setting(access)
+    most = 20 + args.budget // _TOKENS_AN_ENTRY
+    packing = Packing(args.budget, args.format, args.compress, access.caller.node, not access.caller.local)
+
+    def fill(view: View) -> Json:
+        hits = candidates(view, found, most)
+        return pack(
+            view, applying(view, setting), fuse_hits(text, hits, answers) if answers else hits, packing
+        )
+
+    result = await found.read(fill)
+    if args.peers is not None:
+        result["items"] = [{"node": access.node.id, "peer": None} | item for item in result["items"]]
+        result |= summary(answers)
+    if left_out := result["instructions_left_out"]:
+        access.notices.append(
+            f"{left_out:,} instructions do not fit in {args.budget:,} tokens; raise the budget"
+        )
+    elif result["full"] and not result["items"]:
+        access.notices.append(f"nothing that was found fits in {args.budget:,} tokens; raise the budget")
+    return result

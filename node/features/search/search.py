@@ -1,0 +1,175 @@
+"""One search under way: its models first, then its ranking on one snapshot."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import trio
+
+from xm.errors import XmError
+from xm.node.core.access import Access
+from xm.node.core.config import DEFAULT_EMBEDDER
+from xm.node.features.search.embedding import Corpus, Unembedded
+from xm.node.features.search.expansion import Expansion, variants_of
+from xm.store.read.view import View
+from xm.store.search import signals
+from xm.store.search.hit import Hit
+from xm.store.search.index import Index, Vectors
+from xm.store.search.ranking import Query, Ranking, rank
+
+T = TypeVar("T")
+
+RERANKED = 30
+_DOWNLOAD_PATIENCE = 2
+_WORTH_OVERLAPPING = 5_000
+_SENDING_SECONDS = 0.0005
+_FUSION_OFFSET = 10
+
+
+class Search:
+    def __init__(self, access: Access, query: Query, as_of: str | None) -> None:
+        if "transitions" in query.pools:
+            access.require("history")
+        self._access, self.query, self._as_of = access, query, as_of
+        self.current = Corpus(access, as_of=as_of)
+        self.corpora = [self.current] if set(query.pools) - {"transitions"} else []
+        self.corpora += [Corpus(access, history=True, as_of=as_of)] if "transitions" in query.pools else []
+        self._vectors: list[Vectors] = []
+        self._fresh: dict[Corpus, tuple[Unembedded, Vectors]] = {}
+        self._reranked: dict[tuple[str, str], int] = {}
+
+    @property
+    def mode(self) -> str:
+        return "hybrid" if self._vectors else "keywords"
+
+    async def prepare(self, expansion: Expansion | None = None, *, rerank: bool = True) -> None:
+        """Ask the models. One that fails leaves a notice, and the search goes on without it."""
+        access = self._access
+        if expansion:
+            try:
+                self.query = replace(
+                    self.query, variants=await variants_of(access, self.query.text, expansion)
+                )
+            except XmError as error:
+                access.notices.append(f"the question was not expanded: {error.message}")
+        if self.current.file and "meaning" not in self.query.without and self._embedder_reads_it():
+            try:
+                await self._embed()
+            except XmError as error:
+                access.notices.append(f"searched by keywords only: {error.message}")
+        if rerank and access.node.config.reranker:
+            try:
+                await self._rerank()
+            except XmError as error:
+                access.notices.append(f"the results are not reranked: {error.message}")
+
+    def _embedder_reads_it(self) -> bool:
+        """To the default embedder, which knows English, all texts in another script look alike."""
+        letters = [c for c in self.query.text if c.isalpha()]
+        is_latin = 2 * sum(c < "\u0250" for c in letters) > len(letters)
+        return is_latin or self._access.node.config.embedder != DEFAULT_EMBEDDER
+
+    async def _embed(self) -> None:
+        def survey(view: View) -> list[tuple[str, Unembedded, int]]:
+            def look(corpus: Corpus, index: Index) -> tuple[str, Unembedded, int]:
+                return (
+                    signals.entities(index, self.query.text)[1],
+                    corpus.unembedded(index, only_if_few=True),
+                    index.count,
+                )
+
+            return [corpus.using(view, partial(look, corpus)) for corpus in self.corpora]
+
+        access = self._access
+        found = await access.read(survey, self._as_of)
+        if not any(count for _, _, count in found):
+            return
+        batches = [batch for _, batch, _ in found]
+        questions = [found[0][0], *self.query.variants]
+        texts = [*questions, *(text for batch in batches for text in batch.texts)]
+        vectors = await self._embed_while_matching(texts, found[0][2])
+        self._vectors, start = list(vectors[: len(questions)]), len(questions)
+        for corpus, batch in zip(self.corpora, batches, strict=True):
+            self._fresh[corpus] = (batch, vectors[start : (start := start + len(batch.texts))])
+            if (waiting := batch.waiting - len(batch.texts)) > 0:
+                access.notices.append(
+                    f"{waiting:,} passages are not embedded yet, and are found by keywords only"
+                )
+                corpus.embed_later()
+
+    async def _embed_while_matching(self, texts: list[str], documents: int) -> Vectors:
+        """The embedder has a process of its own, so in a large space the keywords are scored meanwhile."""
+        if documents < _WORTH_OVERLAPPING:
+            return await self.current.embed(texts, _DOWNLOAD_PATIENCE)
+
+        async def match() -> None:
+            # Once the request has left: a busy thread would hold up each step of sending it.
+            await trio.sleep(_SENDING_SECONDS)
+            neighbours = "neighbours" not in self.query.without
+            await self.corpora[0].read(
+                lambda _, index: signals.keywords(index, self.query.text, neighbours=neighbours)
+            )
+
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(match)
+                return await self.current.embed(texts, _DOWNLOAD_PATIENCE)
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    async def _rerank(self) -> None:
+        hits = await self.read(lambda view: self.rank(view, RERANKED).hits)
+        if len(hits) > 1:
+            access, texts = self._access, [hit.passage for hit in hits]
+            scores = await access.node.encoders.rerank(
+                self.query.text, texts, access.capability, _DOWNLOAD_PATIENCE
+            )
+            order = sorted(zip(scores, range(len(hits)), strict=False), key=lambda each: -each[0])
+            self._reranked = {_identity(hits[n]): place for place, (_, n) in enumerate(order)}
+
+    async def read(self, work: Callable[[View], T]) -> T:
+        result = await self._access.read(work, self._as_of)
+        for corpus in self.corpora:
+            if corpus.is_stale:
+                corpus.embed_later()
+        return result
+
+    def rank(self, view: View, most: int) -> Ranking:
+        """Each index is ranked alone, since only some callers have both. The current state leads."""
+        wanted = max(most, RERANKED) if self._reranked else most
+        rankings = [
+            corpus.using(view, partial(self._rank_one, view, corpus, wanted)) for corpus in self.corpora
+        ]
+        hits = _merged(*(ranking.hits for ranking in rankings))
+        if self._reranked:
+            # Fused with the first order, which knows of dates and neighbours. That beats either.
+            head = list(enumerate(hits[:RERANKED]))
+            for _, hit in head:
+                hit.signals["rerank"] = self._reranked.get(_identity(hit), RERANKED) + 1
+            head.sort(
+                key=lambda each: (
+                    -1 / (_FUSION_OFFSET + each[0] + 1) - 1 / (_FUSION_OFFSET + each[1].signals["rerank"])
+                )
+            )
+            hits[:RERANKED] = [hit for _, hit in head]
+        return Ranking(hits[:most], sum(ranking.total for ranking in rankings))
+
+    def _rank_one(self, view: View, corpus: Corpus, most: int, index: Index) -> Ranking:
+        if fresh := self._fresh.pop(corpus, None):
+            corpus.store(index, *fresh)
+        pools = [pool for pool in self.query.pools if (pool == "transitions") == corpus.history]
+        return rank(view, index, replace(self.query, pools=pools), self._vectors, most)
+
+
+def _identity(hit: Hit) -> tuple[str, str]:
+    return hit.record.id, hit.passage
+
+
+def _merged(first: list[Hit], second: list[Hit] | None = None) -> list[Hit]:
+    """One of the second list after every three of the first."""
+    places = [
+        *((n, hit) for n, hit in enumerate(first)),
+        *((3 * n + 2, hit) for n, hit in enumerate(second or ())),
+    ]
+    return [hit for _, hit in sorted(places, key=lambda each: each[0])]

@@ -1,0 +1,69 @@
+"""Capabilities as their managers see them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from xm.node.core.access import Access
+from xm.node.core.capabilities.grant import PERMISSIONS
+from xm.node.core.capabilities.tree import Capability
+from xm.schemas.times import format_time
+from xm.store.journal.catalog import Catalog
+from xm.store.read.scope import OTHER_TYPES, Scope
+from xm.store.read.serialize import Json
+
+
+def in_tree_order(top: Capability, descendants: Iterable[Capability]) -> list[Capability]:
+    return sorted(
+        [top, *descendants], key=lambda each: [(link.created_at, link.id) for link in reversed(each.chain)]
+    )
+
+
+async def capability_json(access: Access, capability: Capability) -> Json:
+    node, viewer, grant = access.node, access.capability, capability.grant
+    spaces = [space for id_ in grant.spaces or () if (space := node.spaces.with_id(id_))]
+    catalog = Catalog()
+    if spaces and not grant.scope.whole:
+        catalog = await access.read(lambda view: view.catalog, space=spaces[0])
+    scope = grant.scope
+    if not (access.sees_data or access.permits("schema")) and scope.types is None and scope.fields:
+        # The other entries are the types of the schema.
+        scope = replace(scope, fields={OTHER_TYPES: scope.fields.get(OTHER_TYPES, frozenset())})
+    status = node.capabilities.status(capability)
+    return {
+        "id": capability.id,
+        "name": capability.name_for(viewer),
+        "status": "orphaned" if status == "active" and grant.spaces and not spaces else status,
+        "permissions": [name for name in PERMISSIONS if name in grant.permissions],
+        "expires_at": grant.expires_at and format_time(grant.expires_at),
+        "spaces": None if grant.spaces is None else [space.name for space in spaces],
+        **_scope_json(scope, catalog),
+        "model_budget": None if capability.is_root else max(0, capability.budget),
+        "holder": grant.holder,
+        "rate": grant.rate and str(grant.rate),
+        # A holder learns nothing of what stands above its link.
+        "parent": capability.parent.id if capability.parent and capability is not viewer else None,
+        "depth": len(capability.chain) - len(viewer.chain),
+        "created_at": format_time(capability.created_at) if capability.created_at else None,
+        "last_used_at": capability.used_at and format_time(capability.used_at),
+        "issuer": node.id,
+    }
+
+
+def _scope_json(scope: Scope, catalog: Catalog) -> Json:
+    def type_name(type_id: str) -> str:
+        return "*" if type_id == OTHER_TYPES else catalog.types.name_of(type_id)
+
+    fields = None
+    if scope.fields is not None:
+        fields = {
+            type_name(type_id): sorted(map(catalog.fields_of(type_id).name_of, ids))
+            for type_id, ids in scope.fields.items()
+            if scope.has_type(type_id)
+        }
+    return {
+        "types": None if scope.types is None else sorted(map(type_name, scope.types)),
+        "memory_types": None if scope.memory_types is None else sorted(scope.memory_types),
+        "fields": fields,
+        "link_types": None if scope.links is None else sorted(map(type_name, scope.links)),
+        "records": None if scope.records is None else sorted(scope.records),
+    }

@@ -1,1 +1,0 @@
-"""MCP, HTTP and the SPARQL protocol: adapters over the operation table."""

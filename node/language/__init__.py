@@ -1,1 +1,0 @@
-"""Plain language in and out. A model proposes; the code here decides."""

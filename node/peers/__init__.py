@@ -1,1 +1,0 @@
-"""Other nodes: listening for them, calling them, and the links that this node holds."""

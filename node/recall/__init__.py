@@ -1,1 +1,0 @@
-"""Finding what is stored: embedding in the background, searching, and packing context."""

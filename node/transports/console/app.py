@@ -1,0 +1,111 @@
+"""The console's routes: its files, signing in, and the operations that its pages use.
+
+A session travels in a header that only the page's own script sets. There is no cookie, which a browser
+would also send to every other port of this host, and with other sites' requests.
+"""
+
+from functools import partial
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from xm.errors import Denied, NotFound
+from xm.node.core import gate
+from xm.node.core.access import Caller
+from xm.node.daemon.node import Node
+from xm.node.transports.web.application import guarded
+from xm.node.transports.web.bodies import arguments_of
+from xm.node.transports.web.callers import audit_stranger
+from xm.node.transports.web.metrics import Metrics
+from xm.node.transports.web.replies import Refusal, json_response
+
+# These change nothing and call no language model.
+PREVIEWED = (
+    *("space.list", "schema.show", "node.get", "node.history", "link.list", "search", "context"),
+    *("query.types", "query.nodes", "query.graph", "query.sparql"),
+)
+OFFERED = (
+    *PREVIEWED,
+    *("node.update", "node.delete", "undo", "ask", "job.list", "job.status", "job.retry", "trace"),
+    *("cap.inspect", "cap.list", "cap.attenuate", "cap.export", "cap.revoke", "audit"),
+    *("peer.list", "peer.sync", "proposal.list", "proposal.accept", "proposal.reject"),
+    *("schema.apply", "schema.suggest", "schema.accept", "schema.reject"),
+    *("instruction.offers", "instruction.promote"),
+)
+
+_FILES = Path(__file__).with_name("static")
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_FILE_HEADERS = {
+    # Trusted Types with no policy: the browser refuses to make markup of any string.
+    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+}
+
+
+def build_app(node: Node, metrics: Metrics) -> Starlette:
+    files = {f"/{path.name}": path for path in _FILES.iterdir() if path.suffix in _MEDIA_TYPES}
+    files["/"] = files.pop("/index.html")
+    return guarded(
+        node,
+        metrics,
+        _no_route,
+        routes=[
+            *(Route(url, partial(_file, path), name="file") for url, path in files.items()),
+            *(Route(f"/v1/{op}", partial(_operate, op), methods=["POST"], name=op) for op in OFFERED),
+            Route("/sign-in", _sign_in, methods=["POST"]),
+            Route("/sign-out", _sign_out, methods=["POST"]),
+        ],
+    )
+
+
+async def _file(path: Path, request: Request) -> Response:
+    return Response(path.read_bytes(), headers=_FILE_HEADERS, media_type=_MEDIA_TYPES[path.suffix])
+
+
+def _bearer(request: Request) -> str:
+    return request.headers.get("authorization", "").removeprefix("Bearer ")
+
+
+async def _sign_in(request: Request) -> Response:
+    node: Node = request.app.state.node
+    capability = node.console.tickets.take(_bearer(request))
+    if capability is None:
+        reason = "This sign-in link was used already, or has expired."
+        audit_stranger(node, reason)
+        raise Refusal(401, Denied(f"{reason} Run “xm ui” for a new one."))
+    return json_response({"session": node.console.sessions.issue(capability)})
+
+
+async def _sign_out(request: Request) -> Response:
+    request.app.state.node.console.sessions.take(_bearer(request))
+    return json_response({})
+
+
+async def _operate(name: str, request: Request) -> Response:
+    node: Node = request.app.state.node
+    capability = node.console.sessions.find(_bearer(request))
+    if capability is None:
+        raise Refusal(401, Denied("Run “xm ui” for a sign-in link."))
+    request.state.connection.branch = capability.branch
+    space = request.query_params.get("space")
+    caller = Caller(capability, node.id, True, space)
+    if previewed := request.query_params.get("preview"):
+        gate.admit(node, caller)
+        if name not in PREVIEWED:
+            raise Denied("a preview only reads")
+        if (child := node.capabilities.get(previewed)) is None or not capability.manages(child):
+            raise NotFound("no such capability to preview")
+        caller = Caller(child, child.grant.holder or f"preview:{child.id}", False, space, preview=True)
+    arguments = arguments_of(request, node.shares.of(caller.capability.branch))
+    return json_response(await gate.call(node, caller, name, arguments))
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    return Refusal(404, NotFound("the console has no such page or operation")).response

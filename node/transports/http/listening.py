@@ -1,0 +1,108 @@
+"""Where the node answers HTTP. The server's libraries are loaded only once that is turned on."""
+
+import logging
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from xm.captp import Listener
+from xm.errors import InvalidInput, XmError
+from xm.node.core.capabilities.links import Address
+
+if TYPE_CHECKING:
+    from xm.node.daemon.node import Node
+    from xm.node.transports.web.connections import Server
+    from xm.node.transports.web.site import Site
+
+log = logging.getLogger(__name__)
+
+DEFAULT_PORT = 8556
+_LOOPBACK = "127.0.0.1"
+
+
+class HttpListener:
+    def __init__(self, node: "Node") -> None:
+        self._node = node
+        self._listener: Listener | None = None
+        self._server: Server | None = None
+        self._changing = trio.Lock()
+        self.site: Site | None = None
+        self.problem: str | None = None
+
+    async def open(self, tasks: trio.Nursery) -> None:
+        self._tasks = tasks
+        if self._node.registry.setting("http"):
+            try:
+                await self.listen()
+            except (XmError, OSError) as error:
+                # A port in use must not lock the owner out of their memory.
+                self.problem = str(error)
+                log.warning("%s", error)
+
+    async def listen(self, text: str | None = None, pem: str | None = None) -> None:
+        """`pem` is the owner's certificate and key. What is not given stays as it was."""
+        async with self._changing:
+            setting: dict[str, Any] = self._node.registry.setting("http") or {}
+            address = _address(setting.get("address", str(DEFAULT_PORT)) if text is None else text)
+            pem = pem or setting.get("pem")
+            await trio.to_thread.run_sync(import_module, "xm.node.transports.http.app")
+            from xm.node.transports.http.app import build_app
+            from xm.node.transports.web.connections import Server
+            from xm.node.transports.web.site import plan_site
+
+            site = await trio.to_thread.run_sync(plan_site, self._node, address, pem)
+            self._server = self._server or Server(self._node, self._tasks, build_app)
+            with trio.CancelScope(shield=True):
+                site = site.on_port(await self._move_to(address))
+            self.site = self._server.site = site
+            # With the real port, so that clients outlive a restart even after `:0`.
+            self._node.registry.set("http", {"address": str(site.address), "pem": pem})
+
+    async def _move_to(self, address: Address) -> int:
+        previous = self.site.address if self.site else None
+        if previous and previous.host == address.host and address.port in (0, previous.port):
+            return previous.port
+        if previous and previous.port == address.port:
+            self._close()
+        try:
+            return await self._bind(address)
+        except (OSError, UnicodeError) as error:
+            if previous and not self._listener:
+                await self._bind(previous)
+            cause = getattr(error, "strerror", None) or error
+            raise XmError(f"cannot serve HTTP on {address}: {cause}") from None
+
+    async def _bind(self, address: Address) -> int:
+        assert self._server
+        listener = await Listener.bind(address.host, address.port)
+        self._close()
+        self._listener = listener
+        listener.serve(self._tasks, self._server.take)
+        return listener.port
+
+    def _close(self) -> None:
+        if self._listener:
+            self._listener.close()
+        self._listener = self.problem = None
+
+    async def stop(self) -> None:
+        """Also ends open connections, and forgets the owner's certificate."""
+        async with self._changing:
+            self._node.registry.set("http", None)
+            self._close()
+            self.site = None
+            if self._server:
+                self._server.hang_up()
+
+
+def _address(text: str) -> Address:
+    text = text.strip()
+    if (port := text.removeprefix(":")).isdigit():
+        text = f"{_LOOPBACK}:{port}"
+    try:
+        return Address.parse(text, DEFAULT_PORT)
+    except InvalidInput:
+        raise InvalidInput(
+            f"--http takes PORT or HOST:PORT, like {_LOOPBACK}:{DEFAULT_PORT}, with an IPv6 host in brackets"
+        ) from None

@@ -1,0 +1,92 @@
+"""Requests that a local client makes of another node, through this node's key and connections."""
+
+import trio
+
+from xm.errors import Denied, NotFound, Unreachable, XmError
+from xm.node.core import gate
+from xm.node.core.access import Caller
+from xm.node.core.audit import Event
+from xm.node.core.capabilities.links import Link
+from xm.node.core.table import OPERATIONS
+from xm.node.daemon.node import Node
+from xm.node.features.peers.network import ReplyLost, parse_link
+from xm.store.read.serialize import Json
+from xm.store.write import receipts
+from xm.store.write.transaction import refusal
+
+_SECONDS = 90
+_SECONDS_FOR_BULK = 1800
+_BULK = (
+    *("import", "export", "undo", "node.purge", "write", "ask", "job.status", "job.retry"),
+    *("consolidate", "doctor", "schema.apply", "schema.rollback", "schema.generate", "schema.test"),
+    *("schema.suggest", "schema.accept"),
+)
+# Long enough for a peer to restart.
+_PAUSES_BEFORE_RESENDING = (0, 0.1, 0.4, 1, 1.5, 3)
+
+
+async def forward(node: Node, caller: Caller, remote: str, operation: str, arguments: object) -> Json:
+    """Dialling borrows the node's key, and perhaps a link from its keyring."""
+    me = caller.capability
+    try:
+        gate.admit(node, caller)
+        if "peers" not in me.grant.permissions:
+            raise refusal("peers")
+    except XmError as error:
+        node.audit.add(Event("refused", node.id, me.id, "remote", None, error.code, error.message, me.branch))
+        raise
+    link = _link(node, remote)
+    if not me.is_root:
+        node.audit.add(
+            Event("read", node.id, me.id, "remote", None, "ok", f"to {link.token.issuer}", me.branch)
+        )
+    context = {"space": caller.space, "session": caller.session}
+    with node.running.under(me):
+        if operation == "feed":
+            node.running.mark_passive()
+        return await _send(
+            node, link, operation, arguments, {k: v for k, v in context.items() if v is not None}
+        )
+    raise Denied("capability was revoked or has expired")
+
+
+def _link(node: Node, remote: str) -> Link:
+    if not any(mark in remote for mark in (":", "/", "xm1_")):
+        return node.directory.peer(remote).link
+    if "/s/" not in remote and "ref=" in remote:
+        remote = node.keyring.link_at(remote) or ""
+        if not remote:
+            raise NotFound("that is a locator, not a link, and this node's keyring has no link for it")
+    return parse_link(remote)
+
+
+async def _send(node: Node, link: Link, name: str, arguments: object, context: Json) -> Json:
+    """When the reply is lost, send the request again if that cannot make it count twice."""
+    operation, key = OPERATIONS.get(name), None
+    seconds = _SECONDS_FOR_BULK if name in _BULK else _SECONDS
+    is_repeatable = False
+    if operation and isinstance(arguments, dict):
+        if "idempotency_key" in operation.arguments.model_fields:
+            key = arguments.get("idempotency_key") or receipts.passing_key()
+            arguments = arguments | {"idempotency_key": key}
+        # The pieces of an upload or download are used up by the request that names them.
+        is_repeatable = bool(key or not operation.changes) and not {"upload", "download"} & arguments.keys()
+    try:
+        return await node.network.call(link, name, arguments, context, seconds)
+    except ReplyLost as error:
+        lost = error
+    for pause in _PAUSES_BEFORE_RESENDING if is_repeatable and not lost.timed_out else ():
+        await trio.sleep(pause)
+        try:
+            reply = await node.network.call(link, name, arguments, context, seconds)
+        except Unreachable as error:
+            if isinstance(error, ReplyLost) and error.timed_out:
+                break
+        else:
+            return reply | {"notices": [each for each in reply["notices"] if each != receipts.REPEATED]}
+    message = f"{lost.message}; a write was applied whole or not at all"
+    if key is None:
+        raise Unreachable(message)
+    raise Unreachable(
+        f"{message}, and counts once if sent again with --idempotency-key {key}", idempotency_key=key
+    )

@@ -1,0 +1,1 @@
+"""The MCP server, on standard streams and over HTTP."""

@@ -1,0 +1,1 @@
+"""The HTTP server that the API, MCP and the console stand on."""

@@ -1,0 +1,75 @@
+"""Who is asking over HTTP.
+
+A token proves no node, so its bearer goes by a name that no node can have: `http:` and the capability's id.
+Hence a link that is bound to a holder is refused, nothing takes the caller for a local one, and its writes
+pass neither for the owner's nor for those of another bearer.
+"""
+
+import base64
+from functools import lru_cache
+
+from starlette.requests import Request
+
+from xm.errors import Denied, XmError
+from xm.node.core import gate
+from xm.node.core.access import Caller
+from xm.node.core.audit import Event
+from xm.node.core.capabilities.links import Link, Token
+from xm.node.core.capabilities.tree import Capability
+from xm.node.daemon.node import Node
+from xm.node.transports.web.replies import Refusal
+
+_STRANGER = "http"
+
+
+def sign_in(request: Request) -> Caller:
+    """Every route that is not public starts here, before it reads the body."""
+    node: Node = request.app.state.node
+    capability = None
+    try:
+        capability = node.capabilities.redeem(_token(_credential(request)), node.id)
+        name = f"{_STRANGER}:{capability.id}"
+        node.capabilities.check(capability, name)
+    except XmError as error:
+        audit_stranger(node, error.message, capability)
+        # No challenge for Basic: a browser would keep the token and send it for any page that asks.
+        raise Refusal(401, Denied(error.message), {"WWW-Authenticate": 'Bearer realm="xm"'}) from None
+    request.state.connection.branch = capability.branch
+    node.shares.of(capability.branch).pay_for_this_task()
+    space = request.path_params.get("space", request.query_params.get("space"))
+    return Caller(capability, name, False, space, request.query_params.get("session"))
+
+
+def admit(node: Node, caller: Caller, route: str) -> None:
+    """Count a request that is no operation against the rate. A refusal goes into the audit log."""
+    try:
+        gate.admit(node, caller)
+    except XmError as error:
+        who = caller.capability
+        node.audit.add(
+            Event("refused", caller.node, who.id, route, None, error.code, error.message, who.branch)
+        )
+        raise
+
+
+def audit_stranger(node: Node, reason: str, capability: Capability | None = None) -> None:
+    id_, branch = (capability.id, capability.branch) if capability else (None, "")
+    node.audit.add(Event("stranger", _STRANGER, id_, "http", None, Denied.code, reason, branch))
+
+
+def _credential(request: Request) -> str:
+    scheme, _, text = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return text.strip()
+    if scheme.lower() == "basic":
+        try:
+            return base64.b64decode(text).decode().partition(":")[2].strip()
+        except ValueError:
+            raise Denied("the Basic credentials are not base64 of USER:TOKEN") from None
+    raise Denied("send 'Authorization: Bearer TOKEN'; 'xm cap export NAME --format token' prints one")
+
+
+# Checking a signature costs more than a read.
+@lru_cache(maxsize=1024)
+def _token(credential: str) -> Token:
+    return Link.parse(credential).token if "://" in credential else Token.parse(credential)

@@ -1,1 +1,0 @@
-"""Consolidation as the daemon runs it."""

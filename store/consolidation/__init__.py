@@ -1,0 +1,1 @@
+"""Finding repeats and decayed memories, and archiving them."""

@@ -1,0 +1,179 @@
+"""Finding what consolidation could do. This only reads, and runs in a worker so that requests do not wait."""
+
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from hashlib import blake2b
+from itertools import islice
+
+import numpy as np
+import simsimd
+
+from xm.store.consolidation.findings import (
+    RELATED_TO,
+    WORTH_OFFERING,
+    Findings,
+    Orders,
+    is_event,
+    may_merge,
+    one_audience,
+    precedence,
+)
+from xm.store.journal.entity import Entity
+from xm.store.journal.ids import DAY
+from xm.store.journal.marks import MEMORY_TYPES, STATEMENTS, archived, has_decayed
+from xm.store.journal.space import Space
+from xm.store.read.view import LINKS, Selection, View
+from xm.store.search import signals
+from xm.store.search.documents import PASSAGE_CHARACTERS, POOLS, texts_in
+from xm.store.search.freshness import are_alike, words_of
+from xm.store.search.index import Flags, Floats, Index
+from xm.store.search.index_file import index_path
+from xm.store.search.vectors import VectorFile
+from xm.store.text.sameness import fields_key
+from xm.store.text.terms import query_terms
+
+MAX_ARCHIVED = 20_000
+MAX_COMPARED = 2_000
+_RELATED = 0.6
+_NEIGHBOURS, _SHORTLIST = 2, 8
+_RAREST_TERMS, _CANDIDATES = 4, 200
+
+_MEMORIES = Selection("e.kind IN ('record', 'text')")
+
+
+def survey(space: Space, view: View, orders: Orders) -> Findings:
+    found = Findings(view.position[1])
+    index = Index(index_path(space, view, history=False), history=False)
+    try:
+        for entity in view.scan(_MEMORIES.also("e.memory_type IS NOT NULL")) if orders.lifetimes else ():
+            if not archived(entity) and has_decayed(entity, orders.lifetimes, orders.now):
+                found.archive[entity.id] = ("decayed", None)
+        for group in _groups(view, index, orders.words_since):
+            same = sorted((each for each in group if each.id not in found.archive), key=precedence)
+            for repeat in (each for each in same[:-1] if may_merge(view, each)):
+                found.archive[repeat.id] = ("duplicate", same[-1].id)
+        if orders.embedder:
+            vectors = VectorFile(space, orders.embedder, in_context=orders.in_context)
+            index.using(view, lambda: vectors.fill(index))
+        index.using(view, lambda: _find_similar(view, index, orders.similar_since, found))
+        found.linked = index.using(view, lambda: list(_linked(view, index)))
+    finally:
+        index.file.close()
+    found.complete = len(found.archive) <= MAX_ARCHIVED
+    found.archive = dict(islice(found.archive.items(), MAX_ARCHIVED))
+    return found
+
+
+def _is_open(view: View, entity: Entity) -> bool:
+    """A declared type has its own rule of identity, which may well be that no two records are the same."""
+    is_memory = entity.kind in ("record", "text") and entity.live and bool(entity.fields)
+    return is_memory and not archived(entity) and view.catalog.object(entity.type) is None
+
+
+def _statement(view: View, entity: Entity) -> bytes:
+    """Equal for memories that say the same, with one writer and one audience."""
+    audience = (entity.type, entity.memory_type, entity.origin, entity.derived)
+    day = entity.at // DAY if is_event(view, entity) else None
+    return blake2b(repr((audience, day, fields_key(entity.fields))).encode(), digest_size=16).digest()
+
+
+def _groups(view: View, index: Index, since: int) -> Iterator[list[Entity]]:
+    """Memories that say the same, of which at least one has changed."""
+    entities: Iterable[Entity] = view.scan(_MEMORIES)
+    if view.backlog(since, MAX_COMPARED) < MAX_COMPARED:
+        changed = [each for each in view.changed_since(since) if _is_open(view, each)]
+        ids = (
+            index.using(view, lambda: {id_ for each in changed for id_ in _sharing_words(index, each)})
+            if changed
+            else set()
+        )
+        entities = filter(None, map(view.get, sorted(ids | {each.id for each in changed})))
+    groups: dict[bytes, list[str]] = {}
+    for entity in entities:
+        if _is_open(view, entity):
+            groups.setdefault(_statement(view, entity), []).append(entity.id)
+    return ([each for id_ in ids if (each := view.get(id_))] for ids in groups.values() if len(ids) > 1)
+
+
+def _sharing_words(index: Index, entity: Entity) -> list[str]:
+    terms = query_terms(" ".join(texts_in(entity.fields)))
+    holders = sorted((index.postings(term)[0] for term in terms), key=len)[:_RAREST_TERMS]
+    if not holders:
+        return []
+    # By entity, since the terms of a long record lie in several passages.
+    entities, rarest = index.column("entity"), holders[0]
+    sharing = reduce(np.intersect1d, (entities[slots] for slots in holders))
+    slots = rarest[np.isin(entities[rarest], sharing) & (index.column("archived")[rarest] == 0)][
+        -_CANDIDATES:
+    ]
+    return [id_ for id_, _, _ in index.bodies(slots).values()]
+
+
+def _is_note(view: View, entity: Entity) -> bool:
+    return _is_open(view, entity) and not is_event(view, entity)
+
+
+def _is_plain_text(view: View, entity: Entity) -> bool:
+    """While no model has read it, a text is all that there is of its facts."""
+    is_text = entity.kind == "text" and entity.memory_type != "episodic" and _is_open(view, entity)
+    return is_text and not any(view.stated_by(entity))
+
+
+def _find_similar(view: View, index: Index, since: int, found: Findings) -> None:
+    standing = index.live & (index.column("archived") == 0)
+    states = np.isin(index.column("memory_type"), [1 + MEMORY_TYPES.index(name) for name in STATEMENTS])
+    notes = standing & ((index.column("pool") == POOLS.index("notes")) | states)
+    embedded = np.flatnonzero(notes & (index.norms > 0))
+    vectors, norms = index.vectors[embedded], index.norms[embedded]
+    pairs: dict[tuple[str, str], float] = {}
+
+    def best(note: Entity, scores: Floats, among: Flags) -> Iterator[Entity]:
+        slots = np.flatnonzero(among)
+        slots = slots[np.argpartition(-scores[slots], min(_SHORTLIST, len(slots)) - 1)[:_SHORTLIST]]
+        bodies, is_fit = index.bodies(slots), _is_plain_text if note.kind == "text" else _is_note
+        for slot in sorted(bodies, key=lambda slot: (-scores[slot], -slot)):
+            other = view.get(bodies[slot][0])
+            if other and other.n != note.n and other.id not in found.archive and is_fit(view, other):
+                yield other
+
+    def by_words(note: Entity) -> Iterator[Entity]:
+        text, words = " ".join(texts_in(note.fields))[:PASSAGE_CHARACTERS], words_of(note)
+        scores, holds = signals.keywords(index, text, neighbours=False)
+        others = best(note, scores, holds & (standing if note.kind == "text" else notes))
+        return (other for other in others if one_audience(note, other) and are_alike(words, words_of(other)))
+
+    def by_meaning(note: Entity) -> Iterator[Entity]:
+        for slot in index.slots_of(note.n)[:1] if note.kind == "record" and len(embedded) else ():
+            if norm := index.norms[slot]:
+                dots = np.asarray(simsimd.cdist(index.vectors[slot][None], vectors, "dot"))[0]
+                cosines = np.zeros(index.size, np.float32)
+                cosines[embedded] = dots / norms / norm
+                yield from best(note, cosines, cosines >= _RELATED)
+
+    # A mark puts a note on the change feed, but changes nothing that it says.
+    touched = (each for each in view.changed_since(since) if each.updated_seq > since)
+    changed = [each.id for each in touched if _is_note(view, each) or _is_plain_text(view, each)]
+    found.uncompared = max(0, len(changed) - MAX_COMPARED)
+    for note in filter(None, (view.get(id_) for id_ in changed[-MAX_COMPARED:] if id_ not in found.archive)):
+        for other in (*islice(by_words(note), _NEIGHBOURS), *islice(by_meaning(note), _NEIGHBOURS)):
+            older, newer = sorted((note, other), key=lambda each: (each.at, each.n))
+            pairs[older.id, newer.id] = _closeness(index, older, newer)
+    found.similar = sorted(((*pair, close) for pair, close in pairs.items()), key=lambda each: -each[2])
+
+
+def _linked(view: View, index: Index) -> Iterator[tuple[str, str, float]]:
+    """An offer stands while its link does, or one made by a run that nobody watched would be lost."""
+    links = view.scan(LINKS.also("e.type = ?", RELATED_TO), newest_first=True)
+    for link in islice((each for each in links if each.derived), MAX_COMPARED):
+        notes = [each for role in ("target", "source") if (each := view.get(link.fields[role]))]
+        if len(notes) == 2 and all(_is_open(view, each) for each in notes):
+            yield notes[0].id, notes[1].id, _closeness(index, *notes)
+
+
+def _closeness(index: Index, a: Entity, b: Entity) -> float:
+    closeness = WORTH_OFFERING * are_alike(words_of(a), words_of(b))
+    slots = [slot for each in (a, b) for slot in index.slots_of(each.n)[:1]]
+    if len(slots) == 2 and (norms := float(index.norms[slots].prod())):
+        one, other = index.vectors[slots].astype(np.float32)
+        return max(closeness, round(float(one @ other) / norms, 3))
+    return closeness

@@ -1,0 +1,1 @@
+"""Rules for agents, their layers and their files."""

@@ -1,0 +1,122 @@
+"""One space's files, and transactions on them. A space shares no file with another."""
+
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from xm.store.journal.catalog import Catalog
+from xm.store.journal.database import Connection, ConnectionPool, compact, sync_folder, transaction
+from xm.store.journal.fairness import to_evict
+from xm.store.journal.format import open_journal
+from xm.store.read.view import Snapshot, View
+
+_HEAD = """SELECT (SELECT coalesce(max(seq), 0) FROM batches), (SELECT coalesce(max(seq), 0) FROM epochs),
+                  (SELECT coalesce(max(version), 0) FROM schemas)"""
+
+JOURNAL = "journal.sqlite"
+NOTEBOOK = "notebook.sqlite"
+DERIVED = "derived"
+# Unlike the other derived copies, these are kept from one epoch to the next.
+VECTORS = "vectors"
+
+
+class Space:
+    def __init__(self, folder: Path, name: str, pool: ConnectionPool) -> None:
+        self.folder = folder
+        self.name = name
+        self.pool = pool
+        self._journal = folder / JOURNAL
+        self._derived = folder / DERIVED
+        self._catalog = Catalog()
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    def initialise(self) -> None:
+        self.folder.mkdir(parents=True)
+        open_journal(self._journal, create=True).close()
+        # SQLite syncs the folder that holds its file, but not the folders above it.
+        for folder in self.folder.parents[:2]:
+            sync_folder(folder)
+
+    @contextmanager
+    def snapshot(
+        self, check: Callable[[], None] = lambda: None, *, write: bool = False
+    ) -> Iterator[Snapshot]:
+        """Writers must take turns; the caller sees to that."""
+        with self.pool.borrow(self._journal, open_journal) as db, transaction(db, write=write):
+            seq, epoch, version = db.execute(_HEAD).fetchone()
+            catalog = self._catalog
+            if catalog.version != version:
+                self._catalog = catalog = read_catalog(db, version)
+            yield Snapshot(db, self.name, catalog, seq, epoch, check, self.pool.memo, write)
+
+    def derived_path(self, view: View, suffix: str) -> Path:
+        """Where a rebuildable copy of exactly this view is kept."""
+        return self._derived / str(view.position[0]) / f"{view.fingerprint}.{suffix}"
+
+    @property
+    def vectors_folder(self) -> Path:
+        return self._derived / VECTORS
+
+    def discard_derived(self) -> None:
+        """Remove the copies of earlier epochs."""
+        with self.snapshot() as snapshot:
+            current = str(snapshot.epoch)
+        for folder in self._derived.glob("*"):
+            if folder.name not in (current, VECTORS):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def trim_derived(self, keep: int, users: Mapping[str, str]) -> list[str]:
+        """Drop the copies of all but `keep` narrow views, and return the fingerprints of those that stay.
+
+        `users` says who last used each view, oldest first. Whoever has the most views loses one first.
+        """
+        with self.snapshot() as snapshot:
+            whole = self.derived_path(View(snapshot), "")
+        by_view: dict[str, list[Path]] = {}
+        for path in whole.parent.glob("*"):
+            by_view.setdefault(path.name.partition(".")[0], []).append(path)
+        by_view.pop(whole.name.rstrip("."), None)
+        unclaimed = sorted(by_view.keys() - users.keys(), key=lambda view: max(map(_modified, by_view[view])))
+        kept = dict.fromkeys(unclaimed, "") | {view: user for view, user in users.items() if view in by_view}
+        while len(kept) > keep:
+            del kept[to_evict(kept)]
+        if len(kept) < len(by_view):
+            self.pool.close()
+        for path in (path for view in by_view.keys() - kept.keys() for path in by_view[view]):
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
+        return list(kept)
+
+    def compact(self) -> None:
+        with self.pool.borrow(self._journal, open_journal) as db:
+            compact(db)
+
+    def empty_log(self) -> None:
+        """Take what was just erased out of the write-ahead log too, unless a reader still needs that."""
+        with closing(open_journal(self._journal)) as db:
+            db.execute("PRAGMA busy_timeout = 100")
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+
+def make_room_for(derived: Path) -> None:
+    """Make the folder of a derived copy, but never again that of a space that was dropped meanwhile."""
+    for folder in reversed(derived.parents[:2]):
+        folder.mkdir(exist_ok=True)
+
+
+def read_catalog(db: Connection, version: int) -> Catalog:
+    row = db.execute("SELECT catalog FROM schemas WHERE version = ?", (version,)).fetchone()
+    return Catalog.from_text(version, row[0]) if row else Catalog()
+
+
+def _modified(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except FileNotFoundError:
+        return 0

@@ -1,0 +1,1 @@
+"""Changing a space's schema, and fitting its records to it."""

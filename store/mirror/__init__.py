@@ -1,0 +1,1 @@
+"""Keeping a copy of what a peer reports."""

@@ -1,0 +1,1 @@
+"""Context packs: the best hits within a budget of tokens."""

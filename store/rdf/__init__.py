@@ -1,0 +1,1 @@
+"""A view as RDF in Oxigraph."""

@@ -1,0 +1,124 @@
+"""An Oxigraph store that holds exactly one view, so that no query text can reach beyond it.
+
+A replica is private to its worker and follows the change feed. A small one lives in memory. A large
+one starts as a hard-link copy of the view's latest checkpoint, and publishes a new checkpoint when it
+has moved far ahead. Checkpoints are never opened in place, so killing a worker damages nothing.
+"""
+
+import io
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from pyoxigraph import RdfFormat, Store
+
+from xm.store.journal.entity import Entity
+from xm.store.journal.ids import new_id
+from xm.store.journal.space import make_room_for
+from xm.store.rdf.checkpoints import CHECKSUM, is_intact, seal
+from xm.store.rdf.mapping import Terms, as_nquad, current_triples, history_quads, stored_quads
+from xm.store.read.view import View
+
+# Replaying this many entities costs about as much as opening a store on disk.
+SMALL = 1_000
+_CHARACTERS_A_LOAD = 24_000_000
+
+
+def load(store: Store, quads: Iterator[Terms], *, in_bulk: bool) -> None:
+    """In pieces, since the engine holds all of one load in memory."""
+    lines = map(as_nquad, quads)
+    while True:
+        piece = io.StringIO()
+        for line in lines:
+            piece.write(line)
+            if piece.tell() > _CHARACTERS_A_LOAD:
+                break
+        if not piece.tell():
+            return
+        (store.bulk_load if in_bulk else store.load)(piece.getvalue(), RdfFormat.N_QUADS, lenient=True)
+
+
+class Replica:
+    def __init__(self, view: View, checkpoints: Path, scratch: Path, *, history: bool) -> None:
+        """`checkpoints` is the path of the view's checkpoints, less their sequence number."""
+        self._checkpoints = checkpoints
+        self._history = history
+        self._folder = scratch / new_id()
+        self._seq = -1
+        self._unsaved = 0
+        self._in_memory = view.backlog(-1, SMALL) < SMALL
+        self.store = Store() if self._in_memory else self._open_on_disk(view)
+
+    def serves(self, view: View) -> bool:
+        """False when starting afresh is cheaper than catching up."""
+        if view.position[1] == self._seq:
+            return True
+        if self._in_memory:
+            # An in-memory store does not free what is removed from it.
+            return self._unsaved + view.backlog(self._seq, 4 * SMALL) < 4 * SMALL
+        return view.backlog(self._seq, SMALL) < SMALL or self._latest(view) <= self._seq
+
+    def catch_up(self, view: View) -> None:
+        _, seq = view.position
+        if seq == self._seq:
+            return
+        for entity in view.outdated_since(self._seq):
+            for quad in stored_quads(self.store, view, entity):
+                self.store.remove(quad)
+        in_bulk = not self._in_memory and view.backlog(self._seq, SMALL) >= SMALL
+        quads = chain.from_iterable(self._quads(view, entity) for entity in view.changed_since(self._seq))
+        load(self.store, quads, in_bulk=in_bulk)
+        self._seq = seq
+        if self._unsaved >= SMALL and not self._in_memory and view.as_of is None:
+            self._save()
+
+    def close(self) -> None:
+        del self.store
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _quads(self, view: View, entity: Entity) -> Iterator[Terms]:
+        self._unsaved += 1
+        quads = current_triples(view, entity)
+        return chain(quads, history_quads(view, entity)) if self._history else quads
+
+    def _saved(self) -> dict[int, Path]:
+        paths = self._checkpoints.parent.glob(f"{self._checkpoints.name}.*")
+        return {int(path.suffix[1:]): path for path in paths}
+
+    def _latest(self, view: View) -> int:
+        """The sequence number of the latest checkpoint that is not ahead of the view, or -1."""
+        return max((seq for seq in self._saved() if seq <= view.position[1]), default=-1)
+
+    def _open_on_disk(self, view: View) -> Store:
+        if (seq := self._latest(view)) >= 0:
+            checkpoint = f"{self._checkpoints}.{seq}"
+            with suppress(OSError, RuntimeError):
+                shutil.copytree(checkpoint, self._folder, copy_function=_share)
+                if is_intact(self._folder):
+                    (self._folder / CHECKSUM).unlink()
+                    store = Store(self._folder)
+                    self._seq = seq
+                    return store
+            # Damaged, or replaced meanwhile: the journal has everything.
+            shutil.rmtree(self._folder, ignore_errors=True)
+            shutil.rmtree(checkpoint, ignore_errors=True)
+        return Store(self._folder)
+
+    def _save(self) -> None:
+        unfinished = self._folder.with_name(new_id())
+        make_room_for(self._checkpoints)
+        self.store.backup(unfinished)
+        seal(unfinished)
+        with suppress(OSError):  # another worker was first
+            unfinished.rename(f"{self._checkpoints}.{self._seq}")
+        for path in (unfinished, *(path for _, path in sorted(self._saved().items())[:-1])):
+            shutil.rmtree(path, ignore_errors=True)
+        self._unsaved = 0
+
+
+def _share(source: str, target: str) -> None:
+    """RocksDB never changes a table file, so copies can share it."""
+    (os.link if source.endswith(".sst") else shutil.copy)(source, target)

@@ -1,0 +1,1 @@
+"""Views, and the reads that need no index."""

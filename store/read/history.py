@@ -1,0 +1,81 @@
+"""What happened to a record and its links, in the order in which it was true."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+
+from xm.schemas.times import format_time
+from xm.store.journal.entity import Entity, Entry, Fields, is_live_after, merged
+from xm.store.journal.index_keys import end_key
+from xm.store.read.listing import Paging, page_of_many
+from xm.store.read.serialize import Json, field_diff, link_json
+from xm.store.read.view import LINKS, View
+from xm.store.write.texts import quotes_of
+
+_Event = tuple[Entity, Entry, str, Fields, Fields]
+
+_LINK_ACTIONS = {"created": "linked", "deleted": "unlinked"}
+
+
+def record_history(view: View, record: Entity, paging: Paging) -> Json:
+    def find() -> list[tuple[int, int, str, int]]:
+        """Each event's time and batch, its entity, and its place among the events of that."""
+        found = []
+        for entity in chain([record], view.candidates(end_key(record.id), LINKS, dead=True)):
+            for place, (_, entry, _, before, after) in enumerate(events(entity)):
+                if entity is record or record.id in (before | after).values():
+                    found.append((entry.at, entry.seq, entity.id, place))
+        return sorted(found, key=lambda each: each[:2])
+
+    def events(entity: Entity) -> list[_Event]:
+        return view.from_history(entity, "events", lambda: list(events_of(view, entity)))
+
+    @cache
+    def events_by_id(id_: str) -> list[_Event]:
+        entity = view.get(id_, dead=True)
+        assert entity is not None
+        return events(entity)
+
+    def render(item: tuple[int, int, str, int]) -> Json:
+        return _event_json(view, *events_by_id(item[2])[item[3]])
+
+    return page_of_many(view, ("history", record.n), find, render, paging)
+
+
+def events_of(view: View, entity: Entity) -> Iterator[_Event]:
+    live = False
+    fields: Fields = {}
+    for entry in view.entries(entity):
+        if entry.op == "undo":
+            continue
+        after, lives = merged(fields, entry.fields), is_live_after(entry.op, live)
+        # A record's deletion is shown even where nothing earlier is known of the record.
+        if entry.op == "delete" and (live or not entity.is_link):
+            yield entity, entry, "deleted", fields, fields
+        elif lives and not live:
+            yield entity, entry, "created", {}, after
+        elif lives and field_diff(view, entity.type, fields, after):
+            yield entity, entry, "updated", fields, after
+        if not entry.undone:
+            live, fields = lives, after
+
+
+def _event_json(view: View, entity: Entity, entry: Entry, action: str, before: Fields, after: Fields) -> Json:
+    event: Json = {
+        "action": action,
+        "at": format_time(entry.at),
+        "recorded_at": format_time(entry.recorded_at),
+        "by": {"node": entry.node, "capability": entry.capability},
+        "batch": entry.batch,
+        "operation": entry.operation,
+        "source": entry.source,
+        "undone": bool(entry.undone),
+        **quotes_of(view, entry.seq, entity, entry.source),
+    }
+    if entity.is_link:
+        link = link_json(view, replace(entity, fields=after))
+        del link["at"], link["updated_by"]
+        return event | {"action": _LINK_ACTIONS.get(action, action), "link": link}
+    diff = field_diff(view, entity.type, before, after)
+    return event | {"diff": diff, "properties": view.catalog.named(entity.type, after)}

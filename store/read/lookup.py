@@ -1,0 +1,110 @@
+"""Finding the record that a user means: by id, IRI, key, name or title."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from xm.errors import Conflict, InvalidInput, NotFound
+from xm.schemas.values import coerce, fold
+from xm.store.journal.entity import Entity, Fields
+from xm.store.journal.ids import IRI_PREFIX
+from xm.store.journal.index_keys import as_text, key_parts, name_key, names_of, naming_ids
+from xm.store.read.serialize import brief, label, quoted
+from xm.store.read.view import RECORDS, View
+
+# A text that names a record, or the values of its key.
+Reference = str | Fields
+
+_CANDIDATES_SHOWN = 10
+_NAME_WORDS = 4
+_NAMESAKES = 5
+_AROUND_A_NAME = re.compile(r"^\W{1,4}|(['’]s)?\W{0,4}$")
+
+
+def resolve(
+    view: View, ref: Reference, type_id: str | None = None, *, reveal: bool = True, dead: bool = False
+) -> Entity:
+    """The one record that `ref` means. With `dead`, a deleted one will do where no live one fits."""
+    found = list(islice(matches(view, ref, type_id), _CANDIDATES_SHOWN + 1))
+    if dead and not found:
+        found = list(islice(matches(view, ref, type_id, dead=True), _CANDIDATES_SHOWN + 1))
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        what = f"{view.catalog.types.name_of(type_id)} record" if type_id else "record"
+        advice = "; find it with 'xm search'" if view.as_of is None else " at that time"
+        raise NotFound(f"no {what} {quoted(ref)} in space '{view.space}'{advice}")
+    if not reveal:
+        raise Conflict(f"{quoted(ref)} fits several records; use an id")
+    shown = found[:_CANDIDATES_SHOWN]
+    listed = ", ".join(
+        f"{record.id} ({view.catalog.types.name_of(record.type)} {quoted(label(view, record))})"
+        for record in shown
+    )
+    raise Conflict(
+        f"{quoted(ref)} is ambiguous; use one of these ids: {listed}{', ...' if found != shown else ''}",
+        candidates=[brief(view, record) for record in shown],
+    )
+
+
+def matches(view: View, ref: Reference, type_id: str | None, *, dead: bool = False) -> Iterator[Entity]:
+    if not isinstance(ref, str):
+        return _by_values(view, ref, type_id, dead)
+    record = view.get(ref.strip().strip("<>").removeprefix(IRI_PREFIX), dead=dead)
+    if record and record.kind in ("record", "text", "reference") and type_id in (None, record.type):
+        return iter([record])
+    name = fold(ref)
+    return (r for r in _named(view, name, type_id, dead) if name in names_of(view.catalog, r.type, r.fields))
+
+
+def named_in(view: View, text: str) -> Iterator[Entity]:
+    """Records whose whole key, name or title stands in the text: longer names first, then newer records."""
+    words = fold(text).split()
+    phrases = (
+        " ".join(words[i : i + n]) for n in range(_NAME_WORDS, 0, -1) for i in range(len(words) - n + 1)
+    )
+    names = {
+        name_key(name): name for name in dict.fromkeys(_AROUND_A_NAME.sub("", phrase) for phrase in phrases)
+    }
+    in_use = view.index_keys_in_use(names)
+    for handle, name in names.items():
+        if handle in in_use:
+            candidates = view.candidates(handle, RECORDS, newest_first=True)
+            yield from islice(
+                (r for r in candidates if name in names_of(view.catalog, r.type, r.fields)), _NAMESAKES
+            )
+
+
+def by_key(view: View, type_id: str, key: list[str], *, dead: bool = False) -> Iterator[Entity]:
+    named = _named(view, ",".join(key), type_id, dead)
+    return (record for record in named if key_parts(view.catalog, type_id, record.fields) == key)
+
+
+def _named(view: View, name: str, type_id: str | None, dead: bool) -> Iterable[Entity]:
+    selection = RECORDS.also("e.type = ?", type_id) if type_id else RECORDS
+    return view.candidates(name_key(name), selection, dead=dead)
+
+
+def _by_values(view: View, values: Fields, type_id: str | None, dead: bool) -> Iterator[Entity]:
+    catalog = view.catalog
+    if type_id and (kind := catalog.object(type_id)) and kind.key:
+        given = {
+            catalog.field_id(type_id, name): value for name, value in values.items() if value is not None
+        }
+        ids = catalog.key_ids(type_id)
+        if given.keys() != set(ids):
+            raise InvalidInput(f"the key of {kind.name} is {', '.join(kind.key)}; give exactly that")
+        typed = {id_: coerce(kind.fields[name], given[id_]) for id_, name in zip(ids, kind.key, strict=True)}
+        return by_key(view, type_id, key_parts(catalog, type_id, typed) or [], dead=dead)
+    if len(values) != 1:
+        raise InvalidInput(f"{quoted(values)} is no key; name the record by its id, name or title")
+    ((name, value),) = values.items()
+    wanted = fold(as_text(value))
+
+    def fits(record: Entity) -> bool:
+        # Only what names a record may find it, or a caller without `read` could probe any value.
+        id_ = catalog.field_id(record.type, name)
+        naming = id_ in naming_ids(catalog, record.type) or [id_] == catalog.key_ids(record.type)
+        return naming and id_ in record.fields and fold(as_text(record.fields[id_])) == wanted
+
+    return filter(fits, _named(view, wanted, type_id, dead))

@@ -1,0 +1,147 @@
+"""The reads that need no SPARQL: records by type and value, links, backlinks and paths."""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from xm.errors import InvalidInput, LimitExceeded, NotFound
+from xm.schemas.values import coerce, fold
+from xm.store.journal.catalog import declared
+from xm.store.journal.entity import TEXT_TYPE, Entity, encode
+from xm.store.journal.index_keys import as_text
+from xm.store.read.listing import Paging, page_of_entities, page_of_many
+from xm.store.read.serialize import Json, label, link_json, ordered_roles, quoted, record_json
+from xm.store.read.view import LINKS, RECORDS, Selection, View
+
+MAX_PATH_RECORDS = 200_000
+
+
+def list_records(
+    view: View,
+    type_: str | None,
+    filters: Sequence[tuple[str, object]],
+    paging: Paging,
+    columns: Mapping[str, str | None],
+) -> Json:
+    """`columns` holds values that the entity's columns of those names must have."""
+    selection = RECORDS
+    if type_ is not None:
+        type_id = view.catalog.type_id(type_)
+        selection = selection.also("e.type = ?", type_id)
+        if type_id == "text":  # written texts read as records of this type
+            selection = Selection("e.kind IN ('record', 'text')").also("e.type IN (?, ?)", type_id, TEXT_TYPE)
+        if kind := view.catalog.object(type_id):
+            for name, value in filters:
+                if not (spec := declared(name, kind.fields)):
+                    raise InvalidInput(
+                        f"{kind.name} has no field {quoted(name)}; it has {', '.join(kind.fields)}"
+                    )
+                coerce(spec, value)
+    if view.as_of is None and not (view.catalog.object(type_id) if type_ else view.catalog.schema.objects):
+        # Free-form values match by their text, so SQL can discard most rows unparsed.
+        for _, value in filters:
+            if isinstance(value, str) and encode(value)[1:-1] == value:
+                selection = selection.also("instr(e.fields, ?)", value)
+    for column, wanted in columns.items():
+        selection = selection if wanted is None else selection.also(f"e.{column} = ?", wanted)
+    tests = [_filter(view, name, value) for name, value in filters]
+    keep = (lambda record: all(test(record) for test in tests)) if tests else None
+    return page_of_entities(view, selection, lambda record: record_json(view, record), paging, keep, filters)
+
+
+def _filter(view: View, name: str, value: object) -> Callable[[Entity], bool]:
+    by_type: dict[str, tuple[str, str | None, bool]] = {}
+
+    def wanted(type_id: str) -> tuple[str, str | None, bool]:
+        id_ = view.catalog.field_id(type_id, name)
+        kind = view.catalog.object(type_id)
+        if not (kind and (spec := declared(name, kind.fields))):
+            return id_, as_text(value), False
+        with suppress(InvalidInput):
+            text = as_text(coerce(spec, value))
+            return (id_, fold(text), True) if spec.name in kind.key else (id_, text, False)
+        return id_, None, False
+
+    def test(record: Entity) -> bool:
+        if record.type not in by_type:
+            by_type[record.type] = wanted(record.type)
+        id_, text, is_key = by_type[record.type]
+        if (stored := record.fields.get(id_)) is None:
+            return False
+        if is_key:
+            return fold(as_text(stored)) == text
+        return as_text(stored) == text or (isinstance(stored, list) and text in [*map(as_text, stored)])
+
+    return test
+
+
+def list_links(view: View, record: Entity | None, type_: str | None, paging: Paging) -> Json:
+    type_id = view.catalog.type_id(type_) if type_ is not None else None
+    if record is None:
+        selection = LINKS.also("e.type = ?", type_id) if type_id else LINKS
+        return page_of_entities(view, selection, lambda link: link_json(view, link), paging)
+    return page_of_many(
+        view,
+        ("links", record.n, type_id),
+        lambda: view.link_ids(record, type_id),
+        lambda id_: link_json(view, _visible(view, id_)),
+        paging,
+    )
+
+
+def backlinks(view: View, record: Entity, paging: Paging) -> Json:
+    """The sources of links to the record, and the other members of its relations."""
+
+    def find() -> list[tuple[str, str, str]]:
+        found = []
+        for link in view.links_of(record):
+            roles = ordered_roles(view, link)
+            if link.kind == "relation":
+                found += [(link.type, role, end) for role, end in roles.items() if end != record.id]
+            elif roles["target"] == record.id:
+                found.append((link.type, "source", roles["source"]))
+        return found
+
+    def render(item: tuple[str, str, str]) -> Json:
+        type_id, role, end = item
+        return {"type": view.catalog.types.name_of(type_id), "role": role, "source": _end(view, end)}
+
+    return page_of_many(view, ("backlinks", record.n), find, render, paging)
+
+
+def shortest_path(view: View, start: Entity, goal: Entity) -> Json:
+    """The fewest links, followed in either direction, from one record to another."""
+    reached_by: dict[str, tuple[str, Entity] | None] = {start.id: None}
+    frontier = deque([start])
+    while frontier and goal.id not in reached_by:
+        view.check()
+        record = frontier.popleft()
+        for link in view.links_of(record):
+            for end in link.fields.values():
+                if end not in reached_by and (neighbour := view.get(end)):
+                    reached_by[end] = (record.id, link)
+                    frontier.append(neighbour)
+        if len(reached_by) > MAX_PATH_RECORDS:
+            raise LimitExceeded(f"no path within the nearest {MAX_PATH_RECORDS:,} records")
+    if goal.id not in reached_by:
+        raise NotFound(f"no path of links joins {quoted(label(view, start))} and {quoted(label(view, goal))}")
+    ids, links = [goal.id], []
+    while step := reached_by[ids[-1]]:
+        ids.append(step[0])
+        links.append(step[1])
+    return {
+        "items": [_end(view, id_) for id_ in reversed(ids)],
+        "links": [link_json(view, link) for link in reversed(links)],
+        "total": len(ids),
+        "next": None,
+    }
+
+
+def _end(view: View, record_id: str) -> Json:
+    return record_json(view, _visible(view, record_id))
+
+
+def _visible(view: View, id_: str) -> Entity:
+    entity = view.get(id_, dead=True)
+    assert entity is not None, "it was found in this view, and a visible link has visible ends"
+    return entity

@@ -1,1 +1,0 @@
-"""Search indexes of a view, the signals that rank it, and context packs."""

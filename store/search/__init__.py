@@ -1,0 +1,1 @@
+"""The search index of one view, and ranking."""

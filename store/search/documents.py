@@ -1,0 +1,175 @@
+"""What of a view is searched, in three pools: raw events, distilled notes, and transitions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from xm.schemas.times import format_time
+from xm.store.journal.entity import Entity
+from xm.store.journal.index_keys import as_text
+from xm.store.read.history import events_of
+from xm.store.read.serialize import Json, field_diff, label, link_json
+from xm.store.read.view import View
+from xm.store.text.terms import index_terms, name_term
+
+Pool = Literal["events", "notes", "transitions"]
+POOLS: tuple[Pool, ...] = ("events", "notes", "transitions")
+
+# About what the default embedder reads of a text.
+PASSAGE_CHARACTERS = 1_000
+_MAX_PASSAGES = 200
+# The types that extraction makes in a space with no schema.
+_DISTILLED = ("fact", "entity")
+
+
+@dataclass(frozen=True)
+class Document:
+    """`text` is what is embedded. `length` counts the words among `terms`."""
+
+    part: int
+    pool: Pool
+    at: int
+    session: str | None
+    text: str
+    terms: str
+    length: int
+
+
+def pool_of(view: View, entity: Entity) -> Pool:
+    """An event is a text, or a free-form record that came with a session or a time of its own."""
+    if entity.kind == "text":
+        return "events"
+    is_raw = view.catalog.object(entity.type) is None and entity.type not in _DISTILLED
+    return "events" if is_raw and (entity.session is not None or entity.at != entity.created_at) else "notes"
+
+
+def dated(view: View, entity: Entity, pool: Pool) -> int:
+    """When an event happened, or since when a note has been as it is."""
+    if pool != "notes" or entity.version == 1:
+        return entity.at
+
+    def last_change() -> int:
+        times = (entry.at for _, entry, *_ in events_of(view, entity) if not entry.undone)
+        return max((at for at in times if view.as_of is None or at <= view.as_of), default=entity.at)
+
+    return view.from_history(entity, "dated", last_change)
+
+
+def texts_in(value: object) -> list[str]:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in texts_in(item)]
+    return [] if value is None else [as_text(value)]
+
+
+def is_long(record: Entity) -> bool:
+    """Whether a passage stands for the record, in place of all its values."""
+    return sum(map(len, texts_in(record.fields))) > 1.5 * PASSAGE_CHARACTERS
+
+
+def passages(text: str) -> Iterator[str]:
+    size, start = max(PASSAGE_CHARACTERS, len(text) // _MAX_PASSAGES), 0
+    while len(text) - start > size:
+        cuts = (text.rfind(mark, start + size // 2, start + size) for mark in ("\n", ". ", "。", " "))
+        end = next((at + 1 for at in cuts if at >= 0), start + size)
+        yield text[start:end].strip()
+        start = end
+    yield text[start:].strip()
+
+
+def _document(
+    part: int, pool: Pool, at: int, session: str | None, text: str, heading: str, values: list[str]
+) -> Document:
+    words = index_terms(f"{heading} {text}")
+    names = dict.fromkeys(filter(None, map(name_term, values)))
+    return Document(part, pool, at, session, text, " ".join([*words, *names]), len(words))
+
+
+def current_documents(view: View, entity: Entity) -> list[Document]:
+    if entity.kind not in ("record", "text") or not entity.live:
+        return []
+    catalog, pool = view.catalog, pool_of(view, entity)
+    type_name, values = catalog.types.name_of(entity.type), texts_in(entity.fields)
+    if pool == "events":
+        heading, text = type_name, " ".join(values)
+    else:
+        # A note's fields say what its values mean.
+        fields = catalog.named(entity.type, entity.fields).items()
+        heading = ""
+        text = "; ".join(
+            [type_name, *(f"{name.replace('_', ' ')}: {', '.join(texts_in(v))}" for name, v in fields)]
+        )
+    at = dated(view, entity, pool)
+    return [
+        _document(part, pool, at, entity.session, passage, heading, values)
+        for part, passage in enumerate(passages(text))
+    ]
+
+
+@dataclass(frozen=True)
+class Transition:
+    """A value that changed, or a record or link that ended. `subject` is a record's id."""
+
+    subject: str
+    at: int
+    facts: Json
+    words: list[str]
+
+    def to_json(self) -> Json:
+        return {**self.facts, "at": format_time(self.at)}
+
+
+def transitions_of(view: View, entity: Entity) -> Iterator[Transition]:
+    if (
+        entity.kind in ("text", "instruction", "reference")
+        or entity.derived
+        or (entity.live and entity.created_at == entity.updated_at and entity.at == entity.last_at)
+    ):
+        return
+    for _, entry, action, before, after in events_of(view, entity):
+        if entry.undone or action == "created" or (view.as_of is not None and entry.at > view.as_of):
+            continue
+        if entity.is_link:
+            link = link_json(view, replace(entity, fields=before))
+            ends = [
+                end
+                for end in (link.get("roles") or {"": link["source"], " ": link["target"]}).values()
+                if end
+            ]
+            if action == "deleted" and ends:
+                labels = [end["label"] for end in ends]
+                facts = {
+                    "change": "unlinked",
+                    "field": link["type"],
+                    "from": ", ".join(labels[1:]),
+                    "to": None,
+                }
+                yield Transition(
+                    ends[0]["id"], entry.at, facts, [labels[0], link["type"], "no longer", *labels[1:]]
+                )
+            continue
+        name = label(view, replace(entity, fields=before))
+        if action == "deleted":
+            facts = {"change": "deleted", "field": None, "from": name, "to": None}
+            yield Transition(entity.id, entry.at, facts, [name, "deleted", *texts_in(before)])
+            continue
+        for field, change in field_diff(view, entity.type, before, after).items():
+            if change["from"] is not None:
+                words = [
+                    name,
+                    field,
+                    "changed from",
+                    *texts_in(change["from"]),
+                    "to",
+                    *(texts_in(change["to"]) or ["nothing"]),
+                ]
+                yield Transition(entity.id, entry.at, {"change": "updated", "field": field, **change}, words)
+
+
+def transition_documents(view: View, entity: Entity) -> list[Document]:
+    return [
+        _document(
+            part, "transitions", each.at, None, " ".join(each.words)[: 4 * PASSAGE_CHARACTERS], "", each.words
+        )
+        for part, each in enumerate(transitions_of(view, entity))
+    ]

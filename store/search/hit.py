@@ -1,0 +1,43 @@
+"""One search result."""
+
+from dataclasses import dataclass, field
+
+from xm.store.journal.entity import Entity
+from xm.store.read.serialize import Json, record_json
+from xm.store.read.view import View
+from xm.store.search.documents import Pool, Transition, dated, transitions_of
+
+
+@dataclass
+class Hit:
+    """`passage` is the indexed text that matched: all of a short record, or one part of a long one."""
+
+    record: Entity
+    pool: Pool
+    slot: int
+    passage: str
+    at: int
+    transition: Transition | None = None
+    superseded: bool = False
+    signals: dict[str, float] = field(default_factory=dict)
+    # For a record that a peer returned: its JSON. No view holds it, and its names are the peer's.
+    reported: Json | None = None
+
+    @classmethod
+    def of(cls, view: View, id_: str, part: int, pool: Pool, slot: int, passage: str) -> "Hit | None":
+        if (entity := view.get(id_, dead=pool == "transitions")) is None:
+            return None
+        if pool != "transitions":
+            return cls(entity, pool, slot, passage, dated(view, entity, pool))
+        transitions = view.from_history(entity, "transitions", lambda: list(transitions_of(view, entity)))
+        transition = transitions[part] if part < len(transitions) else None
+        subject = view.get(transition.subject, dead=True) if transition else None
+        return (
+            cls(subject, pool, slot, passage, transition.at, transition) if transition and subject else None
+        )
+
+    def to_json(self, view: View) -> Json:
+        item = (self.reported or record_json(view, self.record)) | {"pool": self.pool}
+        if self.transition:
+            item["transition"] = self.transition.to_json()
+        return item | ({"superseded": True} if self.superseded else {})

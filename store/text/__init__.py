@@ -1,0 +1,1 @@
+"""Words, numbers and dates in plain language. Nothing here reads a space."""

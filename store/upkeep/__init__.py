@@ -1,1 +1,0 @@
-"""Keeping memory healthy: instructions, sessions, trust, lifetimes and consolidation."""

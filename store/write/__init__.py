@@ -1,0 +1,1 @@
+"""The rules for changing a space, each checked against one caller's authority."""

@@ -1,0 +1,84 @@
+"""Applying a list of changes in order, and telling the caller what they did."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from xm.errors import InvalidInput, XmError
+from xm.store.journal.entity import Entity
+from xm.store.read.serialize import Json, field_diff, label, link_json
+from xm.store.write import link_edits, record_edits
+from xm.store.write.changes import Change, Delete, Link, Put, check_batch_size
+from xm.store.write.transaction import Effect, Transaction
+
+_ID = re.compile(r'(?<="id": ")[0-9a-f]{24}')
+
+
+def apply_change(tx: Transaction, change: Change) -> Entity:
+    if isinstance(change, Put):
+        if (record := record_edits.put(tx, change)).kind == "reference":
+            raise InvalidInput(f"{record.id} stands for a record on a peer; change that one, with --remote")
+        return record
+    if isinstance(change, Delete):
+        return record_edits.delete(tx, change)
+    if isinstance(change, Link):
+        return link_edits.link(tx, change)
+    return link_edits.unlink(tx, change)
+
+
+def apply_changes(tx: Transaction, changes: Sequence[Change]) -> list[Entity]:
+    """The entity that each change was about, whole."""
+    check_batch_size(len(changes))
+    entities = []
+    for number, change in enumerate(changes, start=1):
+        tx.view.check()
+        try:
+            entities.append(apply_change(tx, change))
+        except XmError as error:
+            if len(changes) == 1:
+                raise
+            # The refusal keeps its fixed wording at the start of the message.
+            raise type(error)(f"{error.message} (change {number})", **error.details, change=number) from None
+    return entities
+
+
+def describe_effects(tx: Transaction) -> list[Json]:
+    return [effect_json(tx, effect) for effect in tx.effects]
+
+
+def add_to_outcome(tx: Transaction, changes: list[Json]) -> None:
+    """`changes` describe the transaction's effects. New ids are random, so their order stands in for them."""
+    made = [effect.after.id for effect in tx.effects if effect.before is None]
+    numbers = {id_: str(n) for n, id_ in enumerate(made)}
+    text = json.dumps(changes, sort_keys=True)
+    tx.outcome.add(_ID.sub(lambda found: numbers.get(found[0], found[0]), text))
+
+
+def effect_json(tx: Transaction, effect: Effect) -> Json:
+    view = tx.view
+    # A deleted entity keeps its last values, so `after` names it either way.
+    after = _masked(tx, effect.after)
+    before = _masked(tx, effect.before) if effect.before and effect.before.live else None
+    diff = field_diff(view, after.type, before.fields if before else {}, after.fields if after.live else {})
+    is_record = not after.is_link
+    if after.live == (before is not None):
+        action = "updated" if diff else "unchanged"
+    elif after.live:
+        action = "created" if is_record else "linked"
+    else:
+        action = "deleted" if is_record else "unlinked"
+    if not is_record:
+        link = link_json(view, after)
+        del link["at"], link["updated_by"]
+        return {"action": action, **link}
+    type_name = view.catalog.types.name_of(after.type)
+    return {"action": action, "id": after.id, "type": type_name, "label": label(view, after), "diff": diff}
+
+
+def _masked(tx: Transaction, state: Entity) -> Entity:
+    """One passing state with its hidden fields left out; the view would give the batch's final state."""
+    if state.kind != "record":
+        return state
+    scope = tx.view.scope
+    return replace(state, fields={k: v for k, v in state.fields.items() if scope.has_field(state.type, k)})

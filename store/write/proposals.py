@@ -1,0 +1,126 @@
+"""Writes that wait for review. They live in the space's journal, so accepting one is atomic."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from xm.errors import LimitExceeded, NotFound
+from xm.store.journal.entity import encode
+from xm.store.journal.ids import new_id
+from xm.store.journal.marks import MemoryType
+from xm.store.journal.space import Space
+from xm.store.read.serialize import quoted
+from xm.store.write.apply import apply_changes
+from xm.store.write.changes import Change
+from xm.store.write.transaction import Transaction
+
+MAX_PENDING = 200
+MAX_PROPOSAL_CHARACTERS = 1_000_000
+
+
+class Request(BaseModel):
+    # The link that the owner made. It outlives its descendants, and they share its quota.
+    branch: str
+    changes: list[Change]
+    operation: str
+    # Without a time, it is true from its acceptance, and so outranks what it was shown to replace.
+    at: int | None = None
+    session: str | None = None
+    source: str | None = None
+    text: str | None = None
+    memory_type: MemoryType | None = None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    id: str
+    created_at: int
+    node: str
+    capability: str
+    status: str
+    request: Request | None
+
+
+def propose(tx: Transaction, changes: list[Change], branch: str) -> str:
+    """Keep changes that would be valid for their author."""
+    batch = tx.batch
+    tx.proposing = True
+    with tx.trial():
+        apply_changes(tx, changes)
+    by = batch.by
+    text = Request(
+        branch=branch,
+        changes=changes,
+        operation=by.operation,
+        at=by.at,
+        session=by.session,
+        source=by.source,
+        text=by.text,
+        memory_type=by.memory_type,
+    ).model_dump_json()
+    if len(text) > MAX_PROPOSAL_CHARACTERS:
+        raise LimitExceeded(f"a proposal holds at most {MAX_PROPOSAL_CHARACTERS:,} characters")
+    waiting = "SELECT count(*) FROM proposals WHERE json_extract(request, '$.branch') = ?"
+    if batch.db.execute(waiting, (branch,)).fetchone()[0] >= MAX_PENDING:
+        raise LimitExceeded(f"{MAX_PENDING} proposals of this link already wait for review")
+    id_ = new_id()
+    batch.db.execute(
+        "INSERT INTO proposals VALUES (NULL, ?, ?, ?, ?, 'pending', ?)",
+        (id_, batch.recorded_at, by.node, by.capability, text),
+    )
+    return id_
+
+
+def proposal_ids(tx: Transaction, *, decided: bool) -> list[str]:
+    """Oldest first. A withdrawn one is listed until it is rejected."""
+    where = "" if decided else "WHERE status IN ('pending', 'withdrawn')"
+    return [id_ for (id_,) in tx.batch.db.execute(f"SELECT id FROM proposals {where} ORDER BY n")]
+
+
+def has_pending(space: Space) -> bool:
+    with space.snapshot() as snapshot:
+        return bool(
+            snapshot.db.execute("SELECT 1 FROM proposals WHERE status = 'pending' LIMIT 1").fetchall()
+        )
+
+
+def waiting_authors(space: Space) -> set[str]:
+    """The ids of the capabilities whose proposals wait."""
+    with space.snapshot() as snapshot:
+        rows = snapshot.db.execute("SELECT DISTINCT capability FROM proposals WHERE status = 'pending'")
+        return {id_ for (id_,) in rows}
+
+
+def withdraw(space: Space, is_revoked: Callable[[str], bool]) -> None:
+    """Erase what revoked capabilities have proposed. The caller has the space's write turn."""
+    if not (revoked := list(filter(is_revoked, waiting_authors(space)))):
+        return
+    with space.snapshot(write=True) as snapshot:
+        snapshot.db.execute(
+            """UPDATE proposals SET status = 'withdrawn', request = NULL
+               WHERE status = 'pending' AND capability IN (SELECT value FROM json_each(?))""",
+            (encode(revoked),),
+        )
+        # They count against no quota, so only the latest stay listed.
+        snapshot.db.execute(
+            """DELETE FROM proposals WHERE n IN (
+                   SELECT n FROM proposals WHERE status = 'withdrawn' ORDER BY n DESC LIMIT -1 OFFSET ?)""",
+            (MAX_PENDING,),
+        )
+    space.empty_log()
+
+
+def load_proposal(tx: Transaction, id_: str) -> Proposal:
+    row = tx.batch.db.execute(
+        "SELECT created_at, node, capability, status, request FROM proposals WHERE id = ?", (id_,)
+    ).fetchone()
+    if row is None:
+        raise NotFound(f"no proposal {quoted(id_)} in space '{tx.view.space}'; see 'xm proposal list'")
+    return Proposal(
+        id_, row[0], row[1], row[2], row[3], Request.model_validate_json(row[4]) if row[4] else None
+    )
+
+
+def decide(tx: Transaction, proposal: Proposal, status: str) -> None:
+    tx.batch.db.execute("UPDATE proposals SET status = ?, request = NULL WHERE id = ?", (status, proposal.id))
