@@ -23,10 +23,9 @@ from xm.store.journal.ids import DAY
 from xm.store.journal.marks import MEMORY_TYPES, STATEMENTS, archived, has_decayed
 from xm.store.journal.space import Space
 from xm.store.read.view import LINKS, Selection, View
-from xm.store.search import signals
-from xm.store.search.documents import PASSAGE_CHARACTERS, POOLS, texts_in
+from xm.store.search.documents import POOLS, texts_in
 from xm.store.search.freshness import are_alike, words_of
-from xm.store.search.index import Flags, Floats, Index
+from xm.store.search.index import Floats, Index, Slots
 from xm.store.search.index_file import index_path
 from xm.store.search.vectors import VectorFile
 from xm.store.text.sameness import fields_key
@@ -36,7 +35,7 @@ MAX_ARCHIVED = 20_000
 MAX_COMPARED = 2_000
 _RELATED = 0.6
 _NEIGHBOURS, _SHORTLIST = 2, 8
-_RAREST_TERMS, _CANDIDATES = 4, 200
+_RAREST_TERMS, _CANDIDATES, _NEWEST_HOLDERS = 4, 200, 5_000
 
 _MEMORIES = Selection("e.kind IN ('record', 'text')")
 
@@ -127,28 +126,31 @@ def _find_similar(view: View, index: Index, since: int, found: Findings) -> None
     vectors, norms = index.vectors[embedded], index.norms[embedded]
     pairs: dict[tuple[str, str], float] = {}
 
-    def best(note: Entity, scores: Floats, among: Flags) -> Iterator[Entity]:
-        slots = np.flatnonzero(among)
-        slots = slots[np.argpartition(-scores[slots], min(_SHORTLIST, len(slots)) - 1)[:_SHORTLIST]]
+    def best(note: Entity, slots: Slots, scores: Floats) -> Iterator[Entity]:
+        """Among equals, the newer comes first."""
+        slots = slots[np.lexsort((-slots, -scores))[:_SHORTLIST]]
         bodies, is_fit = index.bodies(slots), _is_plain_text if note.kind == "text" else _is_note
-        for slot in sorted(bodies, key=lambda slot: (-scores[slot], -slot)):
-            other = view.get(bodies[slot][0])
+        for other in (view.get(bodies[slot][0]) for slot in slots.tolist() if slot in bodies):
             if other and other.n != note.n and other.id not in found.archive and is_fit(view, other):
                 yield other
 
     def by_words(note: Entity) -> Iterator[Entity]:
-        text, words = " ".join(texts_in(note.fields))[:PASSAGE_CHARACTERS], words_of(note)
-        scores, holds = signals.keywords(index, text, neighbours=False)
-        others = best(note, scores, holds & (standing if note.kind == "text" else notes))
+        words = words_of(note)
+        # A term that only this note holds finds nothing.
+        shared = (slots for term in sorted(words) if len(slots := index.postings(term)[0]) > 1)
+        rarest = [slots[-_NEWEST_HOLDERS:] for slots in sorted(shared, key=len)[: 2 * _RAREST_TERMS]]
+        slots, counts = np.unique(np.concatenate([np.zeros(0, np.intp), *rarest]), return_counts=True)
+        fit = (counts >= 2) & (standing if note.kind == "text" else notes)[slots]
+        others = best(note, slots[fit], counts[fit].astype(np.float32))
         return (other for other in others if one_audience(note, other) and are_alike(words, words_of(other)))
 
     def by_meaning(note: Entity) -> Iterator[Entity]:
         for slot in index.slots_of(note.n)[:1] if note.kind == "record" and len(embedded) else ():
             if norm := index.norms[slot]:
                 dots = np.asarray(simsimd.cdist(index.vectors[slot][None], vectors, "dot"))[0]
-                cosines = np.zeros(index.size, np.float32)
-                cosines[embedded] = dots / norms / norm
-                yield from best(note, cosines, cosines >= _RELATED)
+                cosines = dots / norms / norm
+                close = cosines >= _RELATED
+                yield from best(note, embedded[close], cosines[close])
 
     # A mark puts a note on the change feed, but changes nothing that it says.
     touched = (each for each in view.changed_since(since) if each.updated_seq > since)
