@@ -1,7 +1,7 @@
 """Repeats of notes, and near misses that are no repeats, for the benchmark of consolidation.
 
-The edits are mechanical. The lead-ins and the preferences are model-written, by the author of the rules that
-they test, so the figures show which kinds of repeat are caught, and not how common each kind is.
+The edits are mechanical. The lead-ins and the preferences are model-written, so the figures show which
+kinds of repeat are found, and not how common each kind is.
 """
 
 import random
