@@ -125,7 +125,7 @@ def test_mirrors_come_through_breaks_rates_and_a_restore(new_node, reader, me, c
                 # This pass begins before the backup, and its next page may hold what the restore takes back.
                 cursor = source.call("feed", limit=2)["cursor"]
                 source.backup(backup)
-                source.create("note", {"name": "lost"})
+                source.create("lost", {"name": "lost"})
                 cursor = source.call("feed", cursor=cursor, limit=1)["cursor"]
             if round_ == 2:
                 node.run("restore", backup, "--yes")
