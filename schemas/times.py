@@ -29,7 +29,7 @@ _MISREAD = re.compile(r"^\d{4}-\d\d-\d\d-\d\d:\d\d$|:\d\d ?(?:[AP]M)?(?: | - )\d
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 28)
 
 _DAY = 86400
-_UNITS = {
+SECONDS_IN = {
     **dict.fromkeys(("ms", "millisecond", "milliseconds"), 0.001),
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
@@ -80,11 +80,11 @@ def parse_duration(text: str) -> float:
     if re.fullmatch(_AMOUNT, spelled):
         spelled += "s"
     terms = _TERM.findall(spelled)
-    if not terms or _TERM.sub("", spelled) or any(unit.lower() not in _UNITS for _, unit in terms):
+    if not terms or _TERM.sub("", spelled) or any(unit.lower() not in SECONDS_IN for _, unit in terms):
         raise _not_a_duration(text)
     if any(unit == "M" for _, unit in terms):
         raise InvalidInput(f"{shown(text)} is ambiguous; write m for minutes, or give months in days, as 30d")
-    seconds = sum(float(amount) * _UNITS[unit.lower()] for amount, unit in terms)
+    seconds = sum(float(amount) * SECONDS_IN[unit.lower()] for amount, unit in terms)
     if not 0 < seconds <= _MAX_DURATION:
         raise InvalidInput(f"{shown(text)} is out of range; give more than zero and at most 100 years")
     return seconds

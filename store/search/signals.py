@@ -10,7 +10,7 @@ import simsimd
 from xm.store.journal.ids import DAY
 from xm.store.journal.marks import MEMORY_TYPES, OWNER_TRUST, Lifetimes
 from xm.store.search.index import WINDOW, Flags, Floats, Index, Vectors
-from xm.store.text.periods import periods_in
+from xm.store.text.dates import periods_in
 from xm.store.text.terms import name_terms_in, query_terms
 from xm.store.text.words import all_words, is_stop_word
 
@@ -118,10 +118,10 @@ def time(index: Index, text: str, now: int) -> tuple[Flags, Flags]:
     at = index.column("at")
     dated, close = np.zeros(index.size, np.bool_), np.zeros(index.size, np.bool_)
     today = _EPOCH + timedelta(now // DAY)
-    for period in periods_in(text, today, range(max(1, today.year - _MOST_YEARS), today.year + 2)):
-        within = (at >= (period.start - _EPOCH).days * DAY) & (at < (period.end - _EPOCH).days * DAY)
+    for start, end in periods_in(text, today, range(max(1, today.year - _MOST_YEARS), today.year + 2)):
+        within = (at >= (start - _EPOCH).days * DAY) & (at < (end - _EPOCH).days * DAY)
         dated |= within
-        if not period.is_year:
+        if (end - start).days <= 31:
             close |= within
     return dated, close
 

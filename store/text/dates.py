@@ -1,7 +1,11 @@
-"""Whether a piece of folded text can mean a date."""
+"""Dates within English prose: the periods that a question names, and whether a quote can mean a given day.
+
+A value that is a date and nothing else is parsed strictly, by `xm.schemas.times`.
+"""
 
 import re
 from calendar import monthrange
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, timedelta
 
@@ -21,7 +25,7 @@ _DAYS_AWAY = {
     "tomorrow": 1,
     **dict.fromkeys(("today", "tonight", "this morning", "this afternoon", "this evening"), 0),
 }
-# The days in a unit, and by how many a count of it may be off.
+# The days in each unit, and by how many days a phrase such as "two months ago" may be off.
 _PERIODS = {"day": (1, 0), "week": (7, 0), "fortnight": (14, 0), "month": (30.44, 31), "year": (365.25, 366)}
 
 _MONTH = "|".join(_MONTHS)
@@ -49,20 +53,66 @@ _VAGUE = re.compile(
     r"|(?:minute|hour|day|night|week|weekend|month|quarter|year)s?)\b"
 )
 
+# A question is read more narrowly than a quote, since a false date in it would spoil the ranking.
+_ASKED_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
+_ASKED_DATE = re.compile(
+    rf"(?<![\w-])(?:(?:{_ASKED_DAY}\s+(?:of\s+)?)?({'|'.join(_MONTH_NAMES.split())})\b(?:\s+{_ASKED_DAY}\b)?"
+    r"(?:,?\s*(\d{4}))?|((?:19|20)\d\d)(?:-(\d\d)(?:-(\d\d))?)?)(?![\w-])"
+)
+_ASKED_PAST = re.compile(
+    r"\b(?:(today|yesterday)|(this|last) (week|month|year)|(\d{1,3}) (day|week|month|year)s? ago)\b"
+)
+_MAX_PERIODS = 8
+
+
+def periods_in(question: str, today: date, years: range) -> Iterator[tuple[date, date]]:
+    """The first day of each period that is named, and the day after its last.
+
+    A date with no year means that date in each of `years`.
+    """
+    text = question.casefold()
+    for day, name, day_after, year, iso_year, iso_month, iso_day in _ASKED_DATE.findall(text)[:_MAX_PERIODS]:
+        day, year = int(day or day_after or iso_day or 0), int(year or iso_year or 0)
+        month = _MONTHS[name] if name else int(iso_month or 0)
+        if name == "may" and not (day or year):
+            continue
+        for each in [year] if year else years:
+            with suppress(ValueError, OverflowError):
+                yield _period(
+                    date(each, month or 1, day or 1), "day" if day else "month" if month else "year"
+                )
+    for day_word, which, unit, count, counted in _ASKED_PAST.findall(text)[:_MAX_PERIODS]:
+        unit, back = unit or counted or "day", int(count or (which == "last" or day_word == "yesterday"))
+        with suppress(ValueError, OverflowError):
+            yield _period(_moved(today, -back, unit), unit)
+
+
+def _period(day: date, unit: str) -> tuple[date, date]:
+    """The calendar day, week, month or year that holds `day`."""
+    days_in = {"day": 0, "week": day.weekday(), "month": day.day - 1, "year": day.timetuple().tm_yday - 1}
+    start = day - timedelta(days_in[unit])
+    return start, _moved(start, 1, unit)
+
 
 def origins_in(text: str, today: date) -> list[date]:
-    """The days from which a relative date may count: a text may carry a date of its own."""
+    """The days from which "yesterday" may count: today and, as in a diary, any date in the text."""
     triples = [(a, b, c) for a, _, b, c in _IN_FIGURES.findall(text)]
     for found in _MONTH_AND_DAYS.finditer(text):
         year = re.match(r",? ?(\d{4})", text[found.end() : found.end() + 6])
         for day in re.findall(r"\d+", found[1] or found[3] or ""):
             triples.append((year[1] if year else today.year, _MONTHS[found[2]], day))
     origins = {today}
-    for a, b, c in triples:
-        for parts in ((a, b, c), (c, b, a), (c, a, b)):
+    for triple in triples:
+        for parts in _orders(*triple):
             with suppress(ValueError):
-                origins.add(date(*map(int, parts)))
+                origins.add(date(*parts))
     return [origin for origin in origins if origin.year > 999]
+
+
+def _orders(*figures: str | int) -> list[tuple[int, int, int]]:
+    """Three figures as a year, month and day, in the ISO, European and American order."""
+    a, b, c = map(int, figures)
+    return [(a, b, c), (c, b, a), (c, a, b)]
 
 
 def _ordinals(quote: str) -> set[int]:
@@ -71,7 +121,7 @@ def _ordinals(quote: str) -> set[int]:
 
 
 def states_date(quote: str, day: date, origins: list[date], *, lenient: bool) -> bool | None:
-    """None if the quote has no words for a time that are known here.
+    """Whether the lower-case quote can mean `day`. None if it has no words for a time that are known here.
 
     With `lenient`, a date also passes if the words are too vague to settle it.
     """
@@ -112,14 +162,12 @@ def _moved(day: date, count: int, unit: str) -> date:
 
 
 def _states_plainly(quote: str, day: date, origins: list[date], lenient: bool) -> bool | None:
+    """`states_date` for a quote that does not count from another date. Its most exact wording decides."""
     if f"{day:%Y%m%d}" in quote:
         return True
     has_clock, quote = _CLOCK.search(quote), _CLOCK.sub(" ", quote)
-    verdicts = [
-        [day.year, day.month, day.day] in ([a, b, c], [c, b, a], [c, a, b])
-        or [day.year % 100, day.month, day.day] in ([a, b, c], [c, b, a], [c, a, b])
-        for a, b, c in (map(int, found.group(1, 3, 4)) for found in _IN_FIGURES.finditer(quote))
-    ]
+    spellings = {(year, day.month, day.day) for year in (day.year, day.year % 100)}
+    verdicts = [not spellings.isdisjoint(_orders(a, b, c)) for a, _, b, c in _IN_FIGURES.findall(quote)]
     quote = _IN_FIGURES.sub(" ", quote)
     years = {
         int(year)

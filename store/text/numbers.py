@@ -1,8 +1,10 @@
-"""The numbers that a piece of folded text states: in digits, in English words or in Chinese numerals."""
+"""The numbers that a lower-case text states: in digits, in English words or in Chinese numerals."""
 
 import math
 import re
 from collections.abc import Iterator
+
+from xm.store.text.units import converted
 
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
 fifteen sixteen seventeen eighteen nineteen"""
@@ -51,20 +53,7 @@ _SUFFIXES = {
     **dict.fromkeys(("m", "mm", "mn", "mio", "millionen", "millones", "millions", "млн"), 10**6),
     **dict.fromkeys(("%", "percent", "cent", "cents", "p", "pence"), 0.01),
 }
-# Each row is one dimension, in multiples of its smallest unit.
-_UNITS = (
-    {"ms millisecond": 0.001, "s sec second": 1, "m min minute": 60, "h hr hour": 3600, "d day": 86_400}
-    | {"week": 604_800, "fortnight": 1_209_600},
-    {"month": 1, "quarter": 3, "yr year": 12, "decade": 120},
-    {"mm millimetre millimeter": 1, "cm centimetre centimeter": 10, "m metre meter": 1000}
-    | {"km kilometre kilometer": 10**6, "inch inche": 25.4, "ft foot feet": 304.8, "mi mile": 1_609_344},
-    {"mg milligram": 0.001, "g gram": 1, "kg kilo kilogram": 1000, "tonne": 10**6, "lb pound": 453.592},
-    {"ml millilitre milliliter": 1, "cl": 10, "dl": 100, "l litre liter": 1000},
-    {"byte": 1, "kb kilobyte": 10**3, "mb megabyte": 10**6, "gb gigabyte": 10**9, "tb terabyte": 10**12},
-    {"byte": 1, "kb kib": 2**10, "mb mib": 2**20, "gb gib": 2**30, "tb tib": 2**40},
-    {"cent pence": 1, "dollar buck euro pound": 100},
-)
-_DIMENSIONS = [{name: size for names, size in row.items() for name in names.split()} for row in _UNITS]
+NUMBER_WORDS = frozenset({*_WORDS, *_SCALES, "half", "quarter", "minus", "once", "twice"})
 
 _IN_A_PRICE = {"dollar", "dollars", "euro", "euros", "pound", "pounds", "and"}
 _GROUPED = r"\d{1,3}(?:[ '’]\d{3}(?!\d)){1,6}(?:[.,]\d{1,9})?"
@@ -74,7 +63,7 @@ _FRACTION = re.compile(r"(?:(\d{1,9}) ?)??(\d)[/⁄]([1-9]\d?)(?![\d/])")
 
 
 def stated_numbers(text: str) -> set[float]:
-    """Every reading of every number, without signs."""
+    """Every value that a number in the text can mean, without signs: "1,200" gives 1200 and 1.2."""
     found = {number for number, _ in _quantities(text)}
     found |= {float(year) for year in re.findall(r"\d\.\d\d?\.(\d{4})\b", text)}
     found |= set(map(float, re.findall(r"(?<![\w.])\d(?:\.\d{1,17})?e[+-]?\d\d?\b", text)))
@@ -82,7 +71,10 @@ def stated_numbers(text: str) -> set[float]:
 
 
 def states_number(text: str, value: float, field: str = "") -> bool:
-    """`field` is the name and description of the value's field, which may ask for another unit."""
+    """Whether the text states the value, as it is or in a unit that `field` mentions.
+
+    `field` is the name and description of the value's field.
+    """
     size = abs(value)
     if 1900 <= size < 2100 and re.search(rf"['‘’]{int(size) % 100:02}\b", text):
         return True
@@ -95,17 +87,8 @@ def states_number(text: str, value: float, field: str = "") -> bool:
         return True
     # A conversion may be rounded to the digits that the value has.
     slack = 0.51 * 10.0 ** -len(f"{size:f}".rstrip("0").partition(".")[2])
-    return size > 0 and any(abs(size - number) <= slack for number in _converted(text, units))
-
-
-def _converted(text: str, units: set[str]) -> Iterator[float]:
-    quantities = list(
-        _quantities(re.sub(r"(?<!half )\ban? (?=hour|day|week|fortnight|month|year|decade)", "1 ", text))
-    )
-    for sizes in _DIMENSIONS:
-        amounts = [n * size for n, w in quantities if (size := sizes.get(w, sizes.get(w.removesuffix("s"))))]
-        for unit in units & sizes.keys():
-            yield from (amount / sizes[unit] for amount in (*amounts, sum(amounts)) if amount)
+    text = re.sub(r"(?<!half )\ban? (?=hour|day|week|fortnight|month|year|decade)", "1 ", text)
+    return size > 0 and any(abs(size - each) <= slack for each in converted(list(_quantities(text)), units))
 
 
 def _quantities(text: str) -> Iterator[tuple[float, str]]:
@@ -136,7 +119,11 @@ def _quantities(text: str) -> Iterator[tuple[float, str]]:
 
 
 def _number_at(tokens: list[str], at: int) -> tuple[list[float], int]:
-    """The readings of the number that starts at a token, and where it ends."""
+    """The values that the number starting at `tokens[at]` can mean, and the position after it.
+
+    In "three hundred twenty", `total` is the 300 that a scale has completed and `part` is the 20. The next
+    word belongs to the number only if it is less than `room`, which keeps "twelve fifty" two numbers.
+    """
     figures = _readings(tokens[at])
     if figures and tokens[at + 1] not in _SCALES and tokens[at + 1 : at + 4] != ["and", "a", "half"]:
         return figures, at + 1
@@ -170,7 +157,7 @@ def _plain(token: str) -> int | None:
 
 
 def _readings(figure: str) -> list[float]:
-    """Either mark may be the decimal one. What is neither a decimal nor grouped is a list."""
+    """The values of a figure, whether "." or "," marks its decimals. "4,6,8" is read as a list."""
     if not figure[-1:].isdecimal():
         return []
     digits = re.sub("[ '’]", "", figure)

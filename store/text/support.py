@@ -15,6 +15,7 @@ from xm.schemas.values import normalized
 from xm.store.read.serialize import quoted
 from xm.store.text.dates import ISO_DATE, origins_in, states_date
 from xm.store.text.numbers import states_number
+from xm.store.text.units import names_currency
 from xm.store.text.wording import Source, is_foreign, words_of
 from xm.store.text.words import normal
 
@@ -32,13 +33,6 @@ _INSIDE = re.compile(
 # How a sentence may begin with a word that is neither the text's nor a name.
 _COMMON_OPENING = re.compile(r"(user|speaker|author|writer)(['’]s)?|[a-z]+(ed|ing|ly|[^aiosu]s)")
 _ASKS_FOR_A_CODE = re.compile(r"\b(iso|iata|abbreviat|(letter|country|currency|language|state) code)")
-_CURRENCIES = {
-    r"\$|dollar|buck": "usd cad aud nzd sgd hkd mxn",
-    "€|euro": "eur",
-    "£|pound|quid": "gbp",
-    "¥|yen|yuan|円|元": "jpy cny",
-    "₹|rupee": "inr",
-}
 
 
 def locate(text: str, quote: str) -> Span:
@@ -173,6 +167,4 @@ def _abbreviates(unstated: list[str], words: list[str], quote: str) -> bool:
         return True
     if len(unstated) > 1 or not 2 <= len(code := unstated[0]) <= 4:
         return False
-    return code in "".join(word[0] for word in words_of(quote)) or any(
-        re.search(sign, quote) and code in codes.split() for sign, codes in _CURRENCIES.items()
-    )
+    return code in "".join(word[0] for word in words_of(quote)) or names_currency(quote, code)

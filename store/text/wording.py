@@ -7,10 +7,10 @@ from itertools import takewhile
 from operator import eq
 
 from xm.store.text.numbers import states_number
+from xm.store.text.terms import stems
 from xm.store.text.words import content_words, normal
 
 _FIGURES = re.compile(r"\d+(?:[.,:/-]\d+)*")
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ied|ies|ed|es|[esy])$")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 _SHORT_FORMS = dict(
     re.findall(
@@ -54,7 +54,7 @@ class Source:
         # Words may be written as one, and umlauts spelled out.
         respelled = re.sub("[-'’]", "", self.text).translate(_UMLAUTS)
         self._words = {*words_of(text), *re.findall("[a-z]+", f"{self.text} {respelled}")}
-        self._stems = set(map(_stem, self._words))
+        self._stems = set(stems(list(self._words)))
 
     def has_word(self, word: str, *, exact: bool = False) -> bool:
         if word in self._words or f"{word}s" in self._words or _SHORT_FORMS.get(word) in self._words:
@@ -63,7 +63,7 @@ class Source:
             return word in self.text or any(_inflects(word, other, 3, 2) for other in self._words)
         if exact:
             return False
-        return _stem(word) in self._stems or any(_inflects(word, other, 5, 1) for other in self._words)
+        return stems([word])[0] in self._stems or any(_inflects(word, other, 5, 1) for other in self._words)
 
     def has_figures(self, value: str) -> bool:
         """Every number in the value, whatever its padding, grouping or clock."""
@@ -91,10 +91,6 @@ class Source:
         with suppress(ValueError):
             return len(figure) < 16 and states_number(self.text, float(figure.replace(",", "")))
         return False
-
-
-def _stem(word: str) -> str:
-    return re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word))
 
 
 def _inflects(word: str, other: str, shortest_stem: int, longest_ending: int) -> bool:

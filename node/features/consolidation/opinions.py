@@ -10,7 +10,8 @@ from xm.schemas.times import format_time
 from xm.store.journal.entity import Entity
 from xm.store.journal.index_keys import as_text
 from xm.store.search.documents import texts_in
-from xm.store.text.filler import NEGATIONS, NUMBER_WORDS
+from xm.store.text.filler import NEGATIONS
+from xm.store.text.numbers import NUMBER_WORDS
 from xm.store.text.sameness import statement_key
 from xm.store.text.support import Support
 from xm.store.text.words import is_stop_word
