@@ -10,9 +10,9 @@ from datetime import date, timedelta
 from functools import cached_property
 
 from xm.errors import InvalidInput
+from xm.schemas.messages import shown
 from xm.schemas.model import Field, Scalar
 from xm.schemas.values import normalized
-from xm.store.read.serialize import quoted
 from xm.store.text.dates import ISO_DATE, origins_in, states_date
 from xm.store.text.numbers import states_number
 from xm.store.text.units import names_currency
@@ -42,7 +42,7 @@ def locate(text: str, quote: str) -> Span:
     patterns = [r"\s+".join(map(re.escape, form.split())) for form in forms if form.split()]
     spans = [found.span() for each in patterns for found in re.finditer(each, text, re.IGNORECASE)]
     if not spans:
-        raise InvalidInput(f"the quote {quoted(quote)} is not in the text")
+        raise InvalidInput(f"the quote {shown(quote)} is not in the text")
     start, end = next((span for span in spans if not any(_INSIDE.match(text, at) for at in span)), spans[0])
     # Or "50" would be found in "1,500".
     while _INSIDE.match(text, start):
@@ -81,16 +81,17 @@ class Support:
     def bears_out(self, quote: str, spec: Field, value: Scalar, *, is_key: bool = False) -> bool:
         if spec.enum is not None or isinstance(value, bool):
             return True  # a choice among given values is a judgement, and needs only its quote
-        folded, field = normal(quote), normal(f"{spec.name} {spec.description or ''}")
+        folded = normal(quote)
         if not isinstance(value, str):
+            field = normal(f"{spec.name} {spec.description or ''}")
             return states_number(folded, value, field) or self._may_be_in_words(folded, str(value))
         if spec.type == "datetime":
             # It is stored in UTC, where it may be another day.
             day = date.fromisoformat(value[:10]).toordinal()
             days = range(max(day - 1, 1), min(day + 1, date.max.toordinal()) + 1)
-            return any(self._states_date(folded, date.fromordinal(each).isoformat(), field) for each in days)
+            return any(self._states_date(folded, date.fromordinal(each).isoformat(), spec) for each in days)
         if re.fullmatch(r"\d{4}-\d\d(-\d\d([T ][\d:.Z+-]+)?)?", value) and normal(value) not in folded:
-            return self._states_date(folded, f"{value}-01"[:10], field)
+            return self._states_date(folded, f"{value}-01"[:10], spec)
         is_phrase = len(value.split()) >= _PHRASE_WORDS or (" " not in value and _is_unspaced_phrase(value))
         if is_phrase and not is_key:
             return self.paraphrases(quote, value)
@@ -101,7 +102,7 @@ class Support:
         is_round = len(re.sub(r"\D", "", value).strip("0")) <= 2
         return self._is_lenient and self._is_foreign and is_round and not re.search(r"\d", quote)
 
-    def _states_date(self, quote: str, value: str, field: str = "") -> bool:
+    def _states_date(self, quote: str, value: str, spec: Field | None = None) -> bool:
         try:
             day = date.fromisoformat(value)
         except ValueError:
@@ -110,7 +111,9 @@ class Support:
             return verdict
         if self._is_foreign:
             return self._is_lenient and abs(day - self._today) <= timedelta(731)
-        return day in self._origins and re.search(r"today|written|default|otherwise", field) is not None
+        # The quote names no time. A description may ask for the day of writing in that case, in any words, so
+        # the second call decides.
+        return self._is_lenient and day in self._origins and bool(spec and spec.description)
 
     def _names_it(self, quote: Source, value: str, description: Source, *, is_key: bool) -> bool:
         if not (quote.has_figures(value) or self._may_be_in_words(quote.text, value)):

@@ -146,6 +146,14 @@ def test_a_code_that_a_description_asks_for_is_left_to_the_second_call():
     assert accepts("lives in Germany", "DE", description="An ISO code.", lenient=True)
 
 
+@pytest.mark.parametrize("description", ["If not stated, today.", "Sonst der Tag der Notiz.", "Never today."])
+def test_whether_a_description_asks_for_the_day_of_writing_is_left_to_the_second_call(description):
+    assert not accepts("Ines paid", "2025-06-11", "date", description)
+    assert accepts("Ines paid", "2025-06-11", "date", description, lenient=True)
+    assert not accepts("Ines paid", "2025-06-10", "date", description, lenient=True)
+    assert not accepts("Ines paid", "2025-06-11", "date", lenient=True)
+
+
 def test_a_relative_date_may_count_from_a_date_in_the_text():
     assert accepts("left yesterday", "2020-03-04", "date", before="Diary, March 5, 2020. We ")
     assert not accepts("left yesterday", "2020-03-04", "date")
