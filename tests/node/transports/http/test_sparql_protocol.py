@@ -76,6 +76,9 @@ def test_a_format_that_cannot_hold_the_answer_is_refused(client, path):
         ("a/one;q=0, */*", "b/two"),
         ("a/one; charset=utf-8; q=.2, b/two;q=0.15", "a/one"),
         ("c/three", None),
+        ("nonsense, b/two", "b/two"),
+        ("c/three, *; q=.2", "a/one"),
+        ('a/one;note="x;q=1";q=0, b/two;q=0.1', "b/two"),
     ],
 )
 def test_the_most_welcome_type_is_chosen(accept, chosen):
@@ -97,6 +100,7 @@ def test_what_the_endpoint_does_not_do_is_refused_by_name(client, path):
     for reply, cause in cases:
         assert (reply.status_code, cause in reply.json()["error"]["message"]) == (400, True), cause
     assert client.post(path, json={"query": NAMES}).status_code == 415
+    assert client.get(path, params={"query": NAMES}, headers={"accept": "*/*," * 2000}).status_code == 422
 
 
 def test_without_a_query_the_service_describes_itself(client, path, url):
