@@ -40,6 +40,10 @@ class ObjectType:
     key: tuple[str, ...]
     description: str | None = None
 
+    def needs(self, field: Field) -> bool:
+        """Whether every record has a value for the field."""
+        return field.required or field.name in self.key
+
 
 @dataclass(frozen=True)
 class Role:

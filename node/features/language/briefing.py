@@ -119,46 +119,28 @@ def abridged(values: Json, characters: int = _VALUE_CHARACTERS) -> Json:
     }
 
 
-def _present(data: Json) -> Json:
-    return {key: value for key, value in data.items() if value not in (None, False, (), {})}
+def _nonempty(**entries: object) -> Json:
+    return {key: value for key, value in entries.items() if value not in (None, False, (), {})}
 
 
 def schema_brief(schema: Schema) -> Json:
-    def field_brief(spec: Field) -> Json:
-        return _present(
-            {
-                "type": spec.type,
-                "required": spec.required and spec.default is None,
-                "one_of": spec.enum,
-                "description": spec.description,
-            }
-        )
+    """The schema for a prompt. It leaves out whatever would only say "none" or "no"."""
 
-    objects = {
-        name: _present(
-            {
-                "description": kind.description,
-                "key": kind.key,
-                "fields": {n: field_brief(f) for n, f in kind.fields.items()},
-            }
-        )
-        for name, kind in schema.objects.items()
-    }
-    relations = {
-        name: _present(
-            {
-                "description": relation.description,
-                "roles": {
-                    n: _present(
-                        {"type": r.type, "optional": r.on_delete == "nullify", "description": r.description}
-                    )
-                    for n, r in relation.roles.items()
-                },
-            }
-        )
-        for name, relation in schema.relations.items()
-    }
-    return _present({"description": schema.description, "objects": objects, "relations": relations})
+    def field_brief(spec: Field) -> Json:
+        required = spec.required and spec.default is None
+        return _nonempty(type=spec.type, required=required, one_of=spec.enum, description=spec.description)
+
+    def role_brief(role: Role) -> Json:
+        return _nonempty(type=role.type, optional=role.on_delete == "nullify", description=role.description)
+
+    objects, relations = {}, {}
+    for name, kind in schema.objects.items():
+        fields = {spec.name: field_brief(spec) for spec in kind.fields.values()}
+        objects[name] = _nonempty(description=kind.description, key=kind.key, fields=fields)
+    for name, relation in schema.relations.items():
+        roles = {role.name: role_brief(role) for role in relation.roles.values()}
+        relations[name] = _nonempty(description=relation.description, roles=roles)
+    return _nonempty(description=schema.description, objects=objects, relations=relations)
 
 
 def moment(microseconds: int, utc_offset: int = 0) -> datetime:

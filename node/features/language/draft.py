@@ -33,11 +33,7 @@ class Drafted:
 
     @property
     def missing(self) -> list[str]:
-        needed = [
-            name
-            for name, spec in self.kind.fields.items()
-            if (spec.required or name in self.kind.key) and spec.default is None
-        ]
+        needed = [n for n, spec in self.kind.fields.items() if self.kind.needs(spec) and spec.default is None]
         return [] if self.known else [name for name in needed if self.values.get(name) is None]
 
 
@@ -72,7 +68,7 @@ class Draft:
         self.judged = False
         self._today = today
         self._piece: Span = (0, len(text))
-        self._handles: dict[str, str] = {}
+        self._aliases: dict[str, str] = {}
         self._shown: set[str] = set()
         # Known records to which the model gave another's key, so that the rest may be the other's too.
         self._mistaken: set[str] = set()
@@ -87,39 +83,39 @@ class Draft:
 
     def introduce(self, knowledge: Knowledge) -> Json:
         """The known records and links for a prompt, with the latest from earlier pieces of the text."""
-        earlier = [handle for handle, record in self.records.items() if record.span][-MAX_KNOWN:]
+        earlier = [alias for alias, record in self.records.items() if record.span][-MAX_KNOWN:]
         for known in knowledge.records.values():
-            if known.id not in self._handles and known.type in self.schema.objects:
-                self._handles[known.id] = handle = f"k{len(self._handles) + 1}"
-                self.records[handle] = Drafted(self.schema.objects[known.type], known)
-        handles = dict.fromkeys(
-            [*(self._handles[id_] for id_ in knowledge.records if id_ in self._handles), *earlier]
+            if known.id not in self._aliases and known.type in self.schema.objects:
+                self._aliases[known.id] = alias = f"k{len(self._aliases) + 1}"
+                self.records[alias] = Drafted(self.schema.objects[known.type], known)
+        aliases = dict.fromkeys(
+            [*(self._aliases[id_] for id_ in knowledge.records if id_ in self._aliases), *earlier]
         )
-        self._shown |= handles.keys()
-        names = (name for handle in handles for name in _names_of(self.records[handle]))
+        self._shown |= aliases.keys()
+        names = (name for alias in aliases for name in _names_of(self.records[alias]))
         self._support = Support(self.text, self._today, " ".join(filter(self._mentions, names)))
         links = [
-            {"type": type_, "roles": {role: self._handles[end] for role, end in roles.items()}}
+            {"type": type_, "roles": {role: self._aliases[end] for role, end in roles.items()}}
             for type_, roles in knowledge.links
-            if all(end in self._handles for end in roles.values())
+            if all(end in self._aliases for end in roles.values())
         ]
         return {
-            "known_records": [self.brief(handle) for handle in handles],
+            "known_records": [self.brief(alias) for alias in aliases],
             "known_links": links,
             "first_new_id": f"n{self._next_new()}",
         }
 
     def _next_new(self) -> int:
         return 1 + max(
-            (int(handle[1:10]) for handle in self.records if handle[:1] == "n" and handle[1:].isdecimal()),
+            (int(alias[1:10]) for alias in self.records if alias[:1] == "n" and alias[1:].isdecimal()),
             default=0,
         )
 
-    def brief(self, handle: str) -> Json:
-        record = self.records[handle]
+    def brief(self, alias: str) -> Json:
+        record = self.records[alias]
         values = (record.known.values if record.known else {}) | record.values
         return {
-            "id": handle,
+            "id": alias,
             "type": record.kind.name,
             "values": abridged({k: v for k, v in values.items() if v is not None}),
         }
@@ -164,12 +160,12 @@ class Draft:
         has_figures = re.search(r"\d", name) is not None and self._source.has_figures(name)
         return has_figures or any(map(self._source.has_word, words_of(name)))
 
-    def _record(self, handle: str) -> Drafted:
-        if handle not in self._shown:
-            raise InvalidInput(f"no record has the id {quoted(handle)}")
-        if handle in self._mistaken:
-            raise InvalidInput(f"{quoted(handle)} was given the key of another record")
-        return self.records[handle]
+    def _record(self, alias: str) -> Drafted:
+        if alias not in self._shown:
+            raise InvalidInput(f"no record has the id {quoted(alias)}")
+        if alias in self._mistaken:
+            raise InvalidInput(f"{quoted(alias)} was given the key of another record")
+        return self.records[alias]
 
     def field_of(self, item: FieldItem) -> tuple[Drafted, Field, Span]:
         record = self._record(item.id)
@@ -202,16 +198,16 @@ class Draft:
             raise InvalidInput(f"the quote {quoted(item.quote)} does not state {quoted(value)}")
         record.values[spec.name], record.spans[spec.name] = value, span
 
-    def _retract(self, handle: str) -> None:
-        self._mistaken.add(handle)
-        record = self.records[handle]
+    def _retract(self, alias: str) -> None:
+        self._mistaken.add(alias)
+        record = self.records[alias]
         record.action = "keep"
         for name in [name for name, span in record.spans.items() if self.is_in_piece(span)]:
             del record.values[name], record.spans[name]
 
     def clear_value(self, item: FieldItem) -> None:
         record, spec, span = self.field_of(item)
-        if spec.required or spec.name in record.kind.key:
+        if record.kind.needs(spec):
             raise InvalidInput(f"{record.kind.name}.{spec.name} is required and cannot be cleared")
         # A new value in the same piece of text replaces the old one anyway.
         if not (spec.name in record.spans and self.is_in_piece(record.spans[spec.name])):
@@ -232,10 +228,9 @@ class Draft:
         ]:
             raise InvalidInput(f"{relation.name} needs a record for {', '.join(missing)}")
         link = DraftedLink(item.action, relation.name, roles, self.locate(item.quote))
-        # The last word on a link stands.
-        self.links = [each for each in self.links if (each.type, each.roles) != (link.type, link.roles)] + [
-            link
-        ]
+        # A later statement about the same link replaces an earlier one.
+        self.links = [each for each in self.links if (each.type, each.roles) != (link.type, link.roles)]
+        self.links.append(link)
 
     def add_unstored(self, item: Unstored) -> None:
         # The text's own words: the model's could be invented.
@@ -244,9 +239,9 @@ class Draft:
 
     def lacking(self) -> list[str]:
         return [
-            f"{handle} ({record.kind.name}) needs a value for {', '.join(record.missing)}"
-            for handle, record in self.records.items()
-            if record.missing and record.action != "delete" and handle in self._shown
+            f"{alias} ({record.kind.name}) needs a value for {', '.join(record.missing)}"
+            for alias, record in self.records.items()
+            if record.missing and record.action != "delete" and alias in self._shown
         ]
 
     def drop(self, what: str, reason: str, **facts: object) -> None:

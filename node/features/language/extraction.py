@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from datetime import datetime
+from functools import partial
 from typing import Literal
 
 from xm.node.features.language.briefing import Knowledge, schema_brief, time_brief
@@ -17,6 +18,8 @@ from xm.store.text.support import Span
 Mode = Literal["fast", "deep"]
 # What is stored that bears on a text.
 Recall = Callable[[str], Awaitable[Knowledge]]
+# One call of the model. It takes the stage's name, what the model is given, and the parts of its reply.
+_Ask = Callable[[str, Json, Parts], Awaitable[None]]
 
 PIECE_CHARACTERS = 6_000
 _SMALLEST_PIECE = 800
@@ -39,26 +42,38 @@ async def extract(
     calls: Calls, schema: Schema, text: str, written: datetime, mode: Mode, recall: Recall
 ) -> Draft:
     draft = Draft(schema, text, written.date())
+    draft.judged = mode == "deep" and calls.access.node.config.judge_model is not None
     context = {"schema": schema_brief(schema), "written_at": time_brief(written)}
+
+    async def ask(piece: str, stage: str, given: Json, parts: Parts) -> None:
+        instructions = prompt(__package__, "reading", *parts, *(["example"] if mode == "fast" else []))
+        payload, divisible = context | given | {"text": piece}, len(piece) > _SMALLEST_PIECE
+        lacking = draft.lacking if "values" in parts else list
+        draft.drop_rejected(
+            await gather(calls, stage, instructions, payload, parts, lacking=lacking, divisible=divisible)
+        )
 
     async def read(span: Span, size: int) -> None:
         for start, end in pieces(text, span, size):
+            piece = text[start:end]
             draft.turn_to((start, end))
             try:
-                await (_at_once if mode == "fast" else _in_stages)(
-                    calls, draft, context, text[start:end], recall
-                )
+                if mode == "fast":
+                    await _at_once(partial(ask, piece), draft, piece, recall)
+                else:
+                    await _in_stages(partial(ask, piece), draft, recall)
+                if draft.judged:
+                    await judge_values(calls, draft, context | {"text": piece})
             except CutOff:
                 await read((start, end), (end - start) * 2 // 3)
             else:
-                await confirm(calls, draft, context | {"text": text[start:end]})
+                await confirm(calls, draft, context | {"text": piece})
 
     await read((0, len(text)), PIECE_CHARACTERS)
     return draft
 
 
-async def _at_once(calls: Calls, draft: Draft, context: Json, text: str, recall: Recall) -> None:
-    payload = context | draft.introduce(await recall(text)) | {"text": text}
+async def _at_once(ask: _Ask, draft: Draft, text: str, recall: Recall) -> None:
     parts: Parts = {
         "records": (RecordItem, draft.add_record),
         "values": (ValueItem, draft.add_value),
@@ -66,39 +81,17 @@ async def _at_once(calls: Calls, draft: Draft, context: Json, text: str, recall:
         "links": (LinkItem, draft.add_link),
         "unstored": (Unstored, draft.add_unstored),
     }
-    instructions = prompt(
-        __package__, "reading", "records", "values", "cleared", "links", "unstored", "example"
-    )
-    divisible = len(text) > _SMALLEST_PIECE
-    draft.drop_rejected(
-        await gather(
-            calls, "extract", instructions, payload, parts, lacking=draft.lacking, divisible=divisible
-        )
-    )
+    await ask("extract", draft.introduce(await recall(text)), parts)
 
 
-async def _in_stages(calls: Calls, draft: Draft, context: Json, text: str, recall: Recall) -> None:
-    async def stage(name: str, given: Json, parts: Parts, lacking: Callable[[], list[str]] = list) -> None:
-        payload, divisible = context | given | {"text": text}, len(text) > _SMALLEST_PIECE
-        draft.drop_rejected(
-            await gather(
-                calls,
-                name,
-                prompt(__package__, "reading", *parts),
-                payload,
-                parts,
-                lacking=lacking,
-                divisible=divisible,
-            )
-        )
-
+async def _in_stages(ask: _Ask, draft: Draft, recall: Recall) -> None:
     mentions: list[Json] = []
 
     def add_mention(item: Mention) -> None:
         draft.locate(item.quote)
         mentions.append({"type": draft.kind_named(item.type).name, "quote": item.quote})
 
-    await stage("find", {}, {"mentions": (Mention, add_mention), "unstored": (Unstored, draft.add_unstored)})
+    await ask("find", {}, {"mentions": (Mention, add_mention), "unstored": (Unstored, draft.add_unstored)})
     if not mentions:
         return
     known = draft.introduce(await recall("\n".join(mention["quote"] for mention in mentions)))
@@ -108,7 +101,7 @@ async def _in_stages(calls: Calls, draft: Draft, context: Json, text: str, recal
         draft.add_record(item)
         found[item.id] = item.quote
 
-    await stage("resolve", known | {"mentions": mentions}, {"records": (RecordItem, add_record)})
+    await ask("resolve", known | {"mentions": mentions}, {"records": (RecordItem, add_record)})
     if not found:
         return
     stated: list[Json] = []
@@ -123,20 +116,10 @@ async def _in_stages(calls: Calls, draft: Draft, context: Json, text: str, recal
             for id_, quote in found.items()
         ]
 
-    await stage(
-        "fields",
-        {"records": records()},
-        {"stated": (FieldItem, add_stated), "cleared": (FieldItem, draft.clear_value)},
-    )
-    draft.judged = calls.access.node.config.judge_model is not None
+    parts: Parts = {"stated": (FieldItem, add_stated), "cleared": (FieldItem, draft.clear_value)}
+    await ask("fields", {"records": records()}, parts)
     if stated:
-        await stage(
-            "values",
-            {"records": records(), "stated": stated},
-            {"values": (ValueItem, draft.add_value)},
-            draft.lacking,
-        )
+        parts = {"values": (ValueItem, draft.add_value)}
+        await ask("values", {"records": records(), "stated": stated}, parts)
     if draft.schema.relations:
-        await stage("links", known | {"records": records()}, {"links": (LinkItem, draft.add_link)})
-    if draft.judged:
-        await judge_values(calls, draft, context | {"text": text})
+        await ask("links", known | {"records": records()}, {"links": (LinkItem, draft.add_link)})
