@@ -129,40 +129,24 @@ def transitions_of(view: View, entity: Entity) -> Iterator[Transition]:
     for _, entry, action, before, after in events_of(view, entity):
         if entry.undone or action == "created" or (view.as_of is not None and entry.at > view.as_of):
             continue
+        earlier = replace(entity, fields=before)
         if entity.is_link:
-            link = link_json(view, replace(entity, fields=before))
-            ends = [
-                end
-                for end in (link.get("roles") or {"": link["source"], " ": link["target"]}).values()
-                if end
-            ]
-            if action == "deleted" and ends:
-                labels = [end["label"] for end in ends]
-                facts = {
-                    "change": "unlinked",
-                    "field": link["type"],
-                    "from": ", ".join(labels[1:]),
-                    "to": None,
-                }
-                yield Transition(
-                    ends[0]["id"], entry.at, facts, [labels[0], link["type"], "no longer", *labels[1:]]
-                )
+            link = link_json(view, earlier)
+            ends = link["roles"].values() if link.get("roles") else (link["source"], link["target"])
+            if action == "deleted" and (ends := list(filter(None, ends))):
+                first, *rest = (end["label"] for end in ends)
+                facts = {"change": "unlinked", "field": link["type"], "from": ", ".join(rest), "to": None}
+                yield Transition(ends[0]["id"], entry.at, facts, [first, link["type"], "no longer", *rest])
             continue
-        name = label(view, replace(entity, fields=before))
+        name = label(view, earlier)
         if action == "deleted":
             facts = {"change": "deleted", "field": None, "from": name, "to": None}
             yield Transition(entity.id, entry.at, facts, [name, "deleted", *texts_in(before)])
             continue
         for field, change in field_diff(view, entity.type, before, after).items():
             if change["from"] is not None:
-                words = [
-                    name,
-                    field,
-                    "changed from",
-                    *texts_in(change["from"]),
-                    "to",
-                    *(texts_in(change["to"]) or ["nothing"]),
-                ]
+                old, new = texts_in(change["from"]), texts_in(change["to"]) or ["nothing"]
+                words = [name, field, "changed from", *old, "to", *new]
                 yield Transition(entity.id, entry.at, {"change": "updated", "field": field, **change}, words)
 
 

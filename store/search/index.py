@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from xm.store.journal.database import transaction
@@ -44,8 +45,7 @@ class Index:
         self._build, self._seq, self.size = build, -1, 1
         self._facts = np.zeros((len(FACTS), 1), np.int64)
         self.live: Flags = np.zeros(1, np.bool_)
-        self._cached: dict[str, tuple[Slots, Floats]] = {}
-        self._cached_size = 0
+        self._cached = LRUCache[str, tuple[Slots, Floats]](_CACHED_POSTINGS, lambda found: len(found[0]))
         self.forget_vectors()
         self._derive(relink=True)
 
@@ -112,24 +112,22 @@ class Index:
 
     def _patch_cache(self, first: int, count: int) -> None:
         """A name that is in most questions is also in most writes, so its postings must outlive them."""
-        if count > _PATCHED_AT_MOST:
-            self._cached, self._cached_size = {}, 0
+        if count > _PATCHED_AT_MOST or not self._cached:
+            self._cached.clear()
+            return
         additions: dict[str, list[tuple[int, int]]] = {}
-        for slot, terms in (
-            self.file.db.execute("SELECT slot, terms FROM bodies WHERE slot >= ?", (first,))
-            if self._cached
-            else ()
-        ):
+        for slot, terms in self.file.db.execute("SELECT slot, terms FROM bodies WHERE slot >= ?", (first,)):
             for term, times in Counter(terms.split()).items():
                 if term in self._cached:
                     additions.setdefault(term, []).append((slot, times))
         for term, pairs in additions.items():
-            self._cached_size += len(pairs)
-            (slots, counts), (new_slots, new_counts) = self._cached[term], zip(*pairs, strict=True)
-            self._cached[term] = (
-                np.append(slots, new_slots),
-                np.append(counts, np.array(new_counts, np.float32)),
-            )
+            if old := self._cached.pop(term, None):
+                slots, counts = zip(*pairs, strict=True)
+                self._cache(term, np.append(old[0], slots), np.append(old[1], np.array(counts, np.float32)))
+
+    def _cache(self, term: str, slots: Slots, counts: Floats) -> None:
+        if _CACHED_FROM <= len(slots) <= _CACHED_POSTINGS:
+            self._cached[term] = slots, counts
 
     def _derive(self, *, relink: bool) -> None:
         """What does not depend on the question."""
@@ -139,10 +137,8 @@ class Index:
             order = members[np.lexsort((self.column("entity")[members], sessions[members]))]
             adjacent = sessions[order[1:]] == sessions[order[:-1]]
             before, after = np.zeros(self.size, np.intp), np.zeros(self.size, np.intp)
-            before[order[1:][adjacent]], after[order[:-1][adjacent]] = (
-                order[:-1][adjacent],
-                order[1:][adjacent],
-            )
+            earlier, later = order[:-1][adjacent], order[1:][adjacent]
+            before[later], after[earlier] = earlier, later
             self.near: tuple[Slots, ...] = (
                 (before, before[before], after, after[after]) if adjacent.any() else ()
             )
@@ -175,9 +171,7 @@ class Index:
 
     def postings(self, term: str) -> tuple[Slots, Floats]:
         """The live documents that hold a term, and how often."""
-        slots, counts = self._cached.pop(term) if term in self._cached else self._read_postings(term)
-        if len(slots) >= _CACHED_FROM:
-            self._cached[term] = slots, counts
+        slots, counts = self._cached.get(term) or self._read_postings(term)
         if self.count == self.size - 1:
             return slots, counts
         live = self.live[slots]
@@ -190,11 +184,9 @@ class Index:
         occurrences = np.fromstring(text, np.intp, sep=",")
         # A worker may have added documents that are not loaded yet.
         slots, counts = np.unique(occurrences[occurrences < self.size], return_counts=True)
-        if len(slots) >= _CACHED_FROM:
-            self._cached_size += len(slots)
-            while self._cached and self._cached_size > _CACHED_POSTINGS:
-                self._cached_size -= len(self._cached.pop(next(iter(self._cached)))[0])
-        return slots, counts.astype(np.float32)
+        found = slots, counts.astype(np.float32)
+        self._cache(term, *found)
+        return found
 
     def slots_of(self, entity_n: int) -> list[int]:
         rows = self.file.db.execute(

@@ -90,7 +90,7 @@ class IndexFile:
     def position(self) -> tuple[str, int, int]:
         """The id of this build of the file, the last batch in it, and how many slots are gone."""
         rows = self.db.execute("SELECT build, seq, gone FROM position").fetchall()
-        return (rows[0][0], rows[0][1], rows[0][2]) if rows else (new_id(), -1, 0)
+        return rows[0] if rows else (new_id(), -1, 0)
 
     def catch_up(self, view: View) -> None:
         """Another process may be at it; then wait for it, but stay cancellable."""
@@ -116,12 +116,9 @@ class IndexFile:
             return
         (slots,) = db.execute("SELECT coalesce(max(slot), 0) FROM documents").fetchone()
         if gone > slots - gone + _SPARE_SLOTS:
-            for statement in (
-                "DELETE FROM documents",
-                "DELETE FROM bodies",
-                "INSERT INTO words (words) VALUES ('delete-all')",
-            ):
-                db.execute(statement)
+            db.execute("DELETE FROM documents")
+            db.execute("DELETE FROM bodies")
+            db.execute("INSERT INTO words (words) VALUES ('delete-all')")
             build, known, gone = new_id(), -1, 0
         # Apart from the additions: a removal in between would make FTS5 write a segment for each.
         links: dict[int, Entity] = {}
@@ -136,7 +133,7 @@ class IndexFile:
         gone += sum(self._retire(link, seq) for link in links.values())
         for entity in chain(links.values(), view.changed_since(known)):
             for document in self._documents(view, entity):
-                self._add(entity, document, _standing(view, entity))
+                self._add(entity, document, _ranking_facts(view, entity))
         if known < 0 or slots == 0:
             db.execute("INSERT INTO words (words) VALUES ('optimize')")  # one segment is quicker to look up
         db.execute("INSERT OR REPLACE INTO position VALUES (1, ?, ?, ?)", (build, seq, gone))
@@ -148,10 +145,10 @@ class IndexFile:
         )
         return self.db.execute(f"UPDATE documents SET gone = ? WHERE {live}", (seq, entity.n)).rowcount
 
-    def _add(self, entity: Entity, document: Document, standing: tuple[int, ...]) -> None:
+    def _add(self, entity: Entity, document: Document, ranking: tuple[int, ...]) -> None:
         session = 0 if document.session is None else digest_of(document.session)
         pool, digest = POOLS.index(document.pool), digest_of(document.text)
-        facts = _pack_facts(entity.n, pool, document.at, session, document.length, digest, *standing)
+        facts = _pack_facts(entity.n, pool, document.at, session, document.length, digest, *ranking)
         slot = self.db.execute("INSERT INTO documents VALUES (NULL, ?, ?, 0)", (entity.n, facts)).lastrowid
         self.db.execute(
             "INSERT INTO bodies VALUES (?, ?, ?, ?, ?)",
@@ -160,7 +157,7 @@ class IndexFile:
         self.db.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (slot, document.terms))
 
 
-def _standing(view: View, entity: Entity) -> tuple[int, ...]:
+def _ranking_facts(view: View, entity: Entity) -> tuple[int, ...]:
     """Its memory type (0 for none), last use, trust in thousandths, and whether it is archived."""
     memory_type = (None, *MEMORY_TYPES).index(entity.memory_type)
     return memory_type, last_used(entity), round(1000 * trust(entity)), bool(archived(entity, view.as_of))

@@ -51,13 +51,10 @@ class VectorFile:
         except sqlite3.DatabaseError as error:
             if not is_damage(error):
                 raise
-            self._delete()
+            self._space.pool.close()
+            remove_database(self._path)
             with self._space.pool.borrow(self._path, _connect) as db:
                 work(db)
-
-    def _delete(self) -> None:
-        self._space.pool.close()
-        remove_database(self._path)
 
     def expect(self, index: Index, size: int) -> bool:
         """Whether the index's vectors have this size. If not, another model took the name, and they go."""
