@@ -8,7 +8,7 @@ from harness import items, medians, new_node, report, timed, without_embedder
 from pyoxigraph import RdfFormat, Store
 
 import xm
-from xm.store.rdf.mapping import PREFIXES
+from xm.schemas.vocabulary import PREFIXES
 
 QUERIES = {
     "a sum over one team in twenty": 'SELECT (SUM(?n) AS ?sum) { ?s xm:team "team 3"; xm:size ?n }',

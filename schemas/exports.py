@@ -10,7 +10,7 @@ from urllib.parse import quote
 from xm.schemas.document import given, relation_document
 from xm.schemas.model import Field, ObjectType, Relation, Role, Scalar, Schema, ValueType
 from xm.schemas.values import as_text
-from xm.schemas.vocabulary import DATATYPES, NAMESPACE, XSD, term_iri
+from xm.schemas.vocabulary import DATATYPES, NAMESPACE, PREFIXES, XSD, term_iri
 
 _JSON_TYPES: dict[ValueType, dict[str, str]] = {
     "str": {"type": "string"},
@@ -20,12 +20,7 @@ _JSON_TYPES: dict[ValueType, dict[str, str]] = {
     "date": {"type": "string", "format": "date"},
     "datetime": {"type": "string", "format": "date-time"},
 }
-_PREFIXES = f"""\
-@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
-@prefix sh: <http://www.w3.org/ns/shacl#> .
-@prefix xm: <{NAMESPACE}> .
-@prefix xsd: <{XSD}> .
-"""
+_SHACL_PREFIXES = {"rdfs": PREFIXES["rdfs"], "sh": "http://www.w3.org/ns/shacl#", "xm": NAMESPACE, "xsd": XSD}
 
 
 def to_json_schema(schema: Schema) -> dict[str, Any]:
@@ -43,7 +38,7 @@ def to_json_schema(schema: Schema) -> dict[str, Any]:
 
 def to_shacl(schema: Schema) -> str:
     """Turtle, with one node shape for each object type and relation."""
-    shapes = [_PREFIXES]
+    shapes = ["".join(f"@prefix {name}: <{iri}> .\n" for name, iri in _SHACL_PREFIXES.items())]
     for name, object_type in schema.objects.items():
         fields = [_field_shape(field, object_type) for field in object_type.fields.values()]
         shapes.append(_node_shape(name, object_type.description, fields))
@@ -51,10 +46,6 @@ def to_shacl(schema: Schema) -> str:
         roles = [_role_shape(role) for role in relation.roles.values()]
         shapes.append(_node_shape(name, relation.description, roles))
     return "\n".join(shapes)
-
-
-def _is_always_present(field: Field, owner: ObjectType) -> bool:
-    return field.required or field.name in owner.key
 
 
 def _pointer(name: str) -> str:
@@ -80,7 +71,7 @@ def _field_schema(field: Field) -> dict[str, Any]:
 
 def _object_schema(owner: ObjectType) -> dict[str, Any]:
     properties = {name: _field_schema(field) for name, field in owner.fields.items()}
-    required = [name for name, field in owner.fields.items() if _is_always_present(field, owner)]
+    required = [name for name, field in owner.fields.items() if owner.needs(field)]
     return _closed_object(owner.description, properties, required) | {"x-primary-key": list(owner.key)}
 
 
@@ -122,7 +113,7 @@ def _property_shape(member: Field | Role, required: bool) -> dict[str, str | Non
 
 def _field_shape(field: Field, owner: ObjectType) -> dict[str, str | None]:
     members = " ".join(_literal(member, field.type) for member in field.enum or ())
-    return _property_shape(field, _is_always_present(field, owner)) | {
+    return _property_shape(field, owner.needs(field)) | {
         "datatype": _datatype(field.type),
         "in": f"( {members} )" if members else None,
         "defaultValue": None if field.default is None else _literal(field.default, field.type),

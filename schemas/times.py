@@ -74,13 +74,13 @@ def format_time(microseconds: int) -> str:
 
 def parse_duration(text: str) -> float:
     """Seconds, from text such as 90m or 1h30m. A bare number is seconds."""
-    spelled = text.strip()
-    if len(spelled) > _MAX_LENGTH:
+    cleaned = text.strip()
+    if len(cleaned) > _MAX_LENGTH:
         raise _not_a_duration(text)
-    if re.fullmatch(_AMOUNT, spelled):
-        spelled += "s"
-    terms = _TERM.findall(spelled)
-    if not terms or _TERM.sub("", spelled) or any(unit.lower() not in SECONDS_IN for _, unit in terms):
+    if re.fullmatch(_AMOUNT, cleaned):
+        cleaned += "s"
+    terms = _TERM.findall(cleaned)
+    if not terms or _TERM.sub("", cleaned) or any(unit.lower() not in SECONDS_IN for _, unit in terms):
         raise _not_a_duration(text)
     if any(unit == "M" for _, unit in terms):
         raise InvalidInput(f"{shown(text)} is ambiguous; write m for minutes, or give months in days, as 30d")
@@ -103,12 +103,12 @@ def _parse(text: str) -> datetime:
     if len(text) > _MAX_LENGTH:
         raise _not_a_date(text)
     try:
-        return datetime.fromisoformat(text) if _ISO.fullmatch(text) else _parse_spelled(text)
+        return datetime.fromisoformat(text) if _ISO.fullmatch(text) else _parse_free_form(text)
     except (ValueError, ArithmeticError):
         raise _not_a_date(text) from None
 
 
-def _parse_spelled(text: str) -> datetime:
+def _parse_free_form(text: str) -> datetime:
     from dateutil.parser import parse  # slow to import, and most input is ISO 8601
 
     def zone(name: str | None, offset: int | None) -> timezone:
@@ -118,18 +118,18 @@ def _parse_spelled(text: str) -> datetime:
             )
         return timezone(timedelta(seconds=offset or 0))
 
-    spelled = _CAPITALS.sub(lambda found: found[0].upper(), " ".join(text.split()))
-    spelled = _EAST_ASIAN_DATE.sub(r"\1-\2-\3 ", spelled)
-    spelled = _DOTTED_CLOCK.sub(r"\1:\2", _AROUND_OFFSET.sub("", spelled))
-    if _MISREAD.search(spelled):
+    cleaned = _CAPITALS.sub(lambda found: found[0].upper(), " ".join(text.split()))
+    cleaned = _EAST_ASIAN_DATE.sub(r"\1-\2-\3 ", cleaned)
+    cleaned = _DOTTED_CLOCK.sub(r"\1:\2", _AROUND_OFFSET.sub("", cleaned))
+    if _MISREAD.search(cleaned):
         raise _not_a_date(text)
-    moment, other = (parse(spelled, default=default, tzinfos=zone) for default in _DEFAULTS)
-    if moment != other or f"{moment.year:04}" not in spelled:
+    moment, other = (parse(cleaned, default=default, tzinfos=zone) for default in _DEFAULTS)
+    if moment != other or f"{moment.year:04}" not in cleaned:
         raise InvalidInput(
             f"{shown(text)} is an incomplete date; give the day, month and four-digit year, as in 2024-03-01"
         )
-    if not _YEAR_FIRST.search(spelled):
-        other = parse(spelled, default=_DEFAULTS[0], tzinfos=zone, dayfirst=True)
+    if not _YEAR_FIRST.search(cleaned):
+        other = parse(cleaned, default=_DEFAULTS[0], tzinfos=zone, dayfirst=True)
         if moment != other:
             raise InvalidInput(
                 f"{shown(text)} is ambiguous, as the day or the month may come first; "

@@ -7,6 +7,16 @@ from xm.schemas.model import ValueType
 
 NAMESPACE = "https://xm.dev/ns/v1#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
+PREFIXES = {
+    "xm": NAMESPACE,
+    "xmh": "https://xm.dev/ns/history/v1#",
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "xsd": XSD,
+    "prov": "http://www.w3.org/ns/prov#",
+    "dcterms": "http://purl.org/dc/terms/",
+    "skos": "http://www.w3.org/2004/02/skos/core#",
+}
 
 DATATYPES: dict[ValueType, str] = {
     "str": XSD + "string",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import IO, cast
 
 from xm.errors import InvalidInput, NotFound
+from xm.schemas.vocabulary import PREFIXES
 from xm.store.exchange import formats, jsonl, tables
 from xm.store.journal.entity import Entity
 from xm.store.read.scope import Scope
@@ -68,7 +69,7 @@ class Export:
         # Only here: the daemon otherwise leaves Oxigraph to its workers.
         from pyoxigraph import Quad, RdfFormat, serialize
 
-        from xm.store.rdf.mapping import PREFIXES, current_triples
+        from xm.store.rdf.mapping import current_triples
 
         entities = self._scan(view, RECORDS, LINKS)
         quads = (Quad(*triple) for entity in entities for triple in current_triples(view, entity))

@@ -24,7 +24,7 @@ RDF = {"turtle": "ttl", "ntriples": "nt", "nquads": "nq", "trig": "trig", "jsonl
 TABLES = ("csv", "tsv")
 HEAD_CHARACTERS = 65_536
 
-_SPELLINGS = {
+_ALIASES = {
     **{name.replace("-", ""): name for name in TITLES},
     **{extension: name for name, extension in RDF.items()},
     "rdf": "turtle",
@@ -46,14 +46,14 @@ _JSON_KEY = re.compile(r'"([@\w]{1,20})"\s*:')
 
 
 def named(spelling: str) -> str:
-    if (name := _SPELLINGS.get(re.sub(r"[-_ .]", "", spelling.lower()))) is None:
+    if (name := _ALIASES.get(re.sub(r"[-_ .]", "", spelling.lower()))) is None:
         raise InvalidInput(f"no format {quoted(spelling)}; there are {', '.join(TITLES)}")
     return name
 
 
 def by_extension(filename: str | None) -> str | None:
     stem, _, extension = (filename or "").lower().rpartition(".")
-    return _SPELLINGS.get(extension) if stem else None
+    return _ALIASES.get(extension) if stem else None
 
 
 def recognised(filename: str | None, head: str, *, typed: bool) -> str:

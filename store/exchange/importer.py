@@ -12,7 +12,7 @@ from xm.schemas import xmd
 from xm.schemas.document import scrubbed
 from xm.schemas.plan import Plan
 from xm.store.exchange import formats, jsonl, memories, rdf, tables
-from xm.store.exchange.items import Item, Record, Reference, SchemaText, Scrub, Session, Source
+from xm.store.exchange.items import Item, SchemaText, Scrub, Source
 from xm.store.exchange.loader import Loader
 from xm.store.migrate.migration import migrate
 from xm.store.read.serialize import Json
@@ -66,16 +66,10 @@ class Import:
             tx.batch.gathers, item = True, None
             try:
                 for item in _READERS[self.format](source):
-                    if isinstance(item, Record):
-                        loader.record(item)
-                    elif isinstance(item, SchemaText):
+                    if isinstance(item, SchemaText):
                         self._adopt(tx, item)
-                    elif isinstance(item, Reference):
-                        loader.reference(item)
-                    elif isinstance(item, Session):
-                        loader.session(item)
                     else:
-                        loader.tie(item)
+                        loader.add(item)
                     step()
             except XmError as error:
                 raise source.placed(error, title) from None

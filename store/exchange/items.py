@@ -38,7 +38,7 @@ class Record:
 
 
 @dataclass(slots=True)
-class Tie:
+class Link:
     """A link or relation. `roles` holds identities."""
 
     type: str
@@ -72,7 +72,7 @@ class SchemaText:
     strict: bool
 
 
-Item = Record | Tie | Reference | Session | SchemaText
+Item = Record | Link | Reference | Session | SchemaText
 
 
 class Scrub(Protocol):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from xm.errors import InvalidInput
 from xm.schemas import xmd
 from xm.schemas.times import format_time, parse_time
-from xm.store.exchange.items import Item, Record, Reference, SchemaText, Session, Source, Tie
+from xm.store.exchange.items import Item, Link, Record, Reference, SchemaText, Session, Source
 from xm.store.journal.entity import Entity, Fields, encode
 from xm.store.journal.ids import ID
 from xm.store.journal.marks import MEMORY_TYPES, VOTES, archived
@@ -128,9 +128,9 @@ def _item(line: Json) -> Item:
         if not type_ or not roles:
             raise InvalidInput("a link needs 'type' as text and 'roles' as an object")
         ends = {role: id_ for role in roles if (id_ := _id(roles, role))}
-        return Tie(type_, ends, _id(line, "id"), time_in(line, "at"), bool(_get(line, "derived", bool)))
+        return Link(type_, ends, _id(line, "id"), time_in(line, "at"), bool(_get(line, "derived", bool)))
     if kind == "reference":
-        id_, node = _id(line, "id"), _spelled(line, "node", _NODE_ID, "a node id")
+        id_, node = _id(line, "id"), _matching(line, "node", _NODE_ID, "a node id")
         if not id_ or not node:
             raise InvalidInput("a reference needs the 'id' of a record and the id of its 'node'")
         return Reference(id_, node, time_in(line, "at"))
@@ -176,14 +176,14 @@ def short_text(line: Json, key: str, most: int = 256) -> str | None:
     return text or None
 
 
-def _spelled(line: Json, key: str, pattern: re.Pattern[str], what: str) -> str | None:
+def _matching(line: Json, key: str, pattern: re.Pattern[str], what: str) -> str | None:
     if (text := line.get(key)) is not None and not (isinstance(text, str) and pattern.fullmatch(text)):
         raise InvalidInput(f"{quoted(key)} must be {what}")
     return text
 
 
 def _id(line: Json, key: str) -> str | None:
-    return _spelled(line, key, ID, "an id of 24 hex digits; other ids belong in 'properties'")
+    return _matching(line, key, ID, "an id of 24 hex digits; other ids belong in 'properties'")
 
 
 def _memory_type(line: Json, key: str) -> str | None:
@@ -196,7 +196,7 @@ def _memory_type(line: Json, key: str) -> str | None:
 def _archived(line: Json, key: str) -> Fields | None:
     if (mark := _get(line, key, dict)) is None:
         return None
-    reason = _spelled(mark, "reason", _REASON, "one word") or "archived"
+    reason = _matching(mark, "reason", _REASON, "one word") or "archived"
     return {"reason": reason, "at": time_in(mark, "at"), "by": _id(mark, "by")}
 
 
@@ -212,7 +212,7 @@ _READERS: dict[str, Any] = {
     "id": _id,
     "session": short_text,
     "memory_type": _memory_type,
-    "origin": lambda line, key: _spelled(line, key, _NODE_ID, "a node id"),
+    "origin": lambda line, key: _matching(line, key, _NODE_ID, "a node id"),
     "derived": lambda line, key: bool(_get(line, key, bool)),
     "archived": _archived,
     "feedback": _feedback,

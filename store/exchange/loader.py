@@ -6,12 +6,12 @@ from functools import lru_cache, partial
 
 from xm.errors import Conflict, Denied, InvalidInput, NotFound
 from xm.store.exchange.identities import Identities
-from xm.store.exchange.items import Record, Reference, Session, Tie
+from xm.store.exchange.items import Link, Record, Reference, Session
 from xm.store.journal.catalog import declared
 from xm.store.journal.database import Connection
 from xm.store.journal.entity import TEXT_TYPE, Entity, Fields, encode, same_value
 from xm.store.read.serialize import field_diff, quoted
-from xm.store.write.changes import Link
+from xm.store.write import changes
 from xm.store.write.link_edits import connect, ends_of, same_link
 from xm.store.write.record_edits import by_stated_key, new_fields, record_type, restate, typed
 from xm.store.write.references import refer
@@ -19,6 +19,7 @@ from xm.store.write.transaction import Transaction
 from xm.store.write.validation import check_size
 
 _MOST_NOTICES = 40
+_NEWER_HERE = "what was changed or deleted here after the file's time was left as it is"
 
 
 class Loader:
@@ -42,20 +43,29 @@ class Loader:
         record, gone = self._ids.find(identity)
         return gone or (record is not None and record.live)
 
-    def record(self, item: Record) -> None:
-        self.records[self._record(item)] += 1
+    def add(self, item: Record | Link | Reference | Session) -> None:
+        if isinstance(item, Record):
+            self.records[self._record(item)] += 1
+        elif isinstance(item, Link):
+            self.links[self._link(item)] += 1
+        elif isinstance(item, Reference):
+            self._reference(item)
+        else:
+            self._session(item)
         self._tx.effects.clear()
 
+    def _time_of(self, item: Record | Link | Reference) -> int:
+        return self._batch.at if item.at is None else self._tx.check_time(item.at)
+
     def _record(self, item: Record) -> str:
-        tx = self._tx
-        at = self._batch.at if item.at is None else tx.check_time(item.at)
+        tx, at = self._tx, self._time_of(item)
         stored, gone = self._ids.find(item.identity) if item.identity else (None, False)
         if gone:
             return self._skipped("what was purged was not brought back")
         if stored and stored.kind != item.kind:
             raise Conflict(f"the id {item.identity} is that of a stored {stored.kind}")
         if item.kind != "record":
-            return self._unchanging(item, stored, at)
+            return self._text(item, stored, at)
         type_id = stored.type if stored and item.untyped else self._type_id(item.type)
         if stored and stored.type != type_id:
             type_id = stored.type
@@ -88,7 +98,7 @@ class Loader:
                 self.notice(f"{quoted(name)} was not kept, since {quoted(item.type)} has no such field")
         return values
 
-    def _unchanging(self, item: Record, stored: Entity | None, at: int) -> str:
+    def _text(self, item: Record, stored: Entity | None, at: int) -> str:
         tx = self._tx
         if not tx.view.scope.whole:
             raise Denied("capability sees only part of the space, so it cannot import a text")
@@ -99,7 +109,7 @@ class Loader:
         if stored and stored.live:
             return "unchanged"
         if stored and self._is_newer(stored, at):
-            return self._skipped("what was changed or deleted here after the file's time was left as it is")
+            return self._skipped(_NEWER_HERE)
         tx.require("create")
         if stored:
             self._batch.append(stored, "create", at, item.values)
@@ -143,7 +153,7 @@ class Loader:
             return "unchanged"
         true_at = at if item.updated_at is None else max(at, tx.check_time(item.updated_at))
         if self._is_newer(stored, true_at):
-            return self._skipped("what was changed or deleted here after the file's time was left as it is")
+            return self._skipped(_NEWER_HERE)
         if stored.live:
             restate(tx, stored, changed, true_at, memory_type)
             return "updated"
@@ -156,13 +166,8 @@ class Loader:
         times = [entry.at for entry in self._tx.view.entries(entity) if entry.stands]
         return bool(times) and max(*times, entity.marks.get("updated_at", at)) > at
 
-    def tie(self, item: Tie) -> None:
-        self.links[self._tie(item)] += 1
-        self._tx.effects.clear()
-
-    def _tie(self, item: Tie) -> str:
-        tx = self._tx
-        at = self._batch.at if item.at is None else tx.check_time(item.at)
+    def _link(self, item: Link) -> str:
+        tx, at = self._tx, self._time_of(item)
         ends = {role: self._ids.find(identity) for role, identity in item.roles.items()}
         for role, (record, gone) in ends.items():
             if record is None and not gone:
@@ -170,13 +175,13 @@ class Loader:
         live = {role: record.id for role, (record, _) in ends.items() if record and record.live}
         if len(live) < len(ends):
             return self._skipped("links to deleted or purged records were left out")
-        kind, type_id, records = ends_of(tx, Link(type=item.type, roles=dict(live)))
+        kind, type_id, records = ends_of(tx, changes.Link(type=item.type, roles=dict(live)))
         tx.require("create")
         stored = same_link(tx, kind, type_id, {role: record.id for role, record in records.items()})
         if stored and stored.live:
             return "unchanged"
         if stored and self._is_newer(stored, at):
-            return self._skipped("what was changed or deleted here after the file's time was left as it is")
+            return self._skipped(_NEWER_HERE)
         id_ = item.identity if self._ids.trusted else None
         if id_ and self._batch.taken([id_]):
             id_ = None
@@ -184,14 +189,14 @@ class Loader:
         self._batch.flush()
         return "created"
 
-    def reference(self, item: Reference) -> None:
+    def _reference(self, item: Reference) -> None:
         """Where the record itself is stored, links lead to that."""
         stored, gone = self._ids.find(item.id)
-        at = self._batch.at if item.at is None else self._tx.check_time(item.at)
+        at = self._time_of(item)
         if not gone and (stored is None or (stored.kind == "reference" and not self._is_newer(stored, at))):
             refer(self._tx, item.node, item.id, at)
 
-    def session(self, item: Session) -> None:
+    def _session(self, item: Session) -> None:
         self._tx.require("create")
         db, by = self._batch.db, self._batch.by
         if (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from xm.errors import InvalidInput
-from xm.store.exchange.items import Item, Record, Source, Tie
+from xm.store.exchange.items import Item, Link, Record, Source
 from xm.store.exchange.json_stream import JsonStream
 from xm.store.exchange.jsonl import short_text, time_in
 from xm.store.journal.entity import Fields, encode
@@ -64,7 +64,7 @@ def _relation(source: Source, data: Json, *keys: str) -> Iterator[Item]:
         if not source.is_stored(f"name:{name}"):
             source.notice(f"what only relations name became records of type '{_UNDESCRIBED}'")
             yield Record(_UNDESCRIBED, {"name": name}, f"name:{name}", untyped=True)
-    yield Tie(type_, {"source": f"name:{start}", "target": f"name:{end}"})
+    yield Link(type_, {"source": f"name:{start}", "target": f"name:{end}"})
 
 
 def _text(data: Json, key: str) -> str:

@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 from xm.errors import LimitExceeded, XmError
 from xm.schemas.times import parse_time
-from xm.schemas.vocabulary import NAMESPACE, XSD
-from xm.store.exchange.items import Item, Record, Source, Tie
+from xm.schemas.vocabulary import NAMESPACE, PREFIXES, XSD
+from xm.store.exchange.items import Item, Link, Record, Source
 from xm.store.exchange.jsonl import record_of
 from xm.store.exchange.triples import TYPE, Statement, Triples
 from xm.store.journal.entity import Fields, encode
@@ -23,14 +23,13 @@ from xm.store.write.link_edits import MAX_ROLES
 from xm.store.write.validation import MAX_RECORD_CHARACTERS
 from xm.wire import parse_json
 
-_RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _BOOKKEEPING = {
-    "http://purl.org/dc/terms/date": "at",
-    "http://purl.org/dc/terms/created": "created_at",
-    "http://purl.org/dc/terms/modified": "updated_at",
-    "http://purl.org/dc/terms/isPartOf": "session",
-    "http://www.w3.org/ns/prov#wasAttributedTo": "origin",
-    "http://www.w3.org/ns/prov#invalidatedAtTime": "archived",
+    PREFIXES["dcterms"] + "date": "at",
+    PREFIXES["dcterms"] + "created": "created_at",
+    PREFIXES["dcterms"] + "modified": "updated_at",
+    PREFIXES["dcterms"] + "isPartOf": "session",
+    PREFIXES["prov"] + "wasAttributedTo": "origin",
+    PREFIXES["prov"] + "invalidatedAtTime": "archived",
 }
 # Properties for what a record cannot otherwise hold.
 _ADDED = ("iri", "types", "graph")
@@ -97,11 +96,11 @@ class _Graph:
             if self._is_record(subject):
                 identity = self._identity(subject)
                 for name, target in self._links(statements):
-                    yield Tie(name, {"source": identity, "target": target})
+                    yield Link(name, {"source": identity, "target": target})
             else:
                 roles = list(statements)
                 type_ = next(iter(self._describe(subject, roles).types))
-                yield Tie(type_, dict(self._links(roles)), _own_id(subject))
+                yield Link(type_, dict(self._links(roles)), _own_id(subject))
 
     def _at(self, subject: str) -> None:
         self._source.place = "a blank node" if subject.startswith("_:") else f"<{subject[:200]}>"
@@ -148,7 +147,7 @@ class _Graph:
     def _value(self, text: str, datatype: str) -> object:
         name = datatype.removeprefix(XSD)
         with suppress(ValueError, ArithmeticError, KeyError, XmError):
-            if datatype == _RDF + "JSON":
+            if datatype == PREFIXES["rdf"] + "JSON":
                 return self._source.scrub(parse_json(text))
             if name == "boolean":
                 return _TRUTHS[text.strip()]

@@ -14,11 +14,12 @@ from operator import itemgetter
 from typing import IO
 
 from xm.errors import InvalidInput, LimitExceeded
+from xm.schemas.vocabulary import PREFIXES
 from xm.store.exchange.formats import RDF
 from xm.store.exchange.items import MAX_LINE_CHARACTERS, Source
 
 MAX_TERMS = 100_000
-TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
+TYPE = PREFIXES["rdf"] + "type"
 
 _WATCH_SECONDS = 0.02
 

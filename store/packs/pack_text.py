@@ -38,10 +38,10 @@ class Entry:
 
 
 def render(entries: list[Entry], format_: Format) -> str:
-    return _CONTROLS.sub("\ufffd", _spelled(entries, format_))
+    return _CONTROLS.sub("\ufffd", _formatted(entries, format_))
 
 
-def _spelled(entries: list[Entry], format_: Format) -> str:
+def _formatted(entries: list[Entry], format_: Format) -> str:
     if not entries:
         return ""
     by_type: dict[str, list[Entry]] = {}

@@ -10,7 +10,7 @@ from typing import Any
 from pyoxigraph import Quad, QueryResultsFormat, QuerySolutions, QueryTriples, Store
 
 from xm.errors import InvalidInput, LimitExceeded
-from xm.store.rdf.mapping import PREFIXES
+from xm.schemas.vocabulary import PREFIXES
 from xm.store.worker.jobs import MAX_ROWS
 
 _SERVICE = re.compile("service", re.IGNORECASE)

@@ -8,22 +8,11 @@ from itertools import count
 from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, Store
 
 from xm.schemas.times import format_time
-from xm.schemas.vocabulary import NAMESPACE, term_iri
+from xm.schemas.vocabulary import NAMESPACE, PREFIXES, term_iri
 from xm.store.journal.entity import Entity, Entry, Fields, encode, is_live_after, merged
 from xm.store.journal.ids import IRI_PREFIX
 from xm.store.journal.marks import archived
 from xm.store.read.view import View
-
-PREFIXES = {
-    "xm": NAMESPACE,
-    "xmh": "https://xm.dev/ns/history/v1#",
-    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
-    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
-    "xsd": "http://www.w3.org/2001/XMLSchema#",
-    "prov": "http://www.w3.org/ns/prov#",
-    "dcterms": "http://purl.org/dc/terms/",
-    "skos": "http://www.w3.org/2004/02/skos/core#",
-}
 
 _Triple = tuple[NamedNode, NamedNode, NamedNode | Literal]
 # A triple, perhaps with its graph. Making a `Quad` of it costs more than spelling it and parsing that.

@@ -24,7 +24,7 @@ from xm.node.transports.http.negotiation import choose
 from xm.node.transports.web.bodies import body_of, parameters_of, text_of
 from xm.node.transports.web.callers import sign_in
 from xm.node.transports.web.replies import Refusal
-from xm.store.rdf.mapping import PREFIXES
+from xm.schemas.vocabulary import PREFIXES
 from xm.store.read.serialize import Json
 from xm.store.worker.jobs import MAX_QUERY_CHARACTERS
 
