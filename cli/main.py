@@ -6,63 +6,36 @@ import json
 import os
 import re
 import sys
+from collections.abc import Iterator
 
 import click
 
-from xm.cli.base import Group, Options
-from xm.cli.text import plain
+from xm.cli import commands
+from xm.cli.command import Group, Invocation
+from xm.cli.output import plain
 from xm.errors import InvalidInput, XmError
 
-# Only the module of the chosen command is imported, which keeps every command quick to start.
-_MODULES = {
-    "apply": "batches",
-    "ask": "queries",
-    "audit": "sharing",
-    "backup": "backups",
-    "cap": "sharing",
-    "completion": "completion",
-    "config": "config",
-    "consolidate": "upkeep",
-    "context": "recall",
-    "daemon": "daemon",
-    "demo": "demo",
-    "doctor": "doctor",
-    "export": "exchange",
-    "feedback": "upkeep",
-    "import": "exchange",
-    "instruct": "instructions",
-    "instruction": "instructions",
-    "job": "writing",
-    "link": "links",
-    "mcp": "mcp",
-    "node": "records",
-    "peer": "peers",
-    "proposal": "proposals",
-    "query": "queries",
-    "restore": "backups",
-    "schema": "schema",
-    "search": "recall",
-    "session": "upkeep",
-    "setup": "setup",
-    "space": "spaces",
-    "trace": "writing",
-    "ui": "console",
-    "undo": "batches",
-    "watch": "peers",
-    "write": "writing",
-}
+
+def _command_modules() -> Iterator[tuple[str, str]]:
+    """Each command's name and module, read from the file names so that nothing has to be imported."""
+    (root,) = commands.__path__
+    for folder in os.listdir(root):
+        if folder.isalpha():
+            for file in os.listdir(f"{root}/{folder}"):
+                if file.endswith(".py") and file[0].isalpha():
+                    yield file[:-3].rstrip("_"), f"{commands.__name__}.{folder}.{file[:-3]}"
 
 
 class _Commands(Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return sorted(name for name, _ in _command_modules())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        module = importlib.import_module(f"xm.cli.{_MODULES[cmd_name]}")
-        commands = (each for each in vars(module).values() if isinstance(each, click.Command))
-        return next((each for each in commands if each.name == cmd_name), None)
+        for name, module in _command_modules():
+            if name == cmd_name:
+                command: click.Command = getattr(importlib.import_module(module), module.rpartition(".")[2])
+                return command
+        return None
 
 
 @click.group("xm", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -78,11 +51,11 @@ def xm() -> None:
 
 
 def main() -> None:
-    # Spares the interpreter a last collection of everything that was imported.
+    # Otherwise the interpreter spends its exit collecting everything that was imported.
     gc.freeze()
-    options = Options()
+    cli = Invocation()
     try:
-        xm.main(prog_name="xm", standalone_mode=False, obj=options)
+        xm.main(prog_name="xm", standalone_mode=False, obj=cli)
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
@@ -90,22 +63,22 @@ def main() -> None:
     except click.ClickException as error:
         path = error.ctx.command_path if isinstance(error, click.UsageError) and error.ctx else "xm"
         # Parsing may have stopped before it came to --json.
-        options.json = "--json" in sys.argv
-        _fail(options, InvalidInput(f"{error.format_message()} See '{path} --help'."))
+        cli.json = "--json" in sys.argv
+        _fail(cli, InvalidInput(f"{error.format_message()} See '{path} --help'."))
     except XmError as error:
-        _fail(options, error)
+        _fail(cli, error)
     except (click.Abort, KeyboardInterrupt):
-        _fail(options, XmError("stopped"))
+        _fail(cli, XmError("stopped"))
     except OSError as error:
         # Such as a full disk under standard output; keep the interpreter from flushing again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        _fail(options, XmError(str(error)))
+        _fail(cli, XmError(str(error)))
 
 
-def _fail(options: Options, error: XmError) -> None:
+def _fail(cli: Invocation, error: XmError) -> None:
     # A link typed in the wrong place must not be repeated into a log.
     error.message = re.sub(r"xm1_[\w-]{20,}", "TOKEN", error.message)
-    if options.json:
+    if cli.json:
         click.echo(json.dumps({"error": error.to_json()}), err=True)
     else:
         click.echo(f"Error: {plain(error.message)}", err=True)

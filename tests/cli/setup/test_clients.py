@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 from nodes import XM
 
-from xm.cli.json_edits import parse
 from xm.cli.main import xm
+from xm.cli.setup.json_edits import parse
 from xm.errors import Conflict, InvalidInput
 
 DESKTOP = "Library/Application Support" if sys.platform == "darwin" else ".config"

@@ -3,7 +3,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xm.cli.json_edits import parse, put, remove
+from xm.cli.setup.json_edits import parse, put, remove
 
 WORDS = st.text('ab"\\/*,]} é\n', max_size=5)
 VALUES = st.recursive(

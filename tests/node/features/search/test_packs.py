@@ -8,7 +8,7 @@ import pytest
 import tiktoken
 import toon_format
 
-from xm.cli.text import lines
+from xm.cli.output import lines
 
 from .memories import EVERYDAY, contents, note
 

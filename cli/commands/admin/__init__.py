@@ -1,0 +1,1 @@
+"""The node itself, and the command line's own tools."""

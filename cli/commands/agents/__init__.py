@@ -1,0 +1,1 @@
+"""Connecting agents, and their sessions, rules and feedback."""

@@ -1,0 +1,18 @@
+from typing import Any
+
+import click
+
+from xm.cli import options
+from xm.cli.command import Command, Invocation
+from xm.cli.commands.agents.instruction import describe_rule, placing
+
+
+@click.command(cls=Command)
+@click.argument("words", nargs=-1, required=True, metavar="TEXT")
+@placing
+def instruct(cli: Invocation, words: tuple[str, ...], **arguments: Any) -> None:
+    """Write a rule. It never decays, and comes first in every pack.
+
+    xm instruct "Never push to main" --layer org --lock
+    """
+    cli.run("instruct", describe_rule, text=options.text_of(*words), **arguments)

@@ -1,0 +1,182 @@
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from xm.api import Json
+from xm.cli import options, output
+from xm.cli.command import Group, Invocation, confirm
+from xm.cli.output import plain
+from xm.errors import InvalidInput
+from xm.files import read_text
+
+_LAYERS = click.Choice(["org", "project", "user", "local", "role"], case_sensitive=False)
+
+_RULE_SUFFIXES = (".md", ".mdc")
+
+
+placing = options.together(
+    click.option("--layer", type=_LAYERS, help="Whose rule it is (project)."),
+    click.option("--lock", is_flag=True, help="Let no other layer override this rule of the organisation."),
+    options.dry_run,
+    options.project_and_role,
+)
+
+
+def _layer(rule: Json) -> str:
+    return " ".join(filter(None, [rule["layer"], rule["for"], "(locked)" * rule["locked"]]))
+
+
+def describe_rule(rule: Json) -> str:
+    return plain(
+        f"Declined {rule['id']}" if "declined" in rule else f"{_layer(rule)} {rule['id']}: {rule['content']}"
+    )
+
+
+@click.group(cls=Group)
+def instruction() -> None:
+    """List, check, import and export rules, and promote learnings."""
+
+
+@instruction.command("list", calls="instruction.list")
+@click.option("--all", is_flag=True, help="Also those of other projects and roles.")
+@options.project_and_role
+@options.paged
+def list_(page: Json) -> str:
+    """Show the rules that apply, strongest first.
+
+    xm instruction list --project billing --role reviewer
+    """
+
+    def row(rule: Json) -> list[str]:
+        yields = f"(yields to {rule['yields_to']}) " if rule["yields_to"] else ""
+        paths = f"(only for {', '.join(rule['paths'])}) " if rule["paths"] else ""
+        return [rule["id"], _layer(rule), yields + paths + rule["content"]]
+
+    return output.listing(page, "instructions", ["ID", "LAYER", "RULE"], map(row, page["items"]))
+
+
+@instruction.command(calls="instruction.remove")
+@click.argument("id")
+def remove(result: Json) -> str:
+    """Remove a rule.
+
+    xm instruction remove ID
+    """
+    return f"Removed {plain(result['id'])}"
+
+
+@instruction.command(calls="instruction.lint")
+@options.project_and_role
+def lint(page: Json) -> str:
+    """Warn of more than 200 lines, of duplicates and of conflicts.
+
+    xm instruction lint
+    """
+    lines = (" ".join([each["message"], *(f"[{id_}]" for id_ in each["ids"])]) for each in page["items"])
+    return output.joined(*lines) or "No warnings."
+
+
+def _rule_files(path: Path) -> list[Json]:
+    found = [path]
+    if path.is_dir():
+        found = sorted(f for f in path.rglob("*") if f.suffix.lower() in _RULE_SUFFIXES and f.is_file())
+    if not found:
+        raise InvalidInput(f"{path} holds no Markdown files")
+    return [
+        {"name": each.name, "key": os.path.realpath(each), "text": read_text(str(each))} for each in found
+    ]
+
+
+@instruction.command("import")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="FILE|FOLDER...")
+@click.option("--layer", type=_LAYERS, help="Whose rules they are (project; local for *.local.md).")
+@options.project_and_role
+@options.dry_run
+def import_(cli: Invocation, paths: tuple[Path, ...], **arguments: Any) -> None:
+    """Read rule files. Run it again after a file changes.
+
+    xm instruction import CLAUDE.md CLAUDE.local.md .claude/rules
+    """
+
+    def as_text(page: Json) -> str:
+        columns = ["file", "layer", "added", "removed", "unchanged"]
+        rows = ([item[name] for name in columns] for item in page["items"])
+        return output.listing(page, "files", [name.upper() for name in columns], rows)
+
+    files = [file for path in paths for file in _rule_files(path)]
+    cli.run("instruction.import", as_text, files=files, **arguments)
+
+
+@instruction.command()
+@click.argument("target", required=False, metavar="[FILE|FOLDER/]")
+@click.option("--layer", "layers", type=_LAYERS, multiple=True, help="Only these layers (all but local).")
+@options.project_and_role
+@options.yes
+def export(cli: Invocation, target: str | None, layers: tuple[str, ...], yes: bool, **arguments: Any) -> None:
+    """Print the rules that apply as Markdown, or write them to a file or a rule folder.
+
+    xm instruction export AGENTS.md
+    xm instruction export .claude/rules/
+    """
+    by_file = target is not None and (target.endswith("/") or os.path.isdir(target))
+    if not layers and (target or "").lower().endswith(".local.md"):
+        layers = ("local",)
+    result = cli.client().call(
+        "instruction.export", layers=list(layers) or None, by_file=by_file, **arguments
+    )
+    if target in (None, "-"):
+        cli.show(result, lambda result: output.lines(result["text"]))
+        return
+    files = _in_folder(Path(target), result["files"]) if by_file else {Path(target): result["text"]}
+    existing = [] if yes else [path for path in files if path.exists()]
+    if differing := [path for path in existing if read_text(path) != files[path]]:
+        confirm(f"Replace {', '.join(map(str, differing))}?", yes=False)
+    try:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(content, encoding="utf-8")
+    except OSError as error:
+        raise InvalidInput(f"cannot write {error.filename}: {error.strerror}") from None
+    written = {"rules": result["rules"], "files": list(map(str, files))}
+    summary = f"Wrote {result['rules']} rules to {', '.join(written['files']) or target}"
+    cli.show(written, lambda _: plain(summary))
+
+
+def _in_folder(folder: Path, files: list[Json]) -> dict[Path, str]:
+    """Where each file goes. The names come from a node, so only their plain characters are kept."""
+    placed: dict[Path, str] = {}
+    for file in files:
+        name = Path(str(file["name"]))
+        # Without its suffix, a local file would be imported as the project's.
+        suffix = ".local.md" if name.name.lower().endswith(".local.md") else ".md"
+        stem = name.name[: -len(suffix)] if suffix != ".md" else name.stem
+        stem = "".join(c if c.isalnum() or c in "-_" else "-" for c in stem)[:80] or "rules"
+        names = (folder / f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in range(1, len(files) + 1))
+        placed[next(path for path in names if path not in placed)] = str(file["text"])
+    return placed
+
+
+@instruction.command(calls="instruction.offers")
+@options.paged
+def offers(page: Json) -> str:
+    """List the learnings that keep helping, and could become rules.
+
+    xm instruction offers
+    """
+    rows = ([r["id"], r["trust"], output.properties(r)] for r in page["items"])
+    return output.listing(page, "offers", ["ID", "TRUST", "PROPERTIES"], rows)
+
+
+@instruction.command(calls="instruction.promote")
+@click.argument("ref")
+@click.option("--text", help="The rule's words, if not the record's own.")
+@click.option("--decline", is_flag=True, help="Stop offering it, until it has helped as often again.")
+@placing
+def promote(result: Json) -> str:
+    """Make a learning a rule.
+
+    xm instruction promote ID --layer project
+    """
+    return describe_rule(result)

@@ -1,0 +1,59 @@
+from typing import Any
+
+import click
+
+from xm.api import Json
+from xm.cli import options, output
+from xm.cli.command import Command, Invocation
+from xm.cli.commands.search._options import asking_peers
+from xm.cli.output import plain
+
+
+def _evidence(result: Json) -> str:
+    lines = []
+    for record in result["evidence"]:
+        origin = f"[{record['peer']}] " if record.get("peer") else ""
+        line = f"{origin}{record['at'][:10]} {record['type']} {record['id']}  {output.properties(record)}"
+        lines.append(plain(line))
+        lines += [f"    {output.transition(record['transition'])}"] if "transition" in record else []
+        lines += [f"    {output.link(link)}" for link in record["links"]]
+    return "\n".join(lines) or "Nothing stored matches the question."
+
+
+def _answer(result: Json) -> str:
+    reported = [plain(f"{p['name']} reports: {p['answer']}") for p in result.get("peers", ()) if p["answer"]]
+    if result["answer"] is None:
+        return "\n".join([*reported, _evidence(result)])
+    lines = [output.lines(result["answer"]), *reported, ""]
+    if result["mode"] == "sparql":
+        lines.append(plain(f"Query: {' '.join(result['sparql'].split())}"))
+    lines += [plain(f"Quote: {quote}") for quote in result.get("quotes", ())]
+    lines.append(plain(f"Trace: {result['trace']}"))
+    return "\n".join([*lines, *(["Evidence:", _evidence(result)] if result["evidence"] else [])])
+
+
+def _rows(result: Json) -> str:
+    names = list(dict.fromkeys(name for row in result["rows"] for name in row))
+    return output.table(names, ([row.get(name) for name in names] for row in result["rows"])) or "No rows."
+
+
+_ANSWER_FORMS = {"answer": _answer, "rows": _rows, "records": _evidence}
+
+
+@click.command(cls=Command)
+@click.argument("words", nargs=-1, required=True, metavar="QUESTION")
+@click.option(
+    "--format",
+    type=click.Choice(list(_ANSWER_FORMS)),
+    default="answer",
+    help="What to print. --json has all three.",
+)
+@click.option("--limit", type=click.IntRange(1, 100), metavar="N", help="Records of evidence (10).")
+@asking_peers
+@options.as_of
+def ask(cli: Invocation, words: tuple[str, ...], format: str, **arguments: Any) -> None:
+    """Answer a question, with the query and the evidence. Without a model, the evidence alone.
+
+    xm ask "What does billing-api depend on?"
+    """
+    cli.run("ask", _ANSWER_FORMS[format], question=options.text_of(*words), **arguments)

@@ -1,0 +1,1 @@
+"""Capabilities, proposals and peers."""

@@ -1,0 +1,99 @@
+import click
+
+from xm.api import Json
+from xm.cli import options, output
+from xm.cli.command import Group, Invocation
+from xm.cli.output import plain
+from xm.files import read_text
+
+
+@click.group(cls=Group)
+def peer() -> None:
+    """Keep other nodes' links under names, and mirror what they share."""
+
+
+def _mirror(item: Json) -> str:
+    since = (
+        f" since {output.time(item['synced_at'])}" if item["synced_at"] and item["state"] != "current" else ""
+    )
+    return f"{item['space']} ({item['state']}{since})"
+
+
+def _row(item: Json) -> list[str]:
+    permissions = ",".join(item["permissions"] or "?")
+    expires, mirrors = output.time(item["expires_at"]) or "never", ", ".join(map(_mirror, item["mirrors"]))
+    return [item["name"], item["address"], item["status"], permissions, expires, mirrors, item["problem"]]
+
+
+_HEADER = ["NAME", "ADDRESS", "STATUS", "PERMISSIONS", "EXPIRES", "MIRRORS", ""]
+
+
+def _one(item: Json) -> str:
+    return output.table(_HEADER, [_row(item)])
+
+
+@peer.command()
+@click.argument("name")
+@click.argument("link", metavar="LINK|@FILE|-")
+def add(cli: Invocation, name: str, link: str) -> None:
+    """Keep a link as NAME, for --remote and --peers. A new link to the same node replaces the old one.
+
+    xm peer add bob @bob.link
+    """
+    link = read_text(link[1:]) if link.startswith("@") else options.text_of(link)
+    cli.run("peer.add", _one, name=name, link=link)
+
+
+@peer.command("list", calls="peer.list")
+@options.paged
+def list_(page: Json) -> str:
+    """List the peers, and try each one's link.
+
+    xm peer list
+    """
+    return output.listing(page, "peers", _HEADER, map(_row, page["items"]))
+
+
+@peer.command(calls="peer.move")
+@click.argument("name")
+@click.argument("address", metavar="HOST[:PORT]")
+def move(result: Json) -> str:
+    """Give a peer a new address. Its links stay good.
+
+    xm peer move bob bob.example:8555
+    """
+    return _one(result)
+
+
+@peer.command(calls="peer.remove")
+@click.argument("name")
+def remove(result: Json) -> str:
+    """Forget a peer's link, and drop its mirrors.
+
+    xm peer remove bob
+    """
+    return f"Removed peer {plain(result['name'])}"
+
+
+@peer.command(calls="peer.follow")
+@click.argument("name")
+@click.option("--into", metavar="SPACE", help="The new space for the copy (NAME).")
+@click.option("--from", "source", metavar="SPACE", help="The peer's space, if the link covers several.")
+@click.option("--keep", is_flag=True, help="Keep the copy when the link expires or is revoked.")
+def follow(item: Json) -> str:
+    """Keep a read-only copy of what the link may see. 'xm space drop' ends that.
+
+    xm peer follow bob --into bob
+    """
+    return plain(f"Following {item['peer']} into space {item['space']}; 'xm peer sync' waits for it")
+
+
+@peer.command(calls="peer.sync")
+@click.argument("name", required=False)
+def sync(page: Json) -> str:
+    """Wait until the mirrors of one peer, or of all, are current.
+
+    xm peer sync bob
+    """
+    rows = ([m["space"], m["peer"], m["state"], m.get("records")] for m in page["items"])
+    return output.listing(page, "mirrors", ["SPACE", "PEER", "STATE", "RECORDS"], rows)

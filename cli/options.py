@@ -1,0 +1,91 @@
+"""Options that several commands share, and the reading of their values."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from xm.errors import InvalidInput
+from xm.files import read_text
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def repeated(*names: str, **settings: Any) -> Callable[[F], F]:
+    """An option that may be given several times. Its value is a list, or None."""
+    return click.option(*names, multiple=True, callback=lambda _, __, given: list(given) or None, **settings)
+
+
+def listed(*names: str, **settings: Any) -> Callable[[F], F]:
+    """Like `repeated`, and each value may also be a list with commas."""
+
+    def split(ctx: click.Context, parameter: click.Parameter, given: Sequence[str]) -> list[str] | None:
+        return [name.strip() for value in given for name in value.split(",")] or None
+
+    return click.option(*names, multiple=True, callback=split, **settings)
+
+
+cursor = click.option("--cursor", metavar="NEXT", help="Continue a listing from its `next`.")
+_limit = click.option("--limit", type=click.IntRange(1), metavar="N", help="Items a page (100).")
+paged = together(_limit, cursor)
+as_of = click.option("--as-of", metavar="TIME", help="Read the space as it was true then.")
+dry_run = click.option("--dry-run", is_flag=True, help="Show the outcome and change nothing.")
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+_shown = click.option(
+    "--shown", metavar="TOKEN", help="Refuse unless the outcome is the one shown with this token."
+)
+deciding = together(dry_run, _shown, yes)
+mode = click.option(
+    "--mode", type=click.Choice(["fast", "deep"]), help="Read the text in one call (fast), or in stages."
+)
+idempotency_key = click.option(
+    "--idempotency-key", metavar="KEY", help="Sent again with this key, the write applies once."
+)
+MEMORY_TYPES = click.Choice(
+    ["session", "project", "semantic", "episodic", "procedural"], case_sensitive=False
+)
+memory_type = click.option(
+    "--memory-type", type=MEMORY_TYPES, help="The kind of memory, which sets how long new records last."
+)
+memory_types = repeated(
+    "--memory-type", "memory_types", type=MEMORY_TYPES, help="Only these kinds of memory."
+)
+project_and_role = together(
+    click.option("--project", envvar="XM_PROJECT", metavar="NAME", help="The current project (XM_PROJECT)."),
+    click.option("--role", envvar="XM_ROLE", metavar="NAME", help="The current role (XM_ROLE)."),
+)
+writing = together(
+    click.option("--at", metavar="TIME", help="When this became true (now)."),
+    click.option("--source", metavar="TEXT", help="The text that this comes from, kept in history."),
+    idempotency_key,
+    dry_run,
+)
+
+
+def text_of(*words: str) -> str:
+    """The words as one text. A lone `-` stands for standard input."""
+    return read_text("-") if words == ("-",) else " ".join(words)
+
+
+def pairs(texts: tuple[str, ...], option: str) -> list[tuple[str, str]]:
+    if any("=" not in text for text in texts):
+        raise InvalidInput(f"{option} takes KEY=VALUE")
+    return [(text.partition("=")[0], text.partition("=")[2]) for text in texts]
+
+
+def unique(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in items:
+        if key in found:
+            raise InvalidInput(f"'{key}' is given twice")
+        found[key] = value
+    return found

@@ -1,0 +1,163 @@
+"""The configuration files of MCP clients, and xm's entries in them."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import MutableMapping
+from difflib import SequenceMatcher
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from xm.api import Json
+from xm.cli.setup import json_edits
+from xm.errors import Conflict, InvalidInput, XmError
+
+_BOM = "\ufeff"
+_NEW_JSON = "{}\n"
+_SERVERS = "mcpServers"
+_HOOKS = ("hooks", "SessionStart")
+
+
+class ClientFile:
+    """A file's text, which the caller edits and `save` writes in one step. Symbolic links are followed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._saved = self._read()
+        self._bom = _BOM if self._saved.startswith(_BOM) else ""
+        self.text = self._saved.removeprefix(_BOM)
+
+    @property
+    def is_changed(self) -> bool:
+        return self._bom + self.text != self._saved
+
+    def _read(self) -> str:
+        try:
+            return self.path.read_bytes().decode()
+        except FileNotFoundError:
+            return ""
+        except UnicodeDecodeError:
+            raise InvalidInput(f"{self.path} is not UTF-8 text; save it as UTF-8") from None
+        except OSError as error:
+            raise InvalidInput(f"cannot read {self.path}: {error.strerror}") from None
+
+    def check_writable(self) -> None:
+        target = self.path.resolve()
+        folder = next(each for each in target.parents if each.exists())
+        if not os.access(folder, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+            raise XmError(f"{self.path} is read-only; --dry-run shows what to put in it")
+
+    def save(self) -> None:
+        if self._read() != self._saved:
+            raise Conflict(f"{self.path} was changed meanwhile; run this again")
+        if self.text.strip() in ("", "{}") and not self.path.is_symlink():
+            self.path.unlink()
+            return
+        target = self.path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".xm-") as folder:
+            draft = Path(folder, target.name)
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                file.write((self._bom + self.text).encode())
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+
+
+def link_file(home: str, servers_file: Path, name: str) -> ClientFile:
+    """The private file for one entry's link. A client's own files get shared and committed."""
+    digest = sha256(os.fsencode(servers_file)).hexdigest()[:8]
+    return ClientFile(Path(home, "clients", f"{name}-{digest}.link"))
+
+
+def with_json_server(text: str, name: str, entry: Json | None) -> str:
+    """Without an `entry`, the server is taken out. What the user added to it, such as `env`, stays."""
+    old = _inside(_json(text), _SERVERS, dict).get(name)
+    _require_ours(name, old)
+    if entry is None:
+        return text if old is None else json_edits.remove(text, [_SERVERS, name])
+    for key, value in entry.items():
+        text = json_edits.put(text if text.strip() else _NEW_JSON, [_SERVERS, name, key], value)
+    return text
+
+
+def with_toml_server(text: str, name: str, entry: Json | None) -> str:
+    try:
+        document = tomlkit.parse(text)
+    except TOMLKitError as error:
+        raise InvalidInput(f"not valid TOML: {error}") from None
+    servers = _inside(document, "mcp_servers", MutableMapping)
+    old = servers.get(name)
+    _require_ours(name, old)
+    if entry is None and old is None:
+        return text
+    if entry is None:
+        del servers[name]
+        return _with_comments_of(text, document.as_string())
+    if old is not None:
+        old.update({key: value for key, value in entry.items() if old.get(key) != value})
+    elif isinstance(servers, tomlkit.items.InlineTable):
+        servers[name] = entry
+    else:
+        # Appended, so that it cannot come between a comment and the table that the comment is about.
+        gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
+        added = gap + tomlkit.dumps({"mcp_servers": {name: entry}})
+        return text + (added.replace("\n", "\r\n") if "\r\n" in text else added)
+    return document.as_string()
+
+
+def _with_comments_of(old: str, new: str) -> str:
+    """Restores the comments that tomlkit removed with a table, since they describe the next table."""
+    before, after, lines = old.splitlines(keepends=True), new.splitlines(keepends=True), []
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, before, after, False).get_opcodes():
+        lines += after[new_start:new_end]
+        if kind != "equal":
+            lines += [line for line in before[start:end] if line.lstrip().startswith("#")]
+    # Drop the blank line that stood before the table.
+    return re.sub(r"(?<=\n)\r?\n\Z", "", "".join(lines))
+
+
+def hook_mark(name: str) -> str:
+    """A shell comment by which setup knows its own hook."""
+    return f" # xm setup {name}"
+
+
+def with_hook(text: str, name: str, hook: Json | None) -> str:
+    groups = _inside(_inside(_json(text), _HOOKS[0], dict), _HOOKS[1], list)
+    for place, group in enumerate(groups):
+        for number, each in enumerate(hooks := _inside(group, "hooks", list)):
+            if _inside(each, "command", str).endswith(hook_mark(name)):
+                route: json_edits.Route = [*_HOOKS, place, "hooks", number]
+                if hook is None:
+                    return json_edits.remove(text, route if len(hooks) > 1 else route[:3])
+                return json_edits.put(text, [*route, "command"], hook["command"])
+    if hook is None:
+        return text
+    return json_edits.put(text if text.strip() else _NEW_JSON, [*_HOOKS, len(groups)], {"hooks": [hook]})
+
+
+def _json(text: str) -> Any:
+    return json_edits.parse(text) if text.strip() else {}
+
+
+def _inside(holder: Any, key: str, kind: type) -> Any:
+    if not isinstance(holder, MutableMapping):
+        raise InvalidInput(f"there is no object where '{key}' belongs")
+    if key not in holder:
+        return {} if kind is MutableMapping else kind()
+    if not isinstance(holder[key], kind):
+        raise InvalidInput(f"'{key}' has a value of another kind than the client reads")
+    return holder[key]
+
+
+def _require_ours(name: str, entry: Any) -> None:
+    words = [entry.get("command"), entry.get("args")] if isinstance(entry, MutableMapping) else []
+    if entry is not None and not re.search(r"\bxm\b.*'mcp'", str(words)):
+        raise Conflict(f"the server '{name}' does not run 'xm mcp'; choose another --name")
