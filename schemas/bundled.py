@@ -9,7 +9,7 @@ _SUFFIX = ".yml"
 
 
 def names() -> list[str]:
-    """Without the file suffix: "tasks", not "tasks.yml"."""
+    """The names of the bundled schemas, such as "tasks"."""
     entries = files("xm.schemas").iterdir()
     return sorted(entry.name.removesuffix(_SUFFIX) for entry in entries if entry.name.endswith(_SUFFIX))
 

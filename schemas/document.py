@@ -29,7 +29,7 @@ def from_document(document: dict[str, Any]) -> Schema:
 
 
 def scrubbed(schema: Schema, scrub: Callable[[Any], Any]) -> Schema:
-    """For a schema that was parsed from text: YAML's escapes can spell a link that the text did not show."""
+    """The schema without secrets. Scrubbing its file is not enough: YAML's escapes can hide a link."""
     return from_document(scrub(to_document(schema)))
 
 
@@ -63,6 +63,7 @@ def _field_document(field: Field) -> dict[str, Any]:
 
 
 def given(**entries: Any) -> dict[str, Any]:
+    """The entries that are not None."""
     return {key: value for key, value in entries.items() if value is not None}
 
 

@@ -85,7 +85,7 @@ def _relation_schema(relation: Relation, schema: Schema) -> dict[str, Any]:
 
 
 def _role_schema(role: Role, target: ObjectType) -> dict[str, Any]:
-    """As in a batch of changes: the record's key, or a reference where its type has none."""
+    """A role holds its record's key or, if the type has no key, a reference. Batches do the same."""
     if not target.key:
         return given(type="string", description=role.description)
     key = {name: _field_schema(target.fields[name]) for name in target.key}

@@ -208,7 +208,7 @@ class _Importer:
         return shape
 
     def _parts(self, own: dict[str, Node], trail: tuple[Node, ...]) -> list[_Shape]:
-        """The subschemas that apply beside `own`. An optional one, "X or null", is taken out of `own`."""
+        """The subschemas that `own` includes. "X or null" counts as X, and marks `own` nullable."""
         parts = [self._shape(part, trail) for part in own["allOf"].items("allOf")] if "allOf" in own else []
         if "$ref" in own and (target := self._target(own["$ref"])):
             shape = self._shape(target[1], trail)
@@ -240,14 +240,14 @@ class _Importer:
         return name, node
 
     def _entries(self, node: Node | None) -> dict[str, Node]:
-        """Nothing for what is no mapping, such as the schema `true`."""
+        """The entries of a mapping that are not null. Any other node, such as the schema `true`, has none."""
         if node is None or not isinstance(node.value, dict):
             return {}
         self._spend(node, len(node.value), sum(map(len, node.value)))
         return {key: value for key, (_, value) in node.value.items() if not value.is_null}
 
     def _spend(self, node: Node, nodes: int, characters: int) -> None:
-        """References multiply a document as aliases do, so they are counted too."""
+        """Count work against the limits. Like a YAML alias, a `$ref` can make a small file expand hugely."""
         self._nodes += nodes
         self._characters += characters
         if self._nodes > 10 * MAX_NODES or self._characters > 2 * MAX_CHARACTERS:
@@ -285,5 +285,5 @@ def _texts(node: Node | None) -> list[str]:
 
 
 def _length(value: str | list[Node]) -> int:
-    """A list's items weigh more than their text, since each may be an enum value to parse."""
+    """The cost of a value in characters. A list item costs extra, since it may be an enum value to parse."""
     return len(value) if isinstance(value, str) else sum(100 + len(item.value) for item in value)

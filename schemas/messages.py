@@ -29,7 +29,7 @@ def listed(values: Collection[object]) -> str:
 
 
 def suggestion(wrong: str, choices: Collection[str]) -> str:
-    """The fix for a name that is not among `choices`."""
+    """Advice for a name that is not among `choices`: the closest one, or else a list of them."""
     from difflib import get_close_matches  # only failures pay for the import
 
     if not choices:

@@ -57,7 +57,7 @@ class Role:
 
 @dataclass(frozen=True)
 class Relation:
-    """Each of `keys` lists roles whose records, taken together, stand in at most one link."""
+    """Each of `keys` lists roles. No two links may have the same records in all the roles of a key."""
 
     name: str
     roles: dict[str, Role]

@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Parsing a field value that is a number in digits. Text with two readings is refused, never guessed."""
 
 import re
 from decimal import Decimal
@@ -19,7 +19,7 @@ _GROUPED = re.compile(
 
 
 def parse_number(text: str, *, whole: bool) -> Decimal:
-    """The exact value of `text`. Where a `whole` number is due, 1.000 may mean a thousand, so is refused."""
+    """The exact value of `text`. With `whole`, "1.000" is refused, since it may mean one or a thousand."""
     number = text.strip().replace("\N{MINUS SIGN}", "-")
     if len(number) <= _MAX_LENGTH:
         if (doubtful := _THOUSANDS_OR_FRACTION.fullmatch(number)) and (whole or doubtful[1] == ","):

@@ -1,4 +1,4 @@
-"""A migration's plan: the renames and conversions that two schemas alone cannot tell."""
+"""A migration's plan: the renames and conversions that cannot be inferred from the two schemas."""
 
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
@@ -47,7 +47,7 @@ class _Convert:
 
 @dataclass(frozen=True)
 class Plan:
-    """A plan as written. Names may hold dots, so what `A.b` means is open until `resolve`."""
+    """A plan as written. Names may hold dots, so only `resolve` can tell if `A.b` is a type or a field."""
 
     renames: tuple[_Rename, ...] = ()
     converts: tuple[_Convert, ...] = ()

@@ -93,7 +93,7 @@ def read_value(field: Field, node: Node, what: str) -> Scalar:
 
 
 def read_key(node: Node, owner: str, kind: str, known: Collection[str]) -> tuple[str, ...]:
-    """A list of fields or roles, as `kind` says. One name alone stands for a list of one."""
+    """The names of the fields or roles, as `kind` says, that form a key. A single name needs no list."""
     key: dict[str, None] = {}
     for item in [node] if isinstance(node.value, str) else node.items(f"the key of {owner}"):
         name = item.name(kind)
@@ -116,7 +116,7 @@ def _check_version(node: Node) -> None:
 
 
 def _declarations(node: Node | None, kind: str, taken: dict[str, str], notices: list[str]) -> dict[str, Node]:
-    """Bodies by name. `taken` describes the names in use so far, by their folded form."""
+    """Each declared name with its body. `taken` says where each case-folded name is in use already."""
     bodies = {}
     for key, body in node.pairs(f"the {kind}s", "name: {…}") if node else ():
         name = key.name(kind)

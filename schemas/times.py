@@ -55,7 +55,7 @@ def parse_time(text: str) -> int:
 
 
 def utc_offset(text: str | None) -> int:
-    """In seconds: that of a written time or, without one, that of this machine now."""
+    """The offset from UTC of a written time, in seconds. For None, this machine's current offset."""
     offset = (datetime.now().astimezone() if text is None else _parse(text)).utcoffset()
     return int(offset.total_seconds()) if offset else 0
 

@@ -31,7 +31,7 @@ def fold(text: str) -> str:
 
 
 def normalized(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
-    """In pieces, because a long run of combining marks takes quadratic time."""
+    """Unicode normalisation, done in pieces because a long run of combining marks takes quadratic time."""
     return "".join(unicodedata.normalize(form, text[i : i + 1024]) for i in range(0, len(text), 1024))
 
 

@@ -17,7 +17,7 @@ _SHOWN_WITH = ("version", "strict", "text")
 
 
 class Parsed(NamedTuple):
-    """`notices` tell what was left out. `strict` is known only for the output of `xm schema show --json`."""
+    """`notices` say what was left out. `strict` is known only for the output of `xm schema show --json`."""
 
     schema: Schema
     notices: list[str]

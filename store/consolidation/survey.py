@@ -63,14 +63,14 @@ def survey(space: Space, view: View, orders: Orders) -> Findings:
     return found
 
 
-def _is_open(view: View, entity: Entity) -> bool:
-    """A declared type has its own rule of identity, which may well be that no two records are the same."""
+def _is_eligible(view: View, entity: Entity) -> bool:
+    """Whether consolidation may touch it. Declared types are left alone: their keys say what is the same."""
     is_memory = entity.kind in ("record", "text") and entity.live and bool(entity.fields)
     return is_memory and not archived(entity) and view.catalog.object(entity.type) is None
 
 
 def _statement(view: View, entity: Entity) -> bytes:
-    """Equal for memories that say the same, with one writer and one audience."""
+    """A digest that is equal for memories with the same content, writer and visibility."""
     audience = (entity.type, entity.memory_type, entity.origin, entity.derived)
     day = entity.at // DAY if is_event(view, entity) else None
     return blake2b(repr((audience, day, fields_key(entity.fields))).encode(), digest_size=16).digest()
@@ -80,7 +80,7 @@ def _groups(view: View, index: Index, since: int) -> Iterator[list[Entity]]:
     """Memories that say the same, of which at least one has changed."""
     entities: Iterable[Entity] = view.scan(_MEMORIES)
     if view.backlog(since, MAX_COMPARED) < MAX_COMPARED:
-        changed = [each for each in view.changed_since(since) if _is_open(view, each)]
+        changed = [each for each in view.changed_since(since) if _is_eligible(view, each)]
         ids = (
             index.using(view, lambda: {id_ for each in changed for id_ in _sharing_words(index, each)})
             if changed
@@ -89,7 +89,7 @@ def _groups(view: View, index: Index, since: int) -> Iterator[list[Entity]]:
         entities = filter(None, map(view.get, sorted(ids | {each.id for each in changed})))
     groups: dict[bytes, list[str]] = {}
     for entity in entities:
-        if _is_open(view, entity):
+        if _is_eligible(view, entity):
             groups.setdefault(_statement(view, entity), []).append(entity.id)
     return ([each for id_ in ids if (each := view.get(id_))] for ids in groups.values() if len(ids) > 1)
 
@@ -109,25 +109,25 @@ def _sharing_words(index: Index, entity: Entity) -> list[str]:
 
 
 def _is_note(view: View, entity: Entity) -> bool:
-    return _is_open(view, entity) and not is_event(view, entity)
+    return _is_eligible(view, entity) and not is_event(view, entity)
 
 
 def _is_plain_text(view: View, entity: Entity) -> bool:
-    """While no model has read it, a text is all that there is of its facts."""
-    is_text = entity.kind == "text" and entity.memory_type != "episodic" and _is_open(view, entity)
+    """Whether it is a text that no model has read yet, and so is compared in place of its facts."""
+    is_text = entity.kind == "text" and entity.memory_type != "episodic" and _is_eligible(view, entity)
     return is_text and not any(view.stated_by(entity))
 
 
 def _find_similar(view: View, index: Index, since: int, found: Findings) -> None:
-    standing = index.live & (index.column("archived") == 0)
+    active = index.live & (index.column("archived") == 0)
     states = np.isin(index.column("memory_type"), [1 + MEMORY_TYPES.index(name) for name in STATEMENTS])
-    notes = standing & ((index.column("pool") == POOLS.index("notes")) | states)
+    notes = active & ((index.column("pool") == POOLS.index("notes")) | states)
     embedded = np.flatnonzero(notes & (index.norms > 0))
     vectors, norms = index.vectors[embedded], index.norms[embedded]
     pairs: dict[tuple[str, str], float] = {}
 
     def best(note: Entity, slots: Slots, scores: Floats) -> Iterator[Entity]:
-        """Among equals, the newer comes first."""
+        """The comparable memories with the highest scores. In a tie, the newer comes first."""
         slots = slots[np.lexsort((-slots, -scores))[:_SHORTLIST]]
         bodies, is_fit = index.bodies(slots), _is_plain_text if note.kind == "text" else _is_note
         for other in (view.get(bodies[slot][0]) for slot in slots.tolist() if slot in bodies):
@@ -140,7 +140,7 @@ def _find_similar(view: View, index: Index, since: int, found: Findings) -> None
         shared = (slots for term in sorted(words) if len(slots := index.postings(term)[0]) > 1)
         rarest = [slots[-_NEWEST_HOLDERS:] for slots in sorted(shared, key=len)[: 2 * _RAREST_TERMS]]
         slots, counts = np.unique(np.concatenate([np.zeros(0, np.intp), *rarest]), return_counts=True)
-        fit = (counts >= 2) & (standing if note.kind == "text" else notes)[slots]
+        fit = (counts >= 2) & (active if note.kind == "text" else notes)[slots]
         others = best(note, slots[fit], counts[fit].astype(np.float32))
         return (other for other in others if one_audience(note, other) and are_alike(words, words_of(other)))
 
@@ -164,11 +164,11 @@ def _find_similar(view: View, index: Index, since: int, found: Findings) -> None
 
 
 def _linked(view: View, index: Index) -> Iterator[tuple[str, str, float]]:
-    """An offer stands while its link does, or one made by a run that nobody watched would be lost."""
+    """The pairs that earlier runs linked. They are offered again, since nobody may have seen those runs."""
     links = view.scan(LINKS.also("e.type = ?", RELATED_TO), newest_first=True)
     for link in islice((each for each in links if each.derived), MAX_COMPARED):
         notes = [each for role in ("target", "source") if (each := view.get(link.fields[role]))]
-        if len(notes) == 2 and all(_is_open(view, each) for each in notes):
+        if len(notes) == 2 and all(_is_eligible(view, each) for each in notes):
             yield notes[0].id, notes[1].id, _closeness(index, *notes)
 
 

@@ -32,12 +32,12 @@ class Identities:
         return identity if self.trusted and ID.fullmatch(identity) else self._made_ids(identity)[-1]
 
     def alias(self, identity: str, id_: str) -> None:
-        """For the rest of the file, the item is a record that its key has found."""
+        """For the rest of the file, let `identity` mean the record `id_`, which has the same key."""
         self._has_aliases = True
         self._staging.execute("INSERT OR REPLACE INTO aliases VALUES (?, ?)", (identity, id_))
 
     def find(self, identity: str) -> tuple[Entity | None, bool]:
-        """The whole entity, live or not, if the caller can see it; and whether it is gone for good."""
+        """The stored entity with all its fields, even if deleted, and whether the item was purged."""
         tx, ids = self._tx, self._made_ids(identity)
         own = ids[-1]
         if ID.fullmatch(identity):

@@ -14,7 +14,7 @@ MAX_LINE_CHARACTERS = 8_000_000
 
 @dataclass(slots=True)
 class Record:
-    """`identity` is an id, or any text with a prefix that says what it is unique among."""
+    """`identity` is an xm id, or a foreign id with a prefix for its kind, such as `mem0:7b1f`."""
 
     type: str
     values: Fields
@@ -29,7 +29,7 @@ class Record:
     derived: bool = False
     archived: Fields | None = None
     feedback: Fields | None = None
-    # Values that the reader added, which a declared type need not have room for.
+    # Values that the reader added, such as `iri`. They are left out if a declared type has no such field.
     extras: Fields | None = None
     # The file gave no type, so a stored record may have any.
     untyped: bool = False
@@ -93,7 +93,7 @@ class Source:
     # Counts a step of the work, which also lets it be stopped.
     step: Callable[[], None]
     is_stored: Callable[[str], bool]
-    # A database without a name, for what must be sorted or grouped.
+    # A temporary database, for sorting and grouping more than fits in memory.
     staging: Connection
     # A line number, or the name of what is being read.
     place: int | str | None = field(default=None, init=False)

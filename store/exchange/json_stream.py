@@ -1,4 +1,8 @@
-"""The objects of a JSON file that is too large to parse at once."""
+"""The objects of a JSON file that is too large to parse at once.
+
+The standard decoder parses each object, and this module only steps between them. ijson does not fit: its
+errors have no line, and its time grows with the square of a string's length.
+"""
 
 import json
 import re
@@ -10,7 +14,7 @@ from xm.store.exchange.items import Source
 from xm.store.read.serialize import Json
 from xm.wire import parse_json
 
-# This much is always at hand, so it is the most that one value may take.
+# The buffer always holds this many characters ahead, so no single value may be longer.
 _AHEAD = 4_000_000
 _SPACE = re.compile(r"[\s\ufeff]*")
 _DECODER = json.JSONDecoder()
@@ -25,7 +29,7 @@ class JsonStream:
         self._ended = False
 
     def objects(self, lists: Collection[str]) -> Iterator[Json]:
-        """Those that follow one another, stand in an array, or stand in an object's array of such a name."""
+        """The file's objects: top-level ones, those in a top-level array, or those under a key in `lists`."""
         while start := self._peek():
             if start == "[":
                 yield from self._array()

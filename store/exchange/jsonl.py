@@ -36,7 +36,7 @@ _KEYS = {
 }
 _NODE_ID = re.compile(r"[a-z2-7]{52}")
 _REASON = re.compile(r"[a-z]{1,32}")
-# A record mostly has one time three times over.
+# A record's `at`, `created_at` and `updated_at` are usually equal.
 _parse_time = lru_cache(maxsize=8)(parse_time)
 _WHAT = {str: "text", bool: "true or false", dict: "an object"}
 

@@ -1,4 +1,4 @@
-"""Storing the items of a file under the rules of any other write, and without adding what is there."""
+"""Storing the items of a file under the same rules as any other write, without duplicating what is stored."""
 
 import json
 from collections import Counter
@@ -144,7 +144,7 @@ class Loader:
         self._staging.execute("INSERT INTO marks VALUES (?, ?, ?)", (entity.id, name, encode(value)))
 
     def _merge(self, item: Record, stored: Entity, values: Fields, at: int, memory_type: str | None) -> str:
-        """The file's values are a report as of its own time, so they never displace a later one."""
+        """Apply the file's values as of the file's time, so that they never replace a later value."""
         tx, same = self._tx, _same_members if item.unordered else same_value
         changed = {id_: value for id_, value in values.items() if not same(stored.fields.get(id_), value)}
         if not tx.reads:
@@ -190,7 +190,7 @@ class Loader:
         return "created"
 
     def _reference(self, item: Reference) -> None:
-        """Where the record itself is stored, links lead to that."""
+        """Store a reference to a peer's record, unless the record itself is stored here."""
         stored, gone = self._ids.find(item.id)
         at = self._time_of(item)
         if not gone and (stored is None or (stored.kind == "reference" and not self._is_newer(stored, at))):
@@ -211,7 +211,7 @@ class Loader:
         db.execute("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def finish(self) -> None:
-        """Marks come last, since one may name a record that stands later in the file."""
+        """Marks come last, since one may name a record that comes later in the file."""
         self._batch.flush()
         for id_, name, text in self._staging.execute("SELECT id, name, value FROM marks"):
             self._tx.view.check()
@@ -229,6 +229,7 @@ class Loader:
         return "skipped"
 
     def _tell(self, about_stored: str) -> None:
+        """Give a notice that reveals stored data, but only to a caller who may read."""
         if self._tx.reads:
             self.notice(about_stored)
 

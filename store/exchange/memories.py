@@ -12,7 +12,7 @@ from xm.store.journal.entity import Fields, encode
 from xm.store.read.serialize import Json, quoted
 from xm.store.write.validation import check_size
 
-# For what a relation names, but no line describes.
+# The type of an entity that a relation names but no line describes.
 _UNDESCRIBED = "entity"
 # mem0 computes `hash` from the text, and `score` for one search.
 _MEM0_BOOKKEEPING = ("id", "memory", "created_at", "updated_at", "run_id", "hash", "score")

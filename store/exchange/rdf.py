@@ -1,4 +1,4 @@
-"""RDF as records and links: the reverse of store/sparql/mapping.py, widened to any vocabulary."""
+"""RDF as records and links: the reverse of store/rdf/mapping.py, widened to any vocabulary."""
 
 import math
 import re
@@ -31,7 +31,7 @@ _BOOKKEEPING = {
     PREFIXES["prov"] + "wasAttributedTo": "origin",
     PREFIXES["prov"] + "invalidatedAtTime": "archived",
 }
-# Properties for what a record cannot otherwise hold.
+# Properties that the import adds, for a subject's IRI, its further types and its graphs.
 _ADDED = ("iri", "types", "graph")
 _UNTYPED = "resource"
 _RELATION, _SOURCE = "relation", "source of links"
@@ -47,7 +47,7 @@ class _Description:
     bookkeeping: Fields = field(default_factory=dict)
     # By name and language.
     values: dict[str, dict[str, list[object]]] = field(default_factory=dict)
-    # The predicates and objects that point at records, up to more than any relation has.
+    # The predicates and objects that point at records. At most one more than a relation can have is kept.
     ends: set[tuple[str, str]] = field(default_factory=set)
 
 

@@ -23,7 +23,7 @@ _OWN = "xm:"
 _BOOKKEEPING = ("id", "type", "at", "session", "memory_type", "created_at", "updated_at", "origin")
 # Cells of these are JSON. `json` lists the row's properties whose cells are JSON too.
 _STRUCTURED = ("derived", "archived", "feedback", "json")
-# What a spreadsheet would compute, and what could be taken for the guard against that or for bookkeeping.
+# Text that is exported behind an apostrophe, since it would be read as a formula or as an `xm:` column.
 _NEEDS_GUARD = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\n]|(?i:xm:))")
 # Empty text, and characters that do not survive in a cell.
 _NEEDS_JSON = re.compile(r"\A\Z|[\x00-\x08\x0b-\x1f\ufeff]")
@@ -87,7 +87,7 @@ def read(source: Source) -> Iterator[Item]:
         raise InvalidInput(f"two columns are named {quoted(twice[0])}")
     if source.type is None and "type" not in own.values():
         raise InvalidInput("say which type the rows are records of, with --type")
-    # Only in xm's own export is an apostrophe a guard, and is space around a value meant.
+    # Only xm's own export, which has ids, escapes with apostrophes and means the spaces around a value.
     clean = _unguarded if "id" in own.values() else str.strip
     properties = {name: _field_name(source, clean(name)) for name in names if name and name not in own}
     for row in table:
@@ -125,7 +125,7 @@ def _parse_json_cells(source: Source, line: Json) -> None:
 
 
 def _field_name(source: Source, heading: str) -> str:
-    """`Due date` heads the declared field `due_date`."""
+    """The declared field that a heading means, such as `due_date` for "Due date", or else the heading."""
     catalog = source.view.catalog
     kind = catalog.object(catalog.type_id(source.type)) if source.type else None
     if kind is None or declared(heading, kind.fields) is not None:

@@ -1,4 +1,4 @@
-"""The triples of a file by subject, in the staging database. A process that may crash parses them."""
+"""The triples of a file by subject, in the staging database. A separate process parses them."""
 
 import json
 import marshal
@@ -28,7 +28,7 @@ Statement = tuple[str, str, str | None, str | None]
 
 
 class Triples:
-    """Subjects have the order of the file. A blank node is one even if nothing is said of it."""
+    """Subjects keep the file's order. A blank node counts as a subject even if it is only ever an object."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._db = source, source.staging
@@ -60,7 +60,7 @@ class Triples:
         self._db.execute("UPDATE subjects SET role = ? WHERE s = ?", (role, subject))
 
     def find(self, term: str) -> tuple[int, str | None] | None:
-        """Its place among the subjects, and its role."""
+        """The term's position among the subjects and its role, or None if it is no subject."""
         return next(self._db.execute("SELECT n, role FROM subjects WHERE s = ?", (term,)), None)
 
     def _runs(self, lines: Iterator[str]) -> Iterator[tuple[str, bytes]]:
@@ -97,7 +97,7 @@ def _parsed(source: Source) -> Generator[str, None, None]:
     (folder,) = source.staging.execute("PRAGMA temp_store_directory").fetchone() or (None,)
     source.file.flush()
     os.lseek(source.file.fileno(), 0, os.SEEK_SET)
-    # A file's size can be limited, unlike a pipe's. Complaints could quote the input, so none is logged.
+    # A file's size can be limited, unlike a pipe's. Its stderr could quote the input, so it is dropped.
     with (
         tempfile.TemporaryFile(dir=folder) as output,
         subprocess.Popen(command, stdin=source.file, stdout=output, stderr=subprocess.DEVNULL) as parser,

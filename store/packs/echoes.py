@@ -1,7 +1,7 @@
 """Taking the lines of a context pack out of a text that is written back.
 
-Stored again, they would stand in the next pack beside their records, and double with each round. A line goes
-only if its id names something in the view and all that it says is stored there, so an edited line stays.
+If they were stored, the next pack would hold both them and their records, and double with each round. A line
+is removed only if its id is in the view and all that it says is stored there, so an edited line stays.
 """
 
 import json
@@ -24,7 +24,7 @@ _BULLET = re.compile(r"- \d{4}-\d\d-\d\d \[([0-9a-f]{24})\] (?:reported by \w+: 
 _COLUMNS = re.compile(r'(?:^[^\[:"]{0,200}|[\w.]{1,200}|"[^"]{1,200}")\[\d+\](\{_id,_date,.{1,4000}\}:)\s*$')
 _ROW = re.compile(r'\s*"?[0-9a-f]{24}"?,')
 _JSON = re.compile(r'\{"[^"]{1,200}":\[\{"_id":"')
-# What a pack says about an entry, and no writer could mean as a statement.
+# Remarks that a pack adds to an entry. They are not stored anywhere, but are removed with it.
 _REMARK = re.compile(r"(?:\(superseded\): true|yields_to: [0-9a-f]{24}); ")
 _OWN_KEYS = ("_id", "_date", "_reported_by")
 
@@ -39,13 +39,13 @@ class Echoes:
     def __init__(self, view: View, rules: list[Entity], *, past: bool) -> None:
         self._view, self._rules, self._past = view, {rule.id: rule for rule in rules}, past
         self._known: dict[str, set[str]] = {}
-        # The ids of the entries that went.
+        # The ids of the entries that were removed.
         self.found: list[str] = []
 
     def removed_from(self, text: str) -> str:
         kept: list[str] = []
         columns, heading = "", None
-        # The headings over rows that went, and over rows that stayed, by their place in `kept`.
+        # The headings of removed rows, and of rows that stay, by their position in `kept`.
         emptied: dict[int, str] = {}
         needed: set[int] = set()
         for line in text.split("\n"):
@@ -119,7 +119,7 @@ class Echoes:
         return bool(known)
 
     def _phrases(self, id_: str) -> Iterator[str]:
-        """Whatever a pack could say under this id."""
+        """Every `name: value` phrase that a pack could hold for this id."""
         view = self._view
         if rule := self._rules.get(id_):
             yield from (phrase(*pair) for pair in rule_values(rule).items())

@@ -1,4 +1,4 @@
-"""The entries of a context pack, and their three spellings."""
+"""The entries of a context pack, and their text as TOON, Markdown or JSON."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from xm.store.read.serialize import Json
 
 Format = Literal["toon", "markdown", "json"]
 
-# What could end a line, reorder it or drive a terminal. RawJson out later, it would cost uncounted tokens.
+# Characters that could end a line, reorder it or drive a terminal. Escaping them later would add tokens.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -65,7 +65,7 @@ def _table(entries: list[Entry]) -> list[Json]:
 
 
 def phrase(name: str, value: object) -> str:
-    """One value as it stands in a bullet."""
+    """One value as a Markdown entry shows it."""
     return _CONTROLS.sub("\ufffd", " ".join(f"{name}: {as_text(value)}".split()))
 
 

@@ -32,7 +32,7 @@ class Packing:
     budget: int
     format: Format
     compress: bool
-    # The reader's node, and whether that is another than this one.
+    # The id of the reader's node, and whether that node is a peer.
     node: str
     remote: bool
 
@@ -74,7 +74,7 @@ def _entry(view: View, hit: Hit, packing: Packing) -> Entry:
 
 
 def _reporter(entity: Entity, packing: Packing) -> str | None:
-    """What another node has changed must not pass for the reader's own word."""
+    """The node that wrote the entity, unless it is the reader's. A pack marks what others wrote."""
     others = (node for node in (entity.updated_node, entity.origin) if node != packing.node)
     return next(others, "")[:_ORIGIN_CHARACTERS] or None
 
@@ -100,7 +100,7 @@ def rule_values(rule: Entity, yields_to: str | None = None) -> Json:
 
 
 def _instruction_entries(rules: list[Entity], packing: Packing) -> list[Entry]:
-    """The strongest that fit. To another node they are only what this one reports."""
+    """The strongest rules that fit the budget. For a peer, they are headed as reports, not instructions."""
     yields = {clash.second.id: clash.first.id for clash in clashes(rules) if clash.kind == "conflict"}
     heading = "(reported rules of another node)" if packing.remote else "(instructions)"
     entries = [
@@ -122,7 +122,7 @@ def _instruction_entries(rules: list[Entity], packing: Packing) -> list[Entry]:
 
 
 def _printed(text: str) -> int:
-    """Printed, a pack ends with a newline."""
+    """The tokens of a pack with or without the newline that printing adds, whichever is more."""
     return max(count_tokens(text), count_tokens(f"{text}\n")) if text else 0
 
 

@@ -48,7 +48,7 @@ def run_query(store: Store, query: str, max_bytes: int) -> bytes:
     except RuntimeError as error:
         raise InvalidInput(f"the query cannot run: {error}") from None
     answer = output.getvalue()
-    # This stands between any two rows, so most answers need not be parsed to be counted.
+    # This text separates any two rows, so most answers need not be parsed to be counted.
     if answer.count(b"},{") >= MAX_ROWS:
         _check_rows(len(json.loads(answer)["results"]["bindings"]))
     return answer
@@ -80,7 +80,7 @@ def _refuse_service(query: str) -> None:
     letters = "".join(secrets.choice("ghijklmnopq") for _ in range(24))
     if _parse_error(_SERVICE.sub(lambda word: word[0][:3] + letters + word[0][3:], query)) is None:
         return
-    # This copy keeps every position, so an ordinary mistake is reported where it stands.
+    # This copy keeps every position, so an ordinary mistake is reported at the right place.
     error = _parse_error(_SERVICE.sub(lambda word: word[0][:-1] + "x", query))
     if error is None or _parse_error(_SERVICE_CLAUSE.sub("GRAPH", query)) is None:
         raise InvalidInput("SERVICE is refused: a query reads this space and nothing else")

@@ -15,7 +15,7 @@ from xm.store.journal.marks import archived
 from xm.store.read.view import View
 
 _Triple = tuple[NamedNode, NamedNode, NamedNode | Literal]
-# A triple, perhaps with its graph. Making a `Quad` of it costs more than spelling it and parsing that.
+# A triple, perhaps with its graph. Printing it for the parser is faster than making a `Quad`.
 Terms = _Triple | tuple[NamedNode, NamedNode, NamedNode | Literal, NamedNode]
 
 # A value from before a migration may not have the form that its field has now.

@@ -28,7 +28,7 @@ _CHARACTERS_A_LOAD = 24_000_000
 
 
 def load(store: Store, quads: Iterator[Terms], *, in_bulk: bool) -> None:
-    """In pieces, since the engine holds all of one load in memory."""
+    """Add the quads in pieces, since the engine holds all of one load in memory."""
     lines = map(as_nquad, quads)
     while True:
         piece = io.StringIO()
@@ -53,7 +53,7 @@ class Replica:
         self.store = Store() if self._in_memory else self._open_on_disk(view)
 
     def serves(self, view: View) -> bool:
-        """False when starting afresh is cheaper than catching up."""
+        """Whether catching up with the view is cheaper than building a new replica."""
         if view.position[1] == self._seq:
             return True
         if self._in_memory:

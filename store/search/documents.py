@@ -1,4 +1,4 @@
-"""What of a view is searched, in three pools: raw events, distilled notes, and transitions."""
+"""The documents that a view is indexed as, in three pools: raw events, notes, and past changes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -44,7 +44,7 @@ def pool_of(view: View, entity: Entity) -> Pool:
 
 
 def dated(view: View, entity: Entity, pool: Pool) -> int:
-    """When an event happened, or since when a note has been as it is."""
+    """When an event happened, or when a note was last changed."""
     if pool != "notes" or entity.version == 1:
         return entity.at
 
@@ -63,7 +63,7 @@ def texts_in(value: object) -> list[str]:
 
 
 def is_long(record: Entity) -> bool:
-    """Whether a passage stands for the record, in place of all its values."""
+    """Whether the record is so long that a context pack shows only its matching passage."""
     return sum(map(len, texts_in(record.fields))) > 1.5 * PASSAGE_CHARACTERS
 
 

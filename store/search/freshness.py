@@ -12,7 +12,7 @@ _SAME_SUBJECT = 0.75
 
 
 def freshest_first(view: View, hits: list[Hit], asked: set[str]) -> list[Hit]:
-    """A text that has been overtaken goes last. A restatement goes before the original."""
+    """Move outdated texts to the end, and a newer statement on a subject ahead of the older one."""
     ordered: list[tuple[Hit, set[str]]] = []
     for hit in hits:
         record = hit.record
@@ -40,7 +40,10 @@ def are_alike(words: set[str], others: set[str]) -> bool:
 
 
 def _restates(new: Hit, words: set[str], old: Hit, theirs: set[str], asked: set[str]) -> bool:
-    """And it answers the question no worse, or an exact look-up would find a near miss first."""
+    """Whether `new` is a later statement on the subject of `old`, and fits the question at least as well.
+
+    Without the second condition, a search for an exact name would return a newer near miss first.
+    """
     if new.record.type != old.record.type or (new.at, new.record.n) <= (old.at, old.record.n):
         return False
     # A record's only value is a statement, however short, and not a name.

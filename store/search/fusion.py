@@ -1,7 +1,7 @@
 """One ranking from those of several nodes.
 
-Scores of different nodes cannot be compared, and a peer's are only its word. So each node keeps its own
-order, and how well its hits cover the question's words, judged here, decides how soon its turns come.
+Scores of different nodes cannot be compared, and a peer's cannot be trusted. So the rankings are interleaved,
+each in its own order. The more of the question's words a node's hits have, the earlier they are placed.
 """
 
 import math

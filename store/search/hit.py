@@ -20,7 +20,7 @@ class Hit:
     transition: Transition | None = None
     superseded: bool = False
     signals: dict[str, float] = field(default_factory=dict)
-    # For a record that a peer returned: its JSON. No view holds it, and its names are the peer's.
+    # The JSON of a record that a peer returned. It is in no local view, and uses the peer's type names.
     reported: Json | None = None
 
     @classmethod

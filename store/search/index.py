@@ -1,6 +1,7 @@
 """A view's index in memory: an array for each fact about its documents, by slot.
 
-Slot 0 stands for "no neighbour", and is zero in every signal. Whoever uses an index holds its lock.
+A slot is a document's position in the arrays. Slot 0 means "no neighbour", and is zero in every signal.
+An index is only used inside `Index.using`, which holds its lock.
 """
 
 import sqlite3
@@ -25,7 +26,7 @@ Slots = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 Vectors = NDArray[np.int8]
 
-# What a document borrows from the one before it, the second before, the one after and the second after.
+# The weights of a document's neighbours in its session: the two before it, then the two after, nearest first.
 WINDOW = (0.5, 0.25, 0.25, 0.25)
 
 _LOADED_AT_ONCE = 10_000
@@ -45,13 +46,13 @@ class Index:
         self._build, self._seq, self.size = build, -1, 1
         self._facts = np.zeros((len(FACTS), 1), np.int64)
         self.live: Flags = np.zeros(1, np.bool_)
-        self._cached = LRUCache[str, tuple[Slots, Floats]](_CACHED_POSTINGS, lambda found: len(found[0]))
+        self._postings = LRUCache[str, tuple[Slots, Floats]](_CACHED_POSTINGS, lambda found: len(found[0]))
         self.forget_vectors()
         self._derive(relink=True)
 
     def forget_vectors(self, embedder: str | None = None) -> None:
         self.embedder = embedder
-        self._kept: dict[object, Any] = {}
+        self._cached: dict[object, Any] = {}
         self._vectors: Vectors = np.zeros((0, 0), np.int8)
         self.norms: Floats = np.zeros(self.size, np.float32)
         # Slots below this have been looked up among the stored vectors.
@@ -75,7 +76,7 @@ class Index:
                 raise
 
         try:
-            return self.file.mending(attempt)
+            return self.file.with_repair(attempt)
         finally:
             self._lock.release()
 
@@ -111,26 +112,26 @@ class Index:
         self._facts[:, start:stop] = np.frombuffer(data, "<i8").reshape(-1, len(FACTS)).T
 
     def _patch_cache(self, first: int, count: int) -> None:
-        """A name that is in most questions is also in most writes, so its postings must outlive them."""
-        if count > _PATCHED_AT_MOST or not self._cached:
-            self._cached.clear()
+        """Add new documents to the cached postings. Otherwise common terms would be slow after a write."""
+        if count > _PATCHED_AT_MOST or not self._postings:
+            self._postings.clear()
             return
         additions: dict[str, list[tuple[int, int]]] = {}
         for slot, terms in self.file.db.execute("SELECT slot, terms FROM bodies WHERE slot >= ?", (first,)):
             for term, times in Counter(terms.split()).items():
-                if term in self._cached:
+                if term in self._postings:
                     additions.setdefault(term, []).append((slot, times))
         for term, pairs in additions.items():
-            if old := self._cached.pop(term, None):
+            if old := self._postings.pop(term, None):
                 slots, counts = zip(*pairs, strict=True)
                 self._cache(term, np.append(old[0], slots), np.append(old[1], np.array(counts, np.float32)))
 
     def _cache(self, term: str, slots: Slots, counts: Floats) -> None:
         if _CACHED_FROM <= len(slots) <= _CACHED_POSTINGS:
-            self._cached[term] = slots, counts
+            self._postings[term] = slots, counts
 
     def _derive(self, *, relink: bool) -> None:
-        """What does not depend on the question."""
+        """Compute what does not depend on the question: lengths and, with `relink`, session neighbours."""
         if relink:
             sessions = self.column("session")
             members = np.flatnonzero(self.live & (sessions != 0))
@@ -146,24 +147,25 @@ class Index:
             self.near = tuple(np.pad(each, (0, self.size - len(each))) for each in self.near)
         self.count = int(self.live.sum())
         self.lengths: Floats = np.where(self.live, self.column("length"), 0).astype(np.float32)
-        self._kept = {}
+        self._cached = {}
 
-    def kept(self, key: object, compute: Callable[[], T]) -> T:
-        """A value that holds until a document or a vector changes."""
-        if key not in self._kept:
-            self._kept[key] = compute()
-        value: T = self._kept[key]
+    def cached(self, key: object, compute: Callable[[], T]) -> T:
+        """The result of `compute`, cached until a document or a vector changes."""
+        if key not in self._cached:
+            self._cached[key] = compute()
+        value: T = self._cached[key]
         return value
 
     def latest(self, name: str, question: object, compute: Callable[[], T]) -> T:
-        """The same, for the last question alone: a search asks before it has its embedding, and after."""
-        last: dict[object, T] = self.kept(name, dict)
+        """Like `cached`, for the last question only. A search asks before and after it is embedded."""
+        last: dict[object, T] = self.cached(name, dict)
         if question not in last:
             last.clear()
             last[question] = compute()
         return last[question]
 
     def window(self, values: Floats) -> Floats:
+        """Each document's value plus the weighted values of its neighbours."""
         total = values.copy()
         for weight, others in zip(WINDOW, self.near, strict=False):
             total += np.float32(weight) * values.take(others, mode="clip")  # skips the check of bounds
@@ -171,7 +173,7 @@ class Index:
 
     def postings(self, term: str) -> tuple[Slots, Floats]:
         """The live documents that hold a term, and how often."""
-        slots, counts = self._cached.get(term) or self._read_postings(term)
+        slots, counts = self._postings.get(term) or self._read_postings(term)
         if self.count == self.size - 1:
             return slots, counts
         live = self.live[slots]
@@ -195,7 +197,7 @@ class Index:
         return [slot for (slot,) in rows]
 
     def bodies(self, slots: Iterable[int]) -> dict[int, tuple[str, int, str]]:
-        """The entity id, part and text of each slot that still stands."""
+        """The entity id, part and text of each slot whose document is still current."""
         sql = "SELECT slot, id, part, text FROM bodies WHERE slot IN (SELECT value FROM json_each(?))"
         return {
             slot: (id_, part, text)
@@ -209,19 +211,19 @@ class Index:
 
     @property
     def unembedded(self) -> Slots:
-        return self.kept("unembedded", lambda: np.flatnonzero(self.live & (self.norms == 0)))
+        return self.cached("unembedded", lambda: np.flatnonzero(self.live & (self.norms == 0)))
 
     def set_vectors(self, slots: Slots, vectors: Vectors) -> None:
         if vectors.shape[1] != self._vectors.shape[1]:
             self.norms[:] = 0
             self._vectors = np.zeros((self.size, vectors.shape[1]), np.int8)
-        self._kept = {}
+        self._cached = {}
         self.vectors[slots] = vectors
         self.norms[slots] = np.maximum(np.linalg.norm(vectors.astype(np.float32), axis=1), 1)
 
 
 def _with_room(array: NDArray[Any], rows: int) -> NDArray[Any]:
-    """Grown by a quarter at a time, so that a write does not copy everything."""
+    """The array with at least `rows` rows. It grows by a quarter, so that few writes have to copy it."""
     if len(array) >= rows:
         return array
     grown = np.zeros_like(array, shape=(rows + rows // 4, array.shape[1]))

@@ -77,8 +77,8 @@ class IndexFile:
             self._db.close()
             self._db = None
 
-    def mending(self, work: Callable[[], T]) -> T:
-        """A damaged index is only a copy: delete it, and do the work again."""
+    def with_repair(self, work: Callable[[], T]) -> T:
+        """Do `work`. If the file is damaged, delete it and try once more, which rebuilds it."""
         regrow_shared_memory(self._path)
         try:
             return work()
@@ -93,7 +93,7 @@ class IndexFile:
         return rows[0] if rows else (new_id(), -1, 0)
 
     def catch_up(self, view: View) -> None:
-        """Another process may be at it; then wait for it, but stay cancellable."""
+        """Index what has changed in the view. If another process is doing so, wait in a cancellable way."""
         while True:
             try:
                 if self.position()[1] < view.position[1]:
@@ -120,12 +120,12 @@ class IndexFile:
             db.execute("DELETE FROM bodies")
             db.execute("INSERT INTO words (words) VALUES ('delete-all')")
             build, known, gone = new_id(), -1, 0
-        # Apart from the additions: a removal in between would make FTS5 write a segment for each.
+        # All removals come before the additions. Mixing them would make FTS5 write a segment for each.
         links: dict[int, Entity] = {}
         for entity in view.outdated_since(known):
             gone += self._retire(entity, seq)
             if self._history and entity.kind == "record":
-                # The end of a link is described by the present names of its records.
+                # A deleted link's document holds the current names of its records, so it is indexed again.
                 changed = LINKS.also(
                     "e.seq <= ? AND (e.version > 1 OR NOT e.live OR e.at != e.last_at)", known
                 )
@@ -164,8 +164,9 @@ def _ranking_facts(view: View, entity: Entity) -> tuple[int, ...]:
 
 
 def warm(space: Space, view: View) -> None:
+    """Bring the view's index file up to date, so that the next search need not."""
     file = IndexFile(index_path(space, view, history=False), history=False)
     try:
-        file.mending(lambda: file.catch_up(view))
+        file.with_repair(lambda: file.catch_up(view))
     finally:
         file.close()

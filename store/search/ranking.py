@@ -30,9 +30,9 @@ WEIGHTS = {
     "trust": 2.5,
     "fading": -0.5,
 }
-# Below this cosine, nearness in meaning orders matches but makes none.
+# From this cosine on, meaning alone makes a document a match. Below it, meaning only affects the order.
 RELATED = 0.3
-# One word is a look-up. It needs more, since to an embedder any name is near any other.
+# The same for a query of one word. It is higher, since to an embedder any name is near any other.
 RELATED_TO_A_WORD = 0.45
 # Freshness reorders this many of the best, whatever the page, so that pages agree.
 HEAD = 20
@@ -63,7 +63,9 @@ class Ranking:
 
 
 def _in_pools(index: Index, *pools: Pool) -> Flags:
-    return index.kept(frozenset(pools), lambda: np.isin(index.column("pool"), list(map(POOLS.index, pools))))
+    return index.cached(
+        frozenset(pools), lambda: np.isin(index.column("pool"), list(map(POOLS.index, pools)))
+    )
 
 
 def admitted(index: Index, query: Query) -> Flags:
@@ -78,7 +80,7 @@ def admitted(index: Index, query: Query) -> Flags:
             index.column("memory_type")
         ]
     if not query.archived:
-        allowed &= index.kept("not archived", lambda: index.column("archived") == 0)
+        allowed &= index.cached("not archived", lambda: index.column("archived") == 0)
         if (ages := signals.ages(index, query.lifetimes, query.now)) is not None:
             allowed &= ages < 1
     return allowed
@@ -124,7 +126,7 @@ def _signals(index: Index, query: Query, vectors: Sequence[Vectors]) -> tuple[di
             signals.keywords(index, text, neighbours=neighbours) for text in (query.text, *query.variants)
         ]
         parts["keywords"] = _blend([score for score, _ in found])
-        # A note is a match by itself. Only an event is one because of those around it.
+        # An event can match through its neighbours' words. A note must hold a word itself.
         if not is_look_up:
             matches |= (parts["keywords"] > 0) & _in_pools(index, "events")
         for _, holds in found:
@@ -154,7 +156,7 @@ def _signals(index: Index, query: Query, vectors: Sequence[Vectors]) -> tuple[di
 
 
 def _blend(scores: list[Floats]) -> Floats:
-    """The text as it was asked counts as much as all its variants together."""
+    """Average the scores, so that the original text counts as much as all its variants together."""
     return scores[0] if len(scores) == 1 else (scores[0] + np.mean(scores[1:], axis=0)) / np.float32(2)
 
 
@@ -176,7 +178,7 @@ def _linked(view: View, index: Index, query: Query, score: Floats, matches: Flag
 
 
 def _best(index: Index, score: Floats, matches: Flags, most: int, *, by_part: bool) -> list[int]:
-    """Of a record's passages the best stands for it. Among equals the newer record is first."""
+    """The best slots, with one for each record unless `by_part`. In a tie, the newer record is first."""
     candidates, entities = np.flatnonzero(matches), index.column("entity")
     scores, take = np.round(score[candidates], 5), 2 * most
     while True:
@@ -194,7 +196,7 @@ def _best(index: Index, score: Floats, matches: Flags, most: int, *, by_part: bo
 
 def _distinct_entities(index: Index, matches: Flags) -> int:
     # The passages of one record have consecutive slots.
-    if index.kept("one passage each", lambda: np.diff(index.column("entity")[index.live]).all()):
+    if index.cached("one passage each", lambda: np.diff(index.column("entity")[index.live]).all()):
         return int(np.count_nonzero(matches))
     entities = index.column("entity")[matches]
     return int(np.count_nonzero(np.diff(entities))) + bool(len(entities))

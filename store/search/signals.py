@@ -1,4 +1,4 @@
-"""What a question says of each document. Every function gives one value for each slot."""
+"""The signals that rank documents for a question. Each is an array with one value for each slot."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from xm.store.text.terms import name_terms_in, query_terms
 from xm.store.text.words import all_words, is_stop_word
 
 _K1, _B = 1.2, 0.75
-# A name that this share of the documents hold says who, and nothing of what.
+# A name in more than this share of the documents, such as a speaker's, is left out of the embedded question.
 _COMMON = 0.05
 # The spread of cosines among unrelated texts. In a small space the measured one would inflate noise.
 _LEAST_SPREAD = 0.08
@@ -35,7 +35,7 @@ def keywords(index: Index, text: str, *, neighbours: bool) -> tuple[Floats, Flag
 
 def _keywords(index: Index, text: str, neighbours: bool) -> tuple[Floats, Flags]:
     near = index.near if neighbours else ()
-    damping = index.kept(("damping", bool(near)), lambda: _damping(index, neighbours=bool(near)))
+    damping = index.cached(("damping", bool(near)), lambda: _damping(index, neighbours=bool(near)))
     score, holds = np.zeros(index.size, np.float32), np.zeros(index.size, np.bool_)
     count = np.zeros(index.size, np.float32)
     for term in query_terms(text):
@@ -49,7 +49,7 @@ def _keywords(index: Index, text: str, neighbours: bool) -> tuple[Floats, Flags]
             score += idf * counts / (counts + damping)
             count[holders] = 0
             continue
-        # The same, sparsely. Whoever borrows from a holder lies in the opposite direction.
+        # A rare term touches few slots. The documents that count a holder as "before" lie after it.
         borrowers = [others[holders] for others in (*near[2:], *near[:2])]
         for weight, slots in zip(WINDOW, borrowers, strict=False):
             count[slots] += weight * own
@@ -68,18 +68,18 @@ def _damping(index: Index, *, neighbours: bool) -> Floats:
 
 
 def _embedded(index: Index) -> Floats:
-    return index.kept("embedded", lambda: (index.live & (index.norms > 0)).astype(np.float32))
+    return index.cached("embedded", lambda: (index.live & (index.norms > 0)).astype(np.float32))
 
 
 def cosines(index: Index, vector: Vectors) -> Floats:
-    """0 for a document that is not embedded."""
+    """Each document's cosine with `vector`, or 0 if the document is not embedded."""
     if index.vectors.shape[1] != len(vector):
         return np.zeros(index.size, np.float32)
     threads = 2 if index.size > _WORTH_TWO_THREADS else 1
     dots: Floats = np.array(simsimd.cdist(index.vectors, vector[None], "dot", threads=threads), np.float32)[
         :, 0
     ]
-    dots *= index.kept("inverse norms", lambda: _embedded(index) / np.maximum(index.norms, 1))
+    dots *= index.cached("inverse norms", lambda: _embedded(index) / np.maximum(index.norms, 1))
     dots /= max(float(np.linalg.norm(vector.astype(np.float32))), 1)
     return dots
 
@@ -89,7 +89,7 @@ def meaning(index: Index, cosine: Floats, *, neighbours: bool) -> Floats:
     embedded = _embedded(index)
     if neighbours and index.near:
         cosine = index.window(cosine)
-        cosine *= index.kept("window shares", lambda: embedded / np.maximum(index.window(embedded), 1))
+        cosine *= index.cached("window shares", lambda: embedded / np.maximum(index.window(embedded), 1))
     count = max(float(embedded.sum()), 1)
     centred = (cosine - np.float32(cosine.sum() / count)) * embedded
     centred /= max(math.sqrt(float(np.square(centred).sum()) / count), _LEAST_SPREAD)
@@ -127,18 +127,18 @@ def time(index: Index, text: str, now: int) -> tuple[Flags, Flags]:
 
 
 def trust(index: Index) -> Floats | None:
-    """How far the trust in a document is from that in the owner's own word; None if it is for none."""
+    """Each document's trust minus that of the owner's own writes. None if all the differences are zero."""
 
     def compute() -> Floats | None:
         away = np.where(index.live, index.column("trust") / 1000 - OWNER_TRUST, 0).astype(np.float32)
         return away if np.abs(away).max() > 1e-4 else None
 
-    return index.kept("trust", compute)
+    return index.cached("trust", compute)
 
 
 def ages(index: Index, lifetimes: Lifetimes, now: int) -> Floats | None:
     """The share of its lifetime that a document has used; None if no document has a memory type."""
-    if not index.kept("has memory types", lambda: index.column("memory_type").any()):
+    if not index.cached("has memory types", lambda: index.column("memory_type").any()):
         return None
     spans = np.array([lifetimes.get(name, np.inf) for name in ("", *MEMORY_TYPES)], np.float64)
     return np.array((now - index.column("used_at")) / spans[index.column("memory_type")], np.float32)

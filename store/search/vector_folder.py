@@ -36,18 +36,21 @@ def mark_unfinished(space: Space) -> None:
 
 
 def mark_finished(space: Space, embedder: str) -> None:
-    """Also removes what other embedders left."""
+    """Record that embedding is complete, and delete the files of other embedders."""
     _marker(space).unlink(missing_ok=True)
     own = vectors_path(space, embedder).stem
     if others := [path for path in space.vectors_folder.glob("*") if not path.name.startswith(own)]:
-        # Or a return to that embedder would write to a deleted file.
+        # If that embedder were chosen again, a pooled connection would write to the deleted file.
         space.pool.close()
         for path in others:
             path.unlink(missing_ok=True)
 
 
 def erase_purged(space: Space) -> None:
-    """A vector gives away much of its text. One made in context does so for its neighbours too."""
+    """Delete the vectors of purged records, since a vector gives away much of its text.
+
+    A vector that was made in context also gives away its neighbours, so those files are deleted whole.
+    """
     with space.snapshot() as snapshot:
         # A relation outlives a purged record, and its transitions named it.
         rows = snapshot.db.execute("SELECT n FROM entities WHERE version = 0 OR kind = 'relation'")

@@ -30,7 +30,7 @@ _A_LOOK_UP = 5_000
 
 
 def quantised(vectors: list[list[float]]) -> Vectors:
-    """A quarter of the memory, and a third of the time to scan, for no measurable loss."""
+    """The vectors as 8-bit integers, which take a quarter of the memory and a third of the time to scan."""
     floats = np.nan_to_num(np.array(vectors, np.float32))
     peaks = np.maximum(np.abs(floats).max(axis=1, keepdims=True), 1e-9)
     return np.array(np.round(floats * 127 / peaks), np.int8)
@@ -43,7 +43,7 @@ class VectorFile:
         self._embedder = self._path.name
 
     def _use(self, work: Callable[[Connection], object]) -> None:
-        """A damaged file is only a copy: it is deleted, and the work is done on a new one."""
+        """Do `work` on the file. If the file is damaged, delete it and do the work on a new one."""
         regrow_shared_memory(self._path)
         try:
             with self._space.pool.borrow(self._path, _connect) as db:
@@ -57,7 +57,7 @@ class VectorFile:
                 work(db)
 
     def expect(self, index: Index, size: int) -> bool:
-        """Whether the index's vectors have this size. If not, another model took the name, and they go."""
+        """Whether the index's vectors have this size. If not, the model has changed, and they are deleted."""
         if index.vectors.shape[1] in (0, size):
             return True
         self._use(partial(_keep_only, size))
@@ -85,7 +85,7 @@ class VectorFile:
             self._use(partial(load, slots[start : start + _A_LOOK_UP]))
 
     def store(self, index: Index, digests: dict[int, int], vectors: Vectors) -> None:
-        """`digests` has the slots that the vectors are for, which a rebuild may have given away."""
+        """Save a vector for each slot in `digests`, unless a rebuild has put another text there."""
         pairs = [
             (slot, vector)
             for (slot, digest), vector in zip(digests.items(), vectors, strict=True)

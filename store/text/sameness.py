@@ -1,6 +1,6 @@
 """When two statements are the same.
 
-Without a language model, this is the only ground on which one is dropped, merged or archived for another.
+Without a language model, a statement is dropped, merged or archived only if it is the same by this rule.
 No word list and no embedding can tell that "load > 4" is not "load < 4", or "MB" not "Mb".
 """
 

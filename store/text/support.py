@@ -1,4 +1,4 @@
-"""Whether a text bears out what a model says of it.
+"""Whether a text supports the values that a model extracts from it.
 
 These checks catch invention: a quote that is not there, or a value that its quote does not state. They
 cannot catch a misreading, such as a stated value put in the wrong field.
@@ -30,13 +30,13 @@ _SHARE_OF_WORDS = 0.6
 _INSIDE = re.compile(
     r"(?<=\d)(?=[.,]?\d)|(?<=\d[.,])(?=\d)|(?<=[^\W\d_])(?<=[\0-\u052f])(?=[^\W\d_])(?=[\0-\u052f])"
 )
-# How a sentence may begin with a word that is neither the text's nor a name.
+# A sentence's first word has a capital, but is not taken for a name if it has one of these forms.
 _COMMON_OPENING = re.compile(r"(user|speaker|author|writer)(['’]s)?|[a-z]+(ed|ing|ly|[^aiosu]s)")
 _ASKS_FOR_A_CODE = re.compile(r"\b(iso|iata|abbreviat|(letter|country|currency|language|state) code)")
 
 
 def locate(text: str, quote: str) -> Span:
-    """Where the quote stands, in whole words. Case, spacing and the style of quotation marks may differ."""
+    """The quote's place in the text, widened to whole words. Case, spacing and quotation marks may differ."""
     text, bare = text.translate(_LOOKALIKES), quote.translate(_LOOKALIKES).strip(" \n.…\"'")
     forms = dict.fromkeys([bare, normalized("NFD", bare)]) if 0 < len(bare) <= _LONGEST_QUOTE else ()
     patterns = [r"\s+".join(map(re.escape, form.split())) for form in forms if form.split()]
@@ -44,7 +44,7 @@ def locate(text: str, quote: str) -> Span:
     if not spans:
         raise InvalidInput(f"the quote {shown(quote)} is not in the text")
     start, end = next((span for span in spans if not any(_INSIDE.match(text, at) for at in span)), spans[0])
-    # Or "50" would be found in "1,500".
+    # Without widening, the quote "50" from "1,500" would support the value 50.
     while _INSIDE.match(text, start):
         start -= 1
     while _INSIDE.match(text, end):
@@ -53,7 +53,7 @@ def locate(text: str, quote: str) -> Span:
 
 
 class Support:
-    """What one text bears out. `names` are those of stored records, which a sentence may spell out."""
+    """Checks values against one text. A value may also use `names`, the full names of stored records."""
 
     def __init__(self, text: str, today: date, names: str = "") -> None:
         self._text, self._today, self._names = text, today, names
@@ -61,7 +61,7 @@ class Support:
 
     @cached_property
     def lenient(self) -> "Support":
-        """Also passes what cannot be checked here, such as "last spring". A second call must confirm that."""
+        """A copy that also passes what code cannot settle, such as "last spring". A model must confirm it."""
         other = copy(self)
         other._is_lenient = True
         return other
@@ -78,7 +78,7 @@ class Support:
     def _is_foreign(self) -> bool:
         return is_foreign(normal(self._text))
 
-    def bears_out(self, quote: str, spec: Field, value: Scalar, *, is_key: bool = False) -> bool:
+    def supports(self, quote: str, spec: Field, value: Scalar, *, is_key: bool = False) -> bool:
         if spec.enum is not None or isinstance(value, bool):
             return True  # a choice among given values is a judgement, and needs only its quote
         folded = normal(quote)
@@ -116,6 +116,7 @@ class Support:
         return self._is_lenient and day in self._origins and bool(spec and spec.description)
 
     def _names_it(self, quote: Source, value: str, description: Source, *, is_key: bool) -> bool:
+        """Whether a short value, such as a name or an id, is in its quote. A key must match more closely."""
         if not (quote.has_figures(value) or self._may_be_in_words(quote.text, value)):
             return False
         words, has_figures = words_of(value), re.search(r"\d", value) is not None
@@ -136,7 +137,7 @@ class Support:
         return _abbreviates(others, words, quote.text)
 
     def paraphrases(self, quote: str, value: str) -> bool:
-        """Most of its words are the text's, and all of its names and numbers."""
+        """Whether the text has most of the value's words, and all of its names, numbers and dates."""
         whole = self._whole
         if not all(
             day in whole.text or self._states_date(normal(quote), day) for day in ISO_DATE.findall(value)
@@ -150,7 +151,7 @@ class Support:
             if (word != word.lower() or re.search(r"\w[@/_.]\w", word))
             and (n or not _COMMON_OPENING.fullmatch(word.lower()))
         ]
-        # Beside a word of substance, "The" and "She" are left out.
+        # `words_of` keeps stop words such as "The" if there are no others, so it is given one other.
         names = [word for word in words_of(f"{' '.join(particular)} , name") if word != "name"]
         words = [word for word in words_of(value) if word not in ("user", "speaker")]
         return (

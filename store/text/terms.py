@@ -1,4 +1,4 @@
-"""Text as the index holds it: stems, whole identifiers, and short values as names."""
+"""The terms of the search index: word stems, whole identifiers, and a digest for each short value."""
 
 import re
 import threading
@@ -40,13 +40,13 @@ def _unaccented(text: str) -> str:
 
 
 def _compounds(text: str) -> list[str]:
-    """So that `E-1042` matches itself better than it matches any E beside any 1042."""
+    """Each identifier as one word, so that `E-1042` outranks a text with "E" and "1042" apart."""
     found = _COMPOUND.findall(text) if _HAS_JOINER.search(text) else []
     return [word.translate(_JOINERS).lower() for word in found]
 
 
 def index_terms(text: str) -> list[str]:
-    """An identifier is found whole and by its parts."""
+    """The terms of a stored text. An identifier such as `userId` is indexed whole and by its parts."""
     parts = [_HUMP.sub(" ", word) for word in _CAMEL_CASE.findall(text)] if _HAS_HUMP.search(text) else []
     return stems(with_characters(_unaccented(" ".join([text, *parts]))) + _compounds(text))
 

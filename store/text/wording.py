@@ -27,7 +27,7 @@ _OTHER = re.compile(
 
 
 def is_foreign(text: str) -> bool:
-    """Whether folded text shows more signs of another language than of English."""
+    """Whether lower-case text shows more signs of another language than of English."""
     letters = [c for c in text[:2_000] if c.isalpha()]
     if 3 * sum(not c.isascii() for c in letters) > len(letters):
         return True
@@ -35,7 +35,7 @@ def is_foreign(text: str) -> bool:
 
 
 def words_of(text: str) -> list[str]:
-    """Without figures or accents. A lone capital is kept, since "Plan A" is not "Plan B"."""
+    """The content words, without figures or accents. A lone capital stays, since "Plan A" is not "Plan B"."""
     letters = re.findall(r"(?<=\w[ -])[A-Z]\b(?!['’])", text)
     words = content_words(_FIGURES.sub(" ", normal(text)))
     return [_unaccented(word) for word in words] + [c.lower() for c in letters if c.lower() not in words]
@@ -66,7 +66,7 @@ class Source:
         return stems([word])[0] in self._stems or any(_inflects(word, other, 5, 1) for other in self._words)
 
     def has_figures(self, value: str) -> bool:
-        """Every number in the value, whatever its padding, grouping or clock."""
+        """Whether the text has every number of the value, in any form: "042" for 42, or "3pm" for 15:00."""
         runs, digits = re.findall(r"\d+", self.text), re.sub(r"\D", "", value)
         if len(digits) >= 7:
             # A telephone number may gain its country's code in place of a leading zero.
@@ -94,6 +94,7 @@ class Source:
 
 
 def _inflects(word: str, other: str, shortest_stem: int, longest_ending: int) -> bool:
+    """Whether two words differ only in their endings. This serves the languages that have no stemmer here."""
     if word[:3] != other[:3]:
         return False
     shared = sum(takewhile(bool, map(eq, word, other)))

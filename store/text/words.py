@@ -35,12 +35,12 @@ def _split(text: str, unspaced: Callable[[str], list[str]]) -> list[str]:
 
 
 def all_words(text: str) -> list[str]:
-    """Its words in order. In a script without spaces, each pair of characters is a word."""
+    """The text's words in order. In a script without spaces, each pair of characters is a word."""
     return _split(normal(text), lambda run: _pairs(run) or [run])
 
 
 def with_characters(text: str) -> list[str]:
-    """Its words, and the single characters of a script without spaces."""
+    """Like `all_words`, but a script without spaces also gives its single characters."""
     return _split(normal(text), lambda run: [*run, *_pairs(run)])
 
 
@@ -49,12 +49,13 @@ def is_stop_word(word: str) -> bool:
 
 
 def content_words(text: str) -> list[str]:
-    """Its words in order, without those that say little unless there are no others."""
+    """The text's words in order, without stop words unless there are no others."""
     words = all_words(text)
     return [word for word in words if word not in _STOP_WORDS] or words
 
 
 def normal(text: str) -> str:
+    """The text in lower case and in one Unicode form, without invisible characters."""
     return text.lower() if text.isascii() else normalized("NFKC", _INVISIBLE.sub("", text)).casefold()
 
 

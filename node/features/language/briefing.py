@@ -65,7 +65,7 @@ PLAIN = Schema(
 
 @dataclass(frozen=True)
 class Known:
-    """A stored record, by names."""
+    """A stored record, with the names of its type and fields in place of their ids."""
 
     id: str
     type: str

@@ -1,4 +1,4 @@
-"""What a text says, collected item by item. An item enters only if the schema and the text bear it out."""
+"""What a text says, collected item by item. An item enters only if the schema and the text support it."""
 
 import re
 from contextlib import suppress
@@ -20,7 +20,7 @@ from xm.store.text.wording import Source, words_of
 
 @dataclass
 class Drafted:
-    """A record as the text leaves it. A value of None clears its field."""
+    """A record with the changes that the text makes. A value of None clears its field."""
 
     kind: ObjectType
     known: Known | None = None
@@ -28,7 +28,7 @@ class Drafted:
     span: Span | None = None
     values: dict[str, Scalar | None] = field(default_factory=dict)
     spans: dict[str, Span] = field(default_factory=dict)
-    # The fields whose values the checks could neither bear out nor rule out.
+    # The fields whose values the checks could neither confirm nor rule out.
     doubted: set[str] = field(default_factory=set)
 
     @property
@@ -43,7 +43,7 @@ def _names_of(record: Drafted) -> list[str]:
 
 
 def _is_form_of(name: str, other: str) -> bool:
-    """To say "Ada" for "Ada Lovelace" is a way of speaking. Another name altogether is another record."""
+    """Whether one name has all the words of the other, as "Ada Lovelace" has those of "Ada"."""
     one, two = ({*words_of(each), *re.findall(r"[1-9]\d*", each)} for each in (name, other))
     return one <= two or two <= one
 
@@ -64,13 +64,13 @@ class Draft:
         self.links: list[DraftedLink] = []
         self.unstored: list[str] = []
         self.dropped: list[Json] = []
-        # With a judge, a value in other words than the text's is for the judge to decide. Figures never are.
+        # Whether a judge model checks the wording of values. Numbers are always checked by code.
         self.judged = False
         self._today = today
         self._piece: Span = (0, len(text))
         self._aliases: dict[str, str] = {}
         self._shown: set[str] = set()
-        # Known records to which the model gave another's key, so that the rest may be the other's too.
+        # Known records that the model gave a different key. It probably means another record by them.
         self._mistaken: set[str] = set()
         self._support = Support(text, today)
         self._source = Source(text)
@@ -156,7 +156,7 @@ class Draft:
         return any(map(self._mentions, _names_of(record) or map(as_text, record.known.values.values())))
 
     def _mentions(self, name: str) -> bool:
-        """Whether the text has any part of it."""
+        """Whether the text has any word or number of the name."""
         has_figures = re.search(r"\d", name) is not None and self._source.has_figures(name)
         return has_figures or any(map(self._source.has_word, words_of(name)))
 
@@ -188,9 +188,9 @@ class Draft:
             return
         quote = self.text[slice(*span)]
         is_for_judge = self.judged and isinstance(value, str) and not re.search(r"\d", value)
-        if is_for_judge or self._support.bears_out(quote, spec, value, is_key=is_key):
+        if is_for_judge or self._support.supports(quote, spec, value, is_key=is_key):
             record.doubted.discard(spec.name)
-        elif self._support.lenient.bears_out(quote, spec, value, is_key=is_key):
+        elif self._support.lenient.supports(quote, spec, value, is_key=is_key):
             record.doubted.add(spec.name)
         else:
             if record.known and fold(as_text(record.known.values.get(spec.name, ""))) == fold(as_text(value)):
@@ -233,7 +233,7 @@ class Draft:
         self.links.append(link)
 
     def add_unstored(self, item: Unstored) -> None:
-        # The text's own words: the model's could be invented.
+        # Keep the text's own words, since the model's could be invented.
         with suppress(InvalidInput):
             self.unstored.append(self.text[slice(*self.locate(item.quote))])
 

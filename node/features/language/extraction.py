@@ -16,7 +16,7 @@ from xm.store.read.serialize import Json
 from xm.store.text.support import Span
 
 Mode = Literal["fast", "deep"]
-# What is stored that bears on a text.
+# Finds the stored records that are relevant to a text.
 Recall = Callable[[str], Awaitable[Knowledge]]
 # One call of the model. It takes the stage's name, what the model is given, and the parts of its reply.
 _Ask = Callable[[str, Json, Parts], Awaitable[None]]
@@ -27,7 +27,7 @@ _BREAKS = ("\n\n", "\n", ". ", "。", "? ", "! ", " ")
 
 
 def pieces(text: str, span: Span, size: int) -> Iterator[Span]:
-    """Cut at the strongest break in the second half of each stretch."""
+    """Split a span into pieces of at most `size`, each ending at the strongest break in its second half."""
     start, stop = span
     while stop - start > size:
         limit = start + size

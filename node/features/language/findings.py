@@ -1,4 +1,4 @@
-"""The items that a model returns when it reads a text. `id` is a short handle, never a stored id."""
+"""The items that a model returns when it reads a text. `id` is an alias such as "k1", not a stored id."""
 
 from collections.abc import Hashable
 from typing import Any, Literal

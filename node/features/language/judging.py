@@ -29,9 +29,9 @@ async def judge_values(calls: Calls, draft: Draft, context: Json) -> None:
 
 
 async def confirm(calls: Calls, draft: Draft, context: Json) -> None:
-    """Ask again about what code cannot check.
+    """Ask the model to confirm every removal and every doubtful value.
 
-    No words show that something has ended: "Don't forget Olaf" has those of "Forget Olaf".
+    Matching words cannot prove a removal: "Don't forget Olaf" has all the words of "Forget Olaf".
     """
     await _keep_confirmed(calls, draft, "confirm", context, list(_unchecked(draft)))
 
@@ -84,7 +84,7 @@ async def _keep_confirmed(
     parts: Parts = {"verdicts": (Verdict, add_verdict)}
     payload = context | {"claims": [{"number": n, **claim} for n, (claim, *_) in enumerate(claims)]}
     has_judge = calls.access.node.config.judge_model is not None
-    with suppress(Unusable):  # no verdict confirms nothing
+    with suppress(Unusable):  # a claim without a verdict is dropped
         await gather(
             calls, stage, prompt(__package__, "judge"), payload, parts, lacking=lacking, judge=has_judge
         )

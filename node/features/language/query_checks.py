@@ -21,6 +21,7 @@ _LITERALS_CHECKED = 20
 
 
 def _code(query: str) -> str:
+    """The query without its strings and comments."""
     return _STRING_OR_COMMENT.sub(lambda found: found[0] if found[0][0] == "<" else " ", query)
 
 
@@ -48,7 +49,7 @@ def check_columns(query: str, columns: list[str]) -> None:
         if _VARIABLE.findall(code).count(name) <= 2  # where it is listed, and where it is selected
     }
     definitions = list(re.finditer(r"\bas\s+[?$](\w+)\s*\)", code, re.IGNORECASE))
-    # Twice, since the selection stands before the patterns that it draws on.
+    # Two passes, since SELECT comes before the patterns that define its variables.
     for found in definitions * 2:
         expression = _enclosed(code, found.start())
         reads_rows = re.search(r"(?<![\w?$:])(count|sum|exists|now)\s*[({]", expression, re.IGNORECASE)
@@ -59,7 +60,7 @@ def check_columns(query: str, columns: list[str]) -> None:
 
 
 def _enclosed(code: str, end: int) -> str:
-    """From the bracket that is open at `end`."""
+    """The code from the bracket that is still open at `end` up to `end`."""
     depth = 0
     for start in reversed(range(end)):
         depth += {")": 1, "(": -1}.get(code[start], 0)

@@ -14,7 +14,7 @@ WEDNESDAY = date(2025, 6, 11)
 def accepts(quote, value, type="str", description=None, *, key=False, before="", lenient=False):
     spec = Field("field", type, description=description)
     support = Support(before + quote, WEDNESDAY)
-    return (support.lenient if lenient else support).bears_out(quote, spec, value, is_key=key)
+    return (support.lenient if lenient else support).supports(quote, spec, value, is_key=key)
 
 
 @pytest.mark.parametrize(
