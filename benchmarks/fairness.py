@@ -104,6 +104,7 @@ def over_captp(load: Load, link: str, url: str, answers: c_longlong) -> None:
                         with suppress(captp.Broken):
                             await facet.send(captp.Symbol(load.operation), arguments).result()
                         answers.value += 1
+                answers.value += 1  # the node hung up, which is how it refuses too much at once
 
     async def send_all() -> None:
         async with trio.open_nursery() as nursery:
