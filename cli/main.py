@@ -1,6 +1,11 @@
 """The entry point: finds the command, and turns every failure into one line and an exit code."""
 
+# ruff: noqa: E402
 import gc
+
+# Imports leave no garbage, so collecting during them only slows the start.
+gc.disable()
+
 import importlib
 import json
 import os
@@ -14,6 +19,10 @@ from xm.cli import commands
 from xm.cli.command import Group, Invocation
 from xm.cli.output import plain
 from xm.errors import InvalidInput, XmError
+
+# Freezing also spares the interpreter a collection of all those objects at its exit.
+gc.freeze()
+gc.enable()
 
 
 def _command_modules() -> Iterator[tuple[str, str]]:
@@ -51,8 +60,6 @@ def xm() -> None:
 
 
 def main() -> None:
-    # Otherwise the interpreter spends its exit collecting everything that was imported.
-    gc.freeze()
     cli = Invocation()
     try:
         xm.main(prog_name="xm", standalone_mode=False, obj=cli)

@@ -4,34 +4,25 @@ import json
 import os
 import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 from xm.api import Json
 
 _NARROWEST = 12
+# Control characters, line and paragraph separators, and the marks that reorder text.
+_CONTROLS = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
 def plain(value: object) -> str:
     """One line, with control characters spelled out."""
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-    if text.isprintable():
-        return text
-    return "".join(ascii(c)[1:-1] if _is_control(c) else c for c in text)
+    return text if text.isprintable() else re.sub(_CONTROLS, lambda found: ascii(found[0])[1:-1], text)
 
 
 def as_json(value: object) -> str:
     """JSON with the 8-bit control characters escaped too, since some terminals obey them."""
     text = json.dumps(value, ensure_ascii=False)
     return re.sub("[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)
-
-
-def _is_control(character: str) -> bool:
-    return (
-        unicodedata.category(character) in ("Cc", "Zl", "Zp")
-        or "\u202a" <= character <= "\u202e"
-        or "\u2066" <= character <= "\u2069"
-    )
 
 
 def lines(text: str) -> str:
@@ -54,6 +45,8 @@ def time(value: str | None) -> str:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
+    import unicodedata  # only here: it would slow every command down
+
     return sum(
         0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text
     )
