@@ -81,3 +81,13 @@ def test_bash_completes_commands_options_and_files_without_a_daemon(tmp_path):
     done = subprocess.run(["bash", "-c", script], env=os.environ | variables, capture_output=True, text=True)
     assert done.stdout.split() == ["schema", "shacl", "--json", "-o", "default"]
     assert not (tmp_path / "home").exists()
+
+
+def test_a_command_is_named_like_its_file_and_no_two_files_share_a_name():
+    names = xm.list_commands(None)
+    assert [xm.get_command(None, name).name for name in names] == sorted(set(names))
+
+
+def test_help_keeps_each_example_on_its_own_line():
+    command = xm.get_command(None, "doctor")
+    assert "\n  xm doctor --wait\n  xm doctor --rebuild\n" in command.get_help(click.Context(command))
