@@ -11,6 +11,7 @@ from xm.store.read.history import events_of
 from xm.store.read.serialize import Json, field_diff, label, link_json
 from xm.store.read.view import View
 from xm.store.text.terms import index_terms, name_term
+from xm.store.text.words import pieces
 
 Pool = Literal["events", "notes", "transitions"]
 POOLS: tuple[Pool, ...] = ("events", "notes", "transitions")
@@ -68,13 +69,8 @@ def is_long(record: Entity) -> bool:
 
 
 def passages(text: str) -> Iterator[str]:
-    size, start = max(PASSAGE_CHARACTERS, len(text) // _MAX_PASSAGES), 0
-    while len(text) - start > size:
-        cuts = (text.rfind(mark, start + size // 2, start + size) for mark in ("\n", ". ", "。", " "))
-        end = next((at + 1 for at in cuts if at >= 0), start + size)
-        yield text[start:end].strip()
-        start = end
-    yield text[start:].strip()
+    size = max(PASSAGE_CHARACTERS, len(text) // _MAX_PASSAGES)
+    return (text[start:end].strip() for start, end in pieces(text, size, ("\n", ". ", "。", " ")))
 
 
 def _document(

@@ -1,8 +1,8 @@
-"""The words of a text, in any script."""
+"""Splitting a text in any script into words or passages."""
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from xm.schemas.values import normalized
 
@@ -57,6 +57,17 @@ def content_words(text: str) -> list[str]:
 def normal(text: str) -> str:
     """The text in lower case and in one Unicode form, without invisible characters."""
     return text.lower() if text.isascii() else normalized("NFKC", _INVISIBLE.sub("", text)).casefold()
+
+
+def pieces(text: str, size: int, breaks: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+    """Spans of at most `size` that cover the text. Each ends at the first of `breaks` in its second half."""
+    start = 0
+    while len(text) - start > size:
+        cuts = (text.rfind(mark, start + size // 2, start + size) for mark in breaks)
+        end = next((at + 1 for at in cuts if at >= 0), start + size)
+        yield start, end
+        start = end
+    yield start, len(text)
 
 
 def _pairs(run: str) -> list[str]:

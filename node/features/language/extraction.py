@@ -1,6 +1,6 @@
 """Reading a text with a model: in one call, or in stages."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from functools import partial
 from typing import Literal
@@ -13,7 +13,7 @@ from xm.node.models.calls import Calls
 from xm.node.models.dialogue import CutOff, Parts, gather, prompt
 from xm.schemas.model import Schema
 from xm.store.read.serialize import Json
-from xm.store.text.support import Span
+from xm.store.text.words import pieces
 
 Mode = Literal["fast", "deep"]
 # Finds the stored records that are relevant to a text.
@@ -24,18 +24,6 @@ _Ask = Callable[[str, Json, Parts], Awaitable[None]]
 PIECE_CHARACTERS = 6_000
 _SMALLEST_PIECE = 800
 _BREAKS = ("\n\n", "\n", ". ", "。", "? ", "! ", " ")
-
-
-def pieces(text: str, span: Span, size: int) -> Iterator[Span]:
-    """Split a span into pieces of at most `size`, each ending at the strongest break in its second half."""
-    start, stop = span
-    while stop - start > size:
-        limit = start + size
-        cuts = (at + len(mark) for mark in _BREAKS if (at := text.rfind(mark, limit - size // 2, limit)) >= 0)
-        end = next(cuts, limit)
-        yield start, end
-        start = end
-    yield start, stop
 
 
 async def extract(
@@ -53,10 +41,10 @@ async def extract(
             await gather(calls, stage, instructions, payload, parts, lacking=lacking, divisible=divisible)
         )
 
-    async def read(span: Span, size: int) -> None:
-        for start, end in pieces(text, span, size):
-            piece = text[start:end]
-            draft.turn_to((start, end))
+    async def read(part: str, offset: int, size: int) -> None:
+        for start, end in pieces(part, size, _BREAKS):
+            piece = part[start:end]
+            draft.turn_to((offset + start, offset + end))
             try:
                 if mode == "fast":
                     await _at_once(partial(ask, piece), draft, piece, recall)
@@ -65,11 +53,11 @@ async def extract(
                 if draft.judged:
                     await judge_values(calls, draft, context | {"text": piece})
             except CutOff:
-                await read((start, end), (end - start) * 2 // 3)
+                await read(piece, offset + start, len(piece) * 2 // 3)
             else:
                 await confirm(calls, draft, context | {"text": piece})
 
-    await read((0, len(text)), PIECE_CHARACTERS)
+    await read(text, 0, PIECE_CHARACTERS)
     return draft
 
 
