@@ -1,17 +1,18 @@
 """OCapN on trio: capabilities between nodes. It knows nothing of memory. docs/ocapn.md describes the wire."""
 
-from .errors import Broken, CapTPError, ConnectFailed, Disconnected, LimitError, WrongKey
-from .identity import Identity, node_id_of, public_key_of, verify
-from .limits import Limits
-from .listener import Listener
-from .location import Location, parse_uri
-from .references import Promise, Reference, RemoteObject, Resolver, Target
-from .session import Session
-from .tls import TlsNetlayer
-from .values import Record, Symbol, Tagged
-from .vat import Pace, Vat, open_vat
+from xm.captp.codec.location import Location, parse_uri
+from xm.captp.codec.values import Record, Symbol, Tagged
+from xm.captp.errors import Broken, CapTPError, ConnectFailed, Disconnected, LimitError, WrongKey
+from xm.captp.identity import Identity, node_id_of, public_key_of, verify
+from xm.captp.limits import VALUE_WEIGHT, Limits
+from xm.captp.netlayers.listener import Listener
+from xm.captp.netlayers.tls import TlsNetlayer
+from xm.captp.sessions.references import Promise, Reference, RemoteObject, Resolver, Target
+from xm.captp.sessions.session import Session
+from xm.captp.vat import Pace, Vat, open_vat
 
 __all__ = [
+    "VALUE_WEIGHT",
     "Broken",
     "CapTPError",
     "ConnectFailed",

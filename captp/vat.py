@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import trio
 
-from .accepting import Acceptor
-from .bootstrap import Bootstrap, Fetch, fetch_nothing
-from .dialling import run_dial
-from .errors import ConnectFailed
-from .limits import Limits
-from .listener import Listener
-from .location import Location
-from .netlayer import Netlayer
-from .registry import Dial, Registry
-from .session import Session
-from .warden import Warden
+from xm.captp.codec.location import Location
+from xm.captp.errors import ConnectFailed
+from xm.captp.limits import Limits
+from xm.captp.netlayers.listener import Listener
+from xm.captp.netlayers.netlayer import Netlayer
+from xm.captp.sessions.accepting import Acceptor
+from xm.captp.sessions.bootstrap import Bootstrap, Fetch, fetch_nothing
+from xm.captp.sessions.dialling import run_dial
+from xm.captp.sessions.registry import Dial, Registry
+from xm.captp.sessions.session import Session
+from xm.captp.sessions.watchdog import Warden
 
 log = logging.getLogger(__name__)
 

@@ -23,7 +23,7 @@ from xm.captp import (
     Target,
     open_vat,
 )
-from xm.captp.messages import SUITE
+from xm.captp.codec.messages import SUITE
 
 HOST = "127.0.0.1"
 

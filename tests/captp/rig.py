@@ -8,11 +8,11 @@ import trio
 from ocapn_peer import HOST, PlaintextNetlayer
 
 from xm.captp import Broken, Identity, Limits, Location, Record, Symbol, Target, TlsNetlayer, Vat, open_vat
-from xm.captp.certificates import parse_key, session_id, side_id
-from xm.captp.decoder import Decoder
-from xm.captp.encoder import encode
-from xm.captp.messages import SUITE
-from xm.captp.values import Descriptor
+from xm.captp.codec.certificates import parse_key, session_id, side_id
+from xm.captp.codec.decoder import Decoder
+from xm.captp.codec.encoder import encode
+from xm.captp.codec.messages import SUITE
+from xm.captp.codec.values import Descriptor
 
 
 class Echo(Target):

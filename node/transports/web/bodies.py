@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 from starlette.requests import ClientDisconnect, Request
 
 from xm import wire
-from xm.captp.limits import VALUE_WEIGHT, Limits
+from xm.captp import VALUE_WEIGHT, Limits
 from xm.errors import InvalidInput, LimitExceeded
 from xm.node.core.gate import Unread
 from xm.node.core.shares import Share

@@ -11,7 +11,7 @@ import pytest
 from nodes import wait_for
 
 from xm.captp import Identity, public_key_of
-from xm.captp.tls import GREETING, NONCE_BYTES, proof_text
+from xm.captp.netlayers.tls import GREETING, NONCE_BYTES, proof_text
 from xm.errors import Denied, LimitExceeded, NotFound
 from xm.node.core.capabilities.links import Link
 from xm.node.core.workers import WORKERS_A_LINK

@@ -5,9 +5,9 @@ import trio
 from ocapn_peer import CAR_FACTORY_BUILDER, GREETER, open_suite_peer
 
 from xm.captp import Identity, Location, Resolver, Symbol
-from xm.captp.messages import SPECIFICATION, SUITE
+from xm.captp.codec.messages import SPECIFICATION, SUITE
 
-from .rig import Gate, desc, heard, op, reason_of, until
+from ..rig import Gate, desc, heard, op, reason_of, until
 
 BOOTSTRAP = desc("export", 0)
 FETCH = Symbol("fetch")

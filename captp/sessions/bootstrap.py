@@ -4,13 +4,13 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .certificates import Receive
-from .errors import Broken
-from .messages import DEPOSIT_GIFT, FETCH, WITHDRAW_GIFT
-from .references import Builtin, Target
+from xm.captp.codec.certificates import Receive
+from xm.captp.codec.messages import DEPOSIT_GIFT, FETCH, WITHDRAW_GIFT
+from xm.captp.errors import Broken
+from xm.captp.sessions.references import Builtin, Target
 
 if TYPE_CHECKING:
-    from .session import Session
+    from xm.captp.sessions.session import Session
 
 log = logging.getLogger(__name__)
 

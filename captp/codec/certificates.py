@@ -7,11 +7,11 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from .encoder import encode
-from .errors import ProtocolError
-from .identity import KEY_BYTES, Identity, verify
-from .location import Location
-from .values import Descriptor, Record, Signable, Symbol, Verbatim
+from xm.captp.codec.encoder import encode
+from xm.captp.codec.location import Location
+from xm.captp.codec.values import Descriptor, Record, Signable, Symbol, Verbatim
+from xm.captp.errors import ProtocolError
+from xm.captp.identity import KEY_BYTES, Identity, verify
 
 ENVELOPE = Symbol("desc:sig-envelope")
 GIVE = Symbol("desc:handoff-give")

@@ -9,7 +9,7 @@ from ocapn_peer import Function, make_promise
 
 from xm.captp import Limits, Symbol
 
-from .rig import Gate, desc, op, until
+from ..rig import Gate, desc, op, until
 
 BOOTSTRAP = desc("export", 0)
 

@@ -4,10 +4,10 @@ import os
 import secrets
 import ssl
 
-from .channel import Channel
-from .errors import ProtocolError, WrongKey
-from .identity import KEY_BYTES, SIGNATURE_BYTES, Identity, certified_key, node_id_of, verify
-from .messages import SPECIFICATION
+from xm.captp.codec.messages import SPECIFICATION
+from xm.captp.errors import ProtocolError, WrongKey
+from xm.captp.identity import KEY_BYTES, SIGNATURE_BYTES, Identity, certified_key, node_id_of, verify
+from xm.captp.netlayers.channel import Channel
 
 GREETING = b"xm-tls/1"
 NONCE_BYTES = 32

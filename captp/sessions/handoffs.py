@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from .certificates import GIVE, RECEIVE, Give, Receive, key_form, seal
-from .errors import Broken, ConnectFailed, Disconnected, LimitError, broken_by
-from .messages import DEPOSIT_GIFT, WITHDRAW_GIFT
-from .references import Builtin, Promise, RemoteObject, Target
-from .tables import Route
-from .values import Descriptor, Record
+from xm.captp.codec.certificates import GIVE, RECEIVE, Give, Receive, key_form, seal
+from xm.captp.codec.messages import DEPOSIT_GIFT, WITHDRAW_GIFT
+from xm.captp.codec.values import Descriptor, Record
+from xm.captp.errors import Broken, ConnectFailed, Disconnected, LimitError, broken_by
+from xm.captp.sessions.references import Builtin, Promise, RemoteObject, Target
+from xm.captp.sessions.tables import Route
 
 if TYPE_CHECKING:
-    from .session import Session
+    from xm.captp.sessions.session import Session
 
 _GIFT_ID_BYTES = 32
 

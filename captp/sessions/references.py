@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from .errors import Broken, Disconnected, broken_by
-from .messages import BREAK, DELIVER, FULFILL, GET, INDEX, UNTAG
-from .values import Symbol, Tagged
+from xm.captp.codec.messages import BREAK, DELIVER, FULFILL, GET, INDEX, UNTAG
+from xm.captp.codec.values import Symbol, Tagged
+from xm.captp.errors import Broken, Disconnected, broken_by
 
 if TYPE_CHECKING:
-    from .session import Session
-    from .tables import Route
+    from xm.captp.sessions.session import Session
+    from xm.captp.sessions.tables import Route
 
 Failure = Broken | Disconnected
 Watcher = Callable[["Promise"], None]

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from .errors import Broken, Disconnected, LimitError, ProtocolError, broken_by
-from .limits import MIB, VALUE_WEIGHT
-from .messages import BREAK, EXPORT, FULFILL, Listen, Request
-from .references import Builtin, Call, Promise, Reference, Target
-from .tables import Route
-from .values import Record, Tagged
+from xm.captp.codec.messages import BREAK, EXPORT, FULFILL, Listen, Request
+from xm.captp.codec.values import Record, Tagged
+from xm.captp.errors import Broken, Disconnected, LimitError, ProtocolError, broken_by
+from xm.captp.limits import MIB, VALUE_WEIGHT
+from xm.captp.sessions.references import Builtin, Call, Promise, Reference, Target
+from xm.captp.sessions.tables import Route
 
 if TYPE_CHECKING:
-    from .session import Session
+    from xm.captp.sessions.session import Session
 
 log = logging.getLogger(__name__)
 

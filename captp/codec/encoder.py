@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 from decimal import Decimal
 from typing import Any
 
-from .errors import LimitError
-from .limits import Limits
-from .values import NULL, TAGGED, Descriptor, Record, Symbol, Tagged, Verbatim
+from xm.captp.codec.values import NULL, TAGGED, Descriptor, Record, Symbol, Tagged, Verbatim
+from xm.captp.errors import LimitError
+from xm.captp.limits import Limits
 
 # As plain data, these records would be read as references that the sender never meant to pass.
 _RESERVED_LABELS = frozenset(

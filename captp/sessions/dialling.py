@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from .channel import Channel
-from .errors import CapTPError, ConnectFailed, Disconnected, WrongKey
-from .location import Location
-from .registry import Dial
-from .session import Session
+from xm.captp.codec.location import Location
+from xm.captp.errors import CapTPError, ConnectFailed, Disconnected, WrongKey
+from xm.captp.netlayers.channel import Channel
+from xm.captp.sessions.registry import Dial
+from xm.captp.sessions.session import Session
 
 if TYPE_CHECKING:
-    from .vat import Vat
+    from xm.captp.vat import Vat
 
 
 async def run_dial(vat: "Vat", dial: Dial) -> None:

@@ -4,10 +4,10 @@ import pytest
 from ocapn_peer import Function
 
 from xm.captp import Disconnected, Identity, Limits, Record, Symbol
-from xm.captp.certificates import GIVE, RECEIVE, key_form, seal
-from xm.captp.values import Descriptor
+from xm.captp.codec.certificates import GIVE, RECEIVE, key_form, seal
+from xm.captp.codec.values import Descriptor
 
-from .rig import desc, op, reason_of, until
+from ..rig import desc, op, reason_of, until
 
 BOOTSTRAP = desc("export", 0)
 

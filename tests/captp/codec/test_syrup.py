@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xm.captp import LimitError, Limits, Record, Symbol, Tagged
-from xm.captp.decoder import Decoder, decode
-from xm.captp.encoder import Encoder, encode
+from xm.captp.codec.decoder import Decoder, decode
+from xm.captp.codec.encoder import Encoder, encode
 from xm.captp.errors import ProtocolError
 
 fuzz = settings(derandomize=True, deadline=None, database=None, max_examples=200)

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
-from .errors import LimitError, ProtocolError
-from .limits import VALUE_WEIGHT, Limits
-from .values import Record, Signable, Symbol, Tagged
+from xm.captp.codec.values import Record, Signable, Symbol, Tagged
+from xm.captp.errors import LimitError, ProtocolError
+from xm.captp.limits import VALUE_WEIGHT, Limits
 
 _SIGNABLE_LABELS = frozenset({"ocapn-peer", "desc:handoff-give", "desc:handoff-receive"})
 _SIGNABLE_BYTES = 4096

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from .channel import Channel
-from .session import Session
+from xm.captp.netlayers.channel import Channel
+from xm.captp.sessions.session import Session
 
 if TYPE_CHECKING:
-    from .vat import Vat
+    from xm.captp.vat import Vat
 
 log = logging.getLogger(__name__)
 

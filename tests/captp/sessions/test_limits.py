@@ -11,7 +11,7 @@ from ocapn_peer import Function
 from xm.captp import ConnectFailed, Disconnected, LimitError, Limits, Symbol
 from xm.captp.limits import MIB
 
-from .rig import Echo, Gate, desc, op, reason_of, until
+from ..rig import Echo, Gate, desc, op, reason_of, until
 
 
 async def assert_serves(network, server):

@@ -9,16 +9,24 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from .encoder import Encoder
-from .errors import Broken, Disconnected, LimitError
-from .limits import VALUE_WEIGHT
-from .messages import ANSWER, DELIVER, EXPORT, IMPORT_OBJECT, IMPORT_PROMISE
-from .references import Builtin, Failure, Promise, Reference, RemoteObject, Target, parse_resolution
-from .tables import Route
-from .values import Descriptor, Record, Symbol
+from xm.captp.codec.encoder import Encoder
+from xm.captp.codec.messages import ANSWER, DELIVER, EXPORT, IMPORT_OBJECT, IMPORT_PROMISE
+from xm.captp.codec.values import Descriptor, Record, Symbol
+from xm.captp.errors import Broken, Disconnected, LimitError
+from xm.captp.limits import VALUE_WEIGHT
+from xm.captp.sessions.references import (
+    Builtin,
+    Failure,
+    Promise,
+    Reference,
+    RemoteObject,
+    Target,
+    parse_resolution,
+)
+from xm.captp.sessions.tables import Route
 
 if TYPE_CHECKING:
-    from .session import Session
+    from xm.captp.sessions.session import Session
 
 _RELEASE_BATCH = 32
 _RELEASE_SECONDS = 0.05

@@ -3,12 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from .certificates import MY_LOCATION, key_form, parse_key, parse_location, parse_signature, signature_form
-from .encoder import encode
-from .errors import ProtocolError
-from .identity import Identity, verify
-from .location import Location
-from .values import Descriptor, Record, Signable, Symbol, Verbatim
+from xm.captp.codec.certificates import (
+    MY_LOCATION,
+    key_form,
+    parse_key,
+    parse_location,
+    parse_signature,
+    signature_form,
+)
+from xm.captp.codec.encoder import encode
+from xm.captp.codec.location import Location
+from xm.captp.codec.values import Descriptor, Record, Signable, Symbol, Verbatim
+from xm.captp.errors import ProtocolError
+from xm.captp.identity import Identity, verify
 
 VERSION = "1.0"
 

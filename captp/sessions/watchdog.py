@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import trio
 
-from .errors import LimitError
-from .limits import Limits
-from .registry import Registry
-from .session import Session
+from xm.captp.errors import LimitError
+from xm.captp.limits import Limits
+from xm.captp.sessions.registry import Registry
+from xm.captp.sessions.session import Session
 
 
 class Warden:

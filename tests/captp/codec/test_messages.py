@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xm.captp import Identity, LimitError, Limits, Location, Record, Symbol
-from xm.captp.certificates import parse_envelope
-from xm.captp.decoder import decode
-from xm.captp.encoder import encode
+from xm.captp.codec.certificates import parse_envelope
+from xm.captp.codec.decoder import decode
+from xm.captp.codec.encoder import encode
+from xm.captp.codec.messages import SPECIFICATION, SUITE, Hello, Message, parse_message
+from xm.captp.codec.values import Signable
 from xm.captp.errors import ProtocolError
-from xm.captp.messages import SPECIFICATION, SUITE, Hello, Message, parse_message
-from xm.captp.values import Signable
 
-from .rig import desc, op
+from ..rig import desc, op
 
 fuzz = settings(derandomize=True, deadline=None, database=None, max_examples=400)
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from .errors import Broken, LimitError, ProtocolError
-from .messages import ANSWER, EXPORT
-from .references import Promise, Reference, RemoteObject
-from .values import Descriptor, Symbol
+from xm.captp.codec.messages import ANSWER, EXPORT
+from xm.captp.codec.values import Descriptor, Symbol
+from xm.captp.errors import Broken, LimitError, ProtocolError
+from xm.captp.sessions.references import Promise, Reference, RemoteObject
 
 if TYPE_CHECKING:
-    from .outbound import Question
-    from .session import Session
+    from xm.captp.sessions.outbound import Question
+    from xm.captp.sessions.session import Session
 
 
 class Route:

@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from .channel import Channel
-from .messages import Dialect
+from xm.captp.codec.messages import Dialect
+from xm.captp.netlayers.channel import Channel
 
 
 class Netlayer(Protocol):

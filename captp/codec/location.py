@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, unquote_to_bytes
 
-from .values import Record, Symbol
+from xm.captp.codec.values import Record, Symbol
 
 _PEER = Symbol("ocapn-peer")
 _TEXT = r"(?:[A-Za-z0-9._~!$'()*+,;:\[\]%s-]|%%[0-9A-Fa-f]{2})"

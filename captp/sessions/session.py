@@ -8,17 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from .certificates import Give, parse_envelope, session_id, side_id
-from .channel import CHUNK_BYTES, Channel
-from .decoder import Decoder
-from .encoder import encode
-from .errors import Disconnected, LimitError, ProtocolError
-from .handoffs import Handoffs
-from .identity import Identity
-from .inbound import Inbound
-from .limits import HINT_PREFIX, Limits
-from .location import Location
-from .messages import (
+from xm.captp.codec.certificates import Give, parse_envelope, session_id, side_id
+from xm.captp.codec.decoder import Decoder
+from xm.captp.codec.encoder import encode
+from xm.captp.codec.location import Location
+from xm.captp.codec.messages import (
     ABORT,
     EXPORT,
     FETCH,
@@ -31,13 +25,19 @@ from .messages import (
     parse_message,
     parse_position,
 )
-from .outbound import Outbound
-from .references import Promise, RemoteObject
-from .tables import Exports, Imports, Route
-from .values import Record, Symbol
+from xm.captp.codec.values import Record, Symbol
+from xm.captp.errors import Disconnected, LimitError, ProtocolError
+from xm.captp.identity import Identity
+from xm.captp.limits import HINT_PREFIX, Limits
+from xm.captp.netlayers.channel import CHUNK_BYTES, Channel
+from xm.captp.sessions.handoffs import Handoffs
+from xm.captp.sessions.inbound import Inbound
+from xm.captp.sessions.outbound import Outbound
+from xm.captp.sessions.references import Promise, RemoteObject
+from xm.captp.sessions.tables import Exports, Imports, Route
 
 if TYPE_CHECKING:
-    from .vat import Vat
+    from xm.captp.vat import Vat
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ import trio
 from ocapn_peer import HOST
 
 from xm.captp import ConnectFailed, Disconnected, Identity, Location, WrongKey, open_vat, public_key_of
-from xm.captp.certificates import side_id
-from xm.captp.encoder import encode
-from xm.captp.messages import SPECIFICATION
+from xm.captp.codec.certificates import side_id
+from xm.captp.codec.encoder import encode
+from xm.captp.codec.messages import SPECIFICATION
 
-from .rig import Script, bare_listener, until
+from ..rig import Script, bare_listener, until
 
 
 async def tls_by_hand(network, server, prove):

@@ -6,7 +6,7 @@ from ocapn_peer import Function, make_promise
 
 from xm.captp import Broken, Disconnected, Resolver, Symbol, Tagged, Target
 
-from .rig import Echo, Gate, WhoCalls, reason_of, until
+from ..rig import Echo, Gate, WhoCalls, reason_of, until
 
 
 def throw(error):

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import trio
 
-from .errors import ConnectFailed, LimitError
-from .location import Location
-from .session import Session
+from xm.captp.codec.location import Location
+from xm.captp.errors import ConnectFailed, LimitError
+from xm.captp.sessions.session import Session
 
 CROSSED_HELLOS = "crossed-hellos"
 

@@ -1,0 +1,1 @@
+"""Connections between nodes: listening, carrying bytes, and proving who is at the other end."""
