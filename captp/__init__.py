@@ -1,4 +1,8 @@
-"""OCapN on trio: capabilities between nodes. It knows nothing of memory. docs/ocapn.md describes the wire."""
+"""OCapN on trio: capabilities between nodes. It knows nothing of memory. docs/ocapn.md describes the wire.
+
+The names below are all that other packages use. Inside, imports run one way: `vat`, `sessions`,
+`netlayers`, `codec`.
+"""
 
 from xm.captp.codec.location import Location, parse_uri
 from xm.captp.codec.values import Record, Symbol, Tagged
@@ -8,8 +12,8 @@ from xm.captp.limits import VALUE_WEIGHT, Limits
 from xm.captp.netlayers.listener import Listener
 from xm.captp.netlayers.tls import TlsNetlayer
 from xm.captp.sessions.references import Promise, Reference, RemoteObject, Resolver, Target
-from xm.captp.sessions.session import Session
-from xm.captp.vat import Pace, Vat, open_vat
+from xm.captp.sessions.session import Pace, Session
+from xm.captp.vat import Vat, open_vat
 
 __all__ = [
     "VALUE_WEIGHT",

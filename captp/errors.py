@@ -1,4 +1,7 @@
-"""What can go wrong. Text that a peer chose is shown only when it is a plain name: it may echo a secret."""
+"""The package's exceptions.
+
+Text that a peer chose appears in a message only when it is a plain name, since it may echo a secret.
+"""
 
 import re
 from typing import Any

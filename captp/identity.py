@@ -1,4 +1,4 @@
-"""A node's long-term Ed25519 key, and the node id that spells its public half."""
+"""Ed25519 keys, and the node id that spells a public key. Each key has exactly one node id."""
 
 import base64
 import re
@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 KEY_BYTES = 32
 SIGNATURE_BYTES = 64
 
-# The last character carries one bit, so only two letters can stand there: a key has one spelling.
+# The last character carries one bit, so only two letters can stand there.
 _NODE_ID = re.compile(r"[a-z2-7]{51}[aq]")
 
 

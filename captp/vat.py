@@ -1,30 +1,36 @@
-"""A vat: the sessions of one node. No failure of one connection escapes the task that serves it."""
+"""A vat: one node's listeners and sessions. It creates the other parts and joins them.
 
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+No failure of one connection escapes the task that serves it. By default a vat serves no object and follows
+no handoff.
+"""
+
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from typing import Any
 
 import trio
 
+from xm.captp.codec.certificates import Give
 from xm.captp.codec.location import Location
-from xm.captp.errors import ConnectFailed
+from xm.captp.errors import Broken, ConnectFailed
 from xm.captp.limits import Limits
 from xm.captp.netlayers.listener import Listener
 from xm.captp.netlayers.netlayer import Netlayer
 from xm.captp.sessions.accepting import Acceptor
-from xm.captp.sessions.bootstrap import Bootstrap, Fetch, fetch_nothing
+from xm.captp.sessions.bootstrap import Bootstrap, Fetch
 from xm.captp.sessions.dialling import run_dial
+from xm.captp.sessions.handoffs import DialPolicy, Handoffs
+from xm.captp.sessions.references import Builtin, Promise
 from xm.captp.sessions.registry import Dial, Registry
-from xm.captp.sessions.session import Session
-from xm.captp.sessions.watchdog import Warden
-
-log = logging.getLogger(__name__)
-
-DialPolicy = Callable[[Location], bool]
-Pace = Callable[[Session], Awaitable[None]]
+from xm.captp.sessions.session import Pace, Session
+from xm.captp.sessions.watchdog import Watchdog
 
 _DEFAULT_LIMITS = Limits()
+
+
+def fetch_nothing(swiss: bytes, peer: str) -> Any:
+    raise Broken("not-found")
 
 
 def dial_nobody(location: Location) -> bool:
@@ -47,19 +53,23 @@ class Vat:
         pace: Pace,
         limits: Limits,
     ) -> None:
-        self.tasks = tasks
+        self._tasks = tasks
         self.netlayer = netlayer
         self.pace = pace
         self.limits = limits
         self.location = Location(netlayer.designator, netlayer.transport)
-        self.bootstrap = Bootstrap(fetch)
         self.sessions = Registry(netlayer.designator, limits.connections)
-        self.warden = Warden(self.sessions, limits)
-        self._may_dial = may_dial
+        handoffs = Handoffs(self.sessions, tasks, self.connect, may_dial)
+        watchdog = Watchdog(self.sessions, limits)
+        # These complete the `Host` that each session is given.
+        self.bootstrap: Builtin = Bootstrap(fetch, handoffs)
+        self.redeem: Callable[[Session, Give], Promise] = handoffs.redeem
+        self.forget: Callable[[Session], None] = self.sessions.forget
+        self.note_growth: Callable[[int], None] = watchdog.note_growth
         self._listeners: list[Listener] = []
-        self._acceptor = Acceptor(self)
+        self._acceptor = Acceptor(self, self.sessions, tasks)
         self._closed = False
-        tasks.start_soon(self.warden.patrol)
+        tasks.start_soon(watchdog.run)
 
     def advertise(self, host: str, port: int) -> None:
         """Sets the address that later sessions are told, and may pass on in a handoff."""
@@ -69,7 +79,7 @@ class Vat:
         """Serves in the background until the listener or the vat closes. Raises OSError."""
         listener = await Listener.bind(host, port)
         self._listeners.append(listener)
-        listener.serve(self.tasks, self._acceptor.take)
+        listener.serve(self._tasks, self._acceptor.take)
         return listener
 
     async def connect(self, location: Location) -> Session:
@@ -85,7 +95,7 @@ class Vat:
             dial = self.sessions.dials.get(location.designator)
             if dial is None:
                 dial = self.sessions.dials[location.designator] = Dial(location)
-                self.tasks.start_soon(run_dial, self, dial, name="captp dial")
+                self._tasks.start_soon(run_dial, self, self.sessions, dial, name="captp dial")
             await dial.done.wait()
             if isinstance(dial.outcome, Session):
                 return dial.outcome
@@ -94,23 +104,13 @@ class Vat:
                 raise type(dial.outcome)(*dial.outcome.args)
         raise ConnectFailed("the vat is closed")
 
-    def peer_may_send_us_to(self, location: Location) -> bool:
-        # On a session with ourselves, calls on the gift would run under our own name.
-        if location.designator == self.location.designator:
-            return False
-        try:
-            return self._may_dial(location)
-        except Exception as error:
-            log.error("may_dial raised %s", type(error).__name__)
-            return False
-
     def close(self) -> None:
         self._closed = True
         for listener in self._listeners:
             listener.close()
         for session in self.sessions:
             session.close()
-        self.tasks.cancel_scope.cancel()
+        self._tasks.cancel_scope.cancel()
 
 
 @asynccontextmanager

@@ -23,7 +23,7 @@ from xm.captp import (
     Target,
     open_vat,
 )
-from xm.captp.codec.messages import SUITE
+from xm.captp.codec.messages import Dialect
 
 HOST = "127.0.0.1"
 
@@ -32,6 +32,15 @@ ECHO = b"IO58l1laTyhcrgDKbEzFOO32MDd6zE5w"
 GREETER = b"VMDDd1voKWarCe2GvgLbxbVFysNzRPzx"
 PROMISE_MAKER = b"IokCxYmMj04nos2JN1TDoY1bT8dXh6Lr"
 ENLIVENER = b"gi02I1qghIwPiKGKleCQAOhpy3ZtYRpB"
+
+SUITE = Dialect(
+    framed=False,
+    sort_encoded=True,
+    has_deliver_only=True,
+    listen_has_flag=True,
+    gc_exports=Symbol("op:gc-export"),
+    gc_answers=Symbol("op:gc-answer"),
+)
 
 
 class PlaintextNetlayer:

@@ -27,7 +27,6 @@ _SHORT_NUMBER = 10**8  # Up to here, adding digit by digit is quicker than a sea
 _DIGITS = re.compile(rb"[0-9]+")
 _FLOATS = {_DOUBLE: struct.Struct(">d"), _SINGLE: struct.Struct(">f")}
 _KEY_TYPES = frozenset({str, Symbol, bytes})
-_DEFAULT_LIMITS = Limits()
 _INCOMPLETE = object()
 
 _symbols: dict[bytes, Symbol] = {}
@@ -70,7 +69,7 @@ class Decoder:
         self._arrived: list[bytes] = []
         self._missing = 0  # Bytes that must still arrive before another attempt is worthwhile.
         self._received = 0
-        self._start = 0  # Where the current value begins; like the next, an offset in the whole stream.
+        self._start = 0  # Where the current value begins. This and `_frame_end` are offsets in the stream.
         self._frame_end: int | None = None
         self._items: list[Any] = []
         self._stack: list[tuple[int, int, list[Any]]] = []  # The closer, the offset, the parent's items.
@@ -242,14 +241,5 @@ class Decoder:
         if name == "desc:tagged" and len(items) == 2 and type(items[0]) is Symbol:
             return Tagged(items[0].name, items[1])
         if name == "desc:sig-envelope" and parent and parent[0] == _RECEIVE:
-            return Record(label, items)  # Evidence for a withdrawal, not a gift to us.
+            return Record(label, items)  # This give proves a withdrawal. It is not a gift to us.
         return self._revive(label, items)
-
-
-def decode(data: bytes, limits: Limits = _DEFAULT_LIMITS) -> Any:
-    """The one value that `data` holds. Raises ProtocolError or LimitError."""
-    decoder = Decoder(limits)
-    values = list(decoder.feed(data))
-    if len(values) != 1 or decoder.unfinished:
-        raise ProtocolError("the bytes are not exactly one value")
-    return values[0]

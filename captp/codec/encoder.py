@@ -5,14 +5,12 @@ from collections.abc import Callable, Collection
 from decimal import Decimal
 from typing import Any
 
-from xm.captp.codec.values import NULL, TAGGED, Descriptor, Record, Symbol, Tagged, Verbatim
+from xm.captp.codec.values import NULL, POSITION_LABELS, TAGGED, Descriptor, Record, Symbol, Tagged, Verbatim
 from xm.captp.errors import LimitError
 from xm.captp.limits import Limits
 
 # As plain data, these records would be read as references that the sender never meant to pass.
-_RESERVED_LABELS = frozenset(
-    {"desc:export", "desc:answer", "desc:import-object", "desc:import-promise", "desc:sig-envelope"}
-)
+_RESERVED_LABELS = POSITION_LABELS | {"desc:sig-envelope"}
 _PLAIN_TYPES: dict[type, Callable[[Any], Any]] = {
     str: str.__str__,
     int: int.__int__,

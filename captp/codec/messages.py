@@ -1,7 +1,10 @@
-"""CapTP's operations: read in either dialect, written in one. No I/O and no state."""
+"""CapTP's operations: read in either dialect, written in one.
+
+A message that `parse_message` returns has a valid shape and positions, and a hello has a valid signature.
+"""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from xm.captp.codec.certificates import (
     MY_LOCATION,
@@ -39,19 +42,19 @@ FETCH = Symbol("fetch")
 DEPOSIT_GIFT = Symbol("deposit-gift")
 WITHDRAW_GIFT = Symbol("withdraw-gift")
 
+GIFT_ID_BYTES = 32
 _POSITIONS = 1 << 60  # Below this, an integer is its own hash, so a peer cannot choose collisions.
 
 
-@dataclass(frozen=True, slots=True)
-class Dialect:
-    """The points on which the draft specification and the conformance suite differ."""
+class Dialect(NamedTuple):
+    """The points on which the conformance suite differs. The defaults follow the draft specification."""
 
-    framed: bool
-    sort_encoded: bool
-    has_deliver_only: bool
-    listen_has_flag: bool
-    gc_exports: Symbol
-    gc_answers: Symbol
+    framed: bool = True
+    sort_encoded: bool = False
+    has_deliver_only: bool = False
+    listen_has_flag: bool = False
+    gc_exports: Symbol = Symbol("op:gc-exports")
+    gc_answers: Symbol = Symbol("op:gc-answers")
 
     def frame(self, payload: bytes) -> bytes:
         return b"%d:%b" % (len(payload), payload) if self.framed else payload
@@ -71,22 +74,7 @@ class Dialect:
         return Descriptor(START_SESSION, fields)
 
 
-SPECIFICATION = Dialect(
-    framed=True,
-    sort_encoded=False,
-    has_deliver_only=False,
-    listen_has_flag=False,
-    gc_exports=Symbol("op:gc-exports"),
-    gc_answers=Symbol("op:gc-answers"),
-)
-SUITE = Dialect(
-    framed=False,
-    sort_encoded=True,
-    has_deliver_only=True,
-    listen_has_flag=True,
-    gc_exports=Symbol("op:gc-export"),
-    gc_answers=Symbol("op:gc-answer"),
-)
+SPECIFICATION = Dialect()
 
 
 @dataclass(slots=True)
@@ -139,7 +127,7 @@ def parse_position(value: object) -> int:
 
 
 def parse_message(record: object) -> Message:
-    """Checks an operation's shape; descriptors are left to the session. Raises ProtocolError."""
+    """Raises ProtocolError. It is for the session to check what the descriptors name."""
     if type(record) is not Record or type(record.label) is not Symbol:
         raise ProtocolError("a message is not an operation")
     match record.label.name, record.fields:

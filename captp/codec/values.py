@@ -1,4 +1,8 @@
-"""The passable values that Python has no type for."""
+"""The passable values that Python has no type for.
+
+Only a `Descriptor` may carry a label that names a reference, and the decoder never makes one. So data
+from a peer cannot be sent on as a reference.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -53,3 +57,6 @@ class Verbatim:
 
 NULL = Symbol("null")
 TAGGED = Symbol("desc:tagged")
+
+# The labels of the descriptors that name a reference by its position.
+POSITION_LABELS = frozenset({"desc:export", "desc:answer", "desc:import-object", "desc:import-promise"})

@@ -163,7 +163,7 @@ class Channel:
         await (self._all_sent.park() if self._unsent else trio.lowlevel.checkpoint())
 
     async def hang_up(self) -> None:
-        """Gives the peer a moment to read our last words, which closing on unread input could destroy."""
+        """Lets the peer read our last message. Closing a socket with unread input could discard it."""
         with trio.move_on_after(_LINGER_SECONDS), suppress(OSError):
             await self._flush()
             self._socket.shutdown(socket.SHUT_WR)

@@ -1,4 +1,7 @@
-"""Listening sockets: one port, on every address that a host name stands for."""
+"""Listening sockets: one port, on every address that a host name stands for.
+
+Binding takes all the addresses that this machine supports, or none of them.
+"""
 
 import errno
 import logging

@@ -1,4 +1,7 @@
-"""The `xm-tls` netlayer: TLS 1.3 in which a node's Ed25519 key is its name."""
+"""The `xm-tls` netlayer: TLS 1.3 in which a node's Ed25519 key is its name.
+
+Both ends prove their keys. The dialler checks the server's key before it sends anything of its own.
+"""
 
 import os
 import secrets
@@ -15,7 +18,7 @@ _PROOF_TAG = b"xm-tls dialler proof v1\x00"
 
 
 def proof_text(nonce: bytes, server_key: bytes, dialler_key: bytes) -> bytes:
-    # Naming the server keeps it from passing the proof on to another as its own.
+    # The proof names the server, so that the server cannot replay it to another node.
     return _PROOF_TAG + nonce + server_key + dialler_key
 
 

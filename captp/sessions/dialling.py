@@ -1,35 +1,34 @@
-"""The life of a connection that we dialled."""
+"""The life of a connection that we dialled: its handshake, its session and its closing.
+
+Every dial gets an outcome within `limits.handshake_seconds`: a session, or ConnectFailed.
+"""
 
 import socket
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
 
 import trio
 
 from xm.captp.codec.location import Location
 from xm.captp.errors import CapTPError, ConnectFailed, Disconnected, WrongKey
 from xm.captp.netlayers.channel import Channel
-from xm.captp.sessions.registry import Dial
-from xm.captp.sessions.session import Session
-
-if TYPE_CHECKING:
-    from xm.captp.vat import Vat
+from xm.captp.sessions.registry import Dial, Registry
+from xm.captp.sessions.session import Host, Session
 
 
-async def run_dial(vat: "Vat", dial: Dial) -> None:
+async def run_dial(host: Host, sessions: Registry, dial: Dial) -> None:
     """Gives `dial` its outcome, then serves the session if it was this connection that won."""
-    dial.scope.deadline = trio.current_time() + vat.limits.handshake_seconds
+    dial.scope.deadline = trio.current_time() + host.limits.handshake_seconds
     failure = ConnectFailed("the peer did not answer in time")
     with ExitStack() as cleanup:
         try:
             with dial.scope:
                 channel = cleanup.enter_context(closing(await _open_channel(dial.location)))
-                await vat.netlayer.secure_outbound(channel, dial.location.designator)
-                await _exchange_hellos(Session(vat, channel, dialled=True), dial)
+                await host.netlayer.secure_outbound(channel, dial.location.designator)
+                await _exchange_hellos(Session(host, channel, dialled=True), sessions, dial)
         except Exception as error:
             failure = _connect_failure(error)
         finally:
-            vat.sessions.finish(dial, failure)
+            sessions.finish(dial, failure)
         if dial.greeted is not None:
             if dial.outcome is dial.greeted:
                 await dial.greeted.serve()
@@ -37,7 +36,7 @@ async def run_dial(vat: "Vat", dial: Dial) -> None:
             await dial.greeted.channel.hang_up()
 
 
-async def _exchange_hellos(session: Session, dial: Dial) -> None:
+async def _exchange_hellos(session: Session, sessions: Registry, dial: Dial) -> None:
     # The peer's own dial can win, and cancel this one, just as a wait ends.
     await trio.lowlevel.checkpoint_if_cancelled()
     session.send_hello()
@@ -46,7 +45,7 @@ async def _exchange_hellos(session: Session, dial: Dial) -> None:
         await session.receive_hello(dial.location.designator)
         await trio.lowlevel.checkpoint_if_cancelled()
         session.location = dial.location  # This address is known to work.
-        session.vat.sessions.admit_outbound(session, dial)
+        sessions.admit_outbound(session, dial)
     except Exception as error:
         session.end_after(error)
         if isinstance(error, Disconnected) and "crossed" in error.reason.lower():

@@ -1,156 +1,101 @@
-"""Third-party handoffs, as one session sees them.
+"""Third-party handoffs, as their receiver and their exporter. `outbound.py` plays the gifter.
 
 A gifter deposits a reference with its exporter and sends the receiver a signed give. The receiver
 countersigns the give and withdraws the reference on its own session with the exporter.
+
+A gift goes only to the holder of the key that the gifter named. A give makes us dial only where the
+vat's policy allows, and never ourselves.
 """
 
-import secrets
+import logging
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import trio
 
-from xm.captp.codec.certificates import GIVE, RECEIVE, Give, Receive, key_form, seal
-from xm.captp.codec.messages import DEPOSIT_GIFT, WITHDRAW_GIFT
-from xm.captp.codec.values import Descriptor, Record
+from xm.captp.codec.certificates import RECEIVE, Give, Receive, seal
+from xm.captp.codec.location import Location
+from xm.captp.codec.messages import GIFT_ID_BYTES, WITHDRAW_GIFT
+from xm.captp.codec.values import Descriptor
 from xm.captp.errors import Broken, ConnectFailed, Disconnected, LimitError, broken_by
-from xm.captp.sessions.references import Builtin, Promise, RemoteObject, Target
-from xm.captp.sessions.tables import Route
+from xm.captp.sessions.references import Builtin, Promise, Reference, Target
+from xm.captp.sessions.registry import Registry
+from xm.captp.sessions.session import Session
 
-if TYPE_CHECKING:
-    from xm.captp.sessions.session import Session
+log = logging.getLogger(__name__)
 
-_GIFT_ID_BYTES = 32
-
-
-@dataclass(slots=True)
-class _Gift:
-    """Half of an exchange: deposited and not yet claimed, or claimed and not yet deposited."""
-
-    promise: Promise
-    deposited: bool
-    expires: float
+DialPolicy = Callable[[Location], bool]
 
 
+@dataclass
 class Handoffs:
-    def __init__(self, session: "Session") -> None:
-        self._session = session
-        self._gifts: dict[bytes, _Gift] = {}
-        self._redeeming = 0
-        self._next_count = 0
-        self._counts_used_below = 0
-        self._counts_used: set[int] = set()
+    sessions: Registry
+    tasks: trio.Nursery  # The vat's, because a gift stays good when the gifter's session ends.
+    connect: Callable[[Location], Awaitable[Session]]
+    may_dial: DialPolicy
 
-    # As the gifter. The peer is the exporter.
-
-    def give_to(self, receiver: "Session") -> tuple[bytes, Descriptor]:
-        session = self._session
-        gift_id = secrets.token_bytes(_GIFT_ID_BYTES)
-        fields = [
-            key_form(receiver.peer_key),
-            session.location.to_record(),
-            session.id,
-            session.side,
-            gift_id,
-        ]
-        return gift_id, seal(Record(GIVE, fields), session.key, receiver.dialect.sort_encoded)
-
-    def deposit_at_peer(self, gift: Route, gift_id: bytes) -> None:
-        session = self._session
-        session.outbound.tell(session.bootstrap.route, [DEPOSIT_GIFT, gift_id, gift.descriptor()])
-
-    # As the receiver. The peer is the gifter.
-
-    def redeem(self, give: Give) -> Promise:
-        session = self._session
-        if give.receiver_key != session.key.public_key:
+    def redeem(self, gifter: Session, give: Give) -> Promise:
+        """As the receiver: a promise for the reference that `give` stands for."""
+        if give.receiver_key != gifter.key.public_key:
             return Promise.failed(Broken("handoff-invalid"))
-        if self._redeeming >= session.limits.gifts:
+        if gifter.gifts.redeeming >= gifter.limits.gifts:
             return Promise.failed(LimitError("gifts"))
-        if not session.vat.peer_may_send_us_to(give.exporter):
+        if not self._is_allowed(give.exporter):
             return Promise.failed(Broken("handoff-refused"))
         promise = Promise()
-        self._redeeming += 1
-        # The gift stays good if this session ends, so the task belongs to the vat.
-        session.vat.tasks.start_soon(self._redeem, give, promise)
+        gifter.gifts.redeeming += 1
+        self.tasks.start_soon(self._redeem, gifter, give, promise)
         return promise
 
-    async def _redeem(self, give: Give, promise: Promise) -> None:
+    def _is_allowed(self, exporter: Location) -> bool:
         try:
-            exporter = await self._session.vat.connect(give.exporter)
-            count = exporter.handoffs._next_count
-            exporter.handoffs._next_count += 1
+            # On a session with ourselves, calls on the gift would run under our own name.
+            return exporter.designator != self.sessions.own_designator and self.may_dial(exporter)
+        except Exception as error:
+            log.error("may_dial raised %s", type(error).__name__)
+            return False
+
+    async def _redeem(self, gifter: Session, give: Give, promise: Promise) -> None:
+        def redeemed(_: Promise) -> None:
+            gifter.gifts.redeeming -= 1
+
+        try:
+            exporter = await self.connect(give.exporter)
+            count = exporter.gifts.next_count
+            exporter.gifts.next_count += 1
             receive = Descriptor(RECEIVE, [exporter.id, exporter.side, count, give.signed.to_record()])
-            promise.resolve(exporter.bootstrap.send(WITHDRAW_GIFT, seal(receive, self._session.key, False)))
+            promise.resolve(exporter.bootstrap.send(WITHDRAW_GIFT, seal(receive, gifter.key, False)))
         except ConnectFailed:
             promise.resolve(None, Broken("handoff-unreachable"))
         except LimitError as error:
             promise.resolve(None, broken_by(error.reason))
         finally:
-            promise.resolve(None, Disconnected("closed"))  # Counts only if the vat closed in mid-dial.
-            promise.watch(self._redeemed)
+            promise.resolve(None, Disconnected("closed"))  # Has an effect only if the vat closed mid-dial.
+            promise.watch(redeemed)
 
-    def _redeemed(self, _: Promise) -> None:
-        self._redeeming -= 1
-
-    # As the exporter. The peer is the gifter in a deposit, and the receiver in a withdrawal.
-
-    def deposit(self, gift_id: bytes, value: Any) -> bool:
-        if len(gift_id) > 2 * _GIFT_ID_BYTES or not isinstance(
-            value, (Promise, RemoteObject, Builtin, Target)
-        ):
+    def deposit(self, gifter: Session, gift_id: bytes, value: Any) -> bool:
+        """As the exporter: keep `value` for whoever the gifter names."""
+        if len(gift_id) > 2 * GIFT_ID_BYTES or not isinstance(value, (Reference, Builtin, Target)):
             raise Broken("bad-arguments")
-        if self._session.is_stranger:
+        if gifter.is_stranger:
             raise Broken("handoff-invalid")  # It holds nothing of ours to give.
-        self._meet(gift_id, depositing=True).resolve(value)
+        gifter.gifts.match(gift_id, depositing=True).resolve(value)
         return True
 
-    def withdraw(self, receive: Receive) -> Promise:
-        session, give = self._session, receive.give
-        gifter = session.vat.sessions.find(give.session, give.gifter_side)
+    def withdraw(self, receiver: Session, receive: Receive) -> Promise:
+        """As the exporter: a promise for the gift, if both signatures are good."""
+        give = receive.give
+        gifter = self.sessions.find(give.session, give.gifter_side)
         if (
             gifter is None
-            or (receive.session, receive.receiver_side) != (session.id, session.peer_side)
+            or (receive.session, receive.receiver_side) != (receiver.id, receiver.peer_side)
             or not give.signed.is_by(gifter.peer_key)
             or not receive.signed.is_by(give.receiver_key)
         ):
             raise Broken("handoff-invalid")
-        self._use_count(receive.count)
-        promise = gifter.handoffs._meet(give.gift_id, depositing=False)
+        receiver.gifts.use_count(receive.count)
+        promise = gifter.gifts.match(give.gift_id, depositing=False)
         if not gifter.is_stranger:
-            session.is_stranger = False
+            receiver.is_stranger = False
         return promise
-
-    def _use_count(self, count: int) -> None:
-        if count < self._counts_used_below or count in self._counts_used:
-            raise Broken("handoff-replayed")
-        self._counts_used.add(count)
-        # To bound the set, counts that were skipped long ago are written off as used.
-        if len(self._counts_used) > self._session.limits.gifts:
-            oldest = min(self._counts_used)
-            self._counts_used.remove(oldest)
-            self._counts_used_below = oldest + 1
-
-    def _meet(self, gift_id: bytes, depositing: bool) -> Promise:
-        limits = self._session.limits
-        gift = self._gifts.get(gift_id)
-        if gift is None:
-            if len(self._gifts) >= limits.gifts:
-                raise LimitError("gifts")
-            gift = self._gifts[gift_id] = _Gift(
-                Promise(), depositing, trio.current_time() + limits.gift_seconds
-            )
-        elif gift.deposited == depositing:
-            raise Broken("handoff-replayed")
-        else:
-            del self._gifts[gift_id]
-        return gift.promise
-
-    def expire(self, now: float) -> None:
-        for gift_id in [gift_id for gift_id, gift in self._gifts.items() if gift.expires <= now]:
-            if gift := self._gifts.pop(gift_id, None):
-                gift.promise.resolve(None, LimitError("gift_seconds"))
-
-    def close(self, ended: Disconnected) -> None:
-        while self._gifts:
-            self._gifts.popitem()[1].promise.resolve(None, ended)

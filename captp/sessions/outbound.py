@@ -1,35 +1,80 @@
-"""What we send on a session.
+"""What we send on a session: calls, replies and releases, and the references in them.
 
 Our calls leave in order, no more at a time than the peer allows. Replies and releases never wait behind them,
 since the peer may need those to finish a call. A message that cannot be encoded leaves no trace.
 """
 
+import secrets
 import weakref
 from collections import deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
+from xm.captp.codec.certificates import GIVE, key_form, seal
 from xm.captp.codec.encoder import Encoder
-from xm.captp.codec.messages import ANSWER, DELIVER, EXPORT, IMPORT_OBJECT, IMPORT_PROMISE
+from xm.captp.codec.messages import (
+    ANSWER,
+    DELIVER,
+    DEPOSIT_GIFT,
+    EXPORT,
+    GIFT_ID_BYTES,
+    IMPORT_OBJECT,
+    IMPORT_PROMISE,
+)
 from xm.captp.codec.values import Descriptor, Record, Symbol
 from xm.captp.errors import Broken, Disconnected, LimitError
 from xm.captp.limits import VALUE_WEIGHT
 from xm.captp.sessions.references import (
     Builtin,
     Failure,
+    Origin,
     Promise,
     Reference,
     RemoteObject,
     Target,
     parse_resolution,
 )
-from xm.captp.sessions.tables import Route
-
-if TYPE_CHECKING:
-    from xm.captp.sessions.session import Session
+from xm.captp.sessions.state import SessionState
+from xm.captp.sessions.tables import Exports, Imports
 
 _RELEASE_BATCH = 32
 _RELEASE_SECONDS = 0.05
+
+
+class Claim:
+    """The `Route` to one export or answer of the peer's. It is released when its last holder lets go."""
+
+    __slots__ = ("count", "label", "outbound", "position", "question", "session")
+
+    def __init__(self, outbound: "Outbound", label: Symbol, position: int) -> None:
+        self.outbound = outbound
+        self.session: SessionState = outbound.session
+        self.label = label
+        self.position = position
+        self.count = 0  # How often the peer sent this export; 1 for an answer, once it was asked for.
+        self.question: Question | None = None
+
+    def descriptor(self) -> Descriptor:
+        return Descriptor(self.label, [self.position])
+
+    def send(self, op: Symbol, operand: Any) -> Promise:
+        return self.outbound.ask(self, op, operand)
+
+    def subscribe(self, promise: Promise) -> None:
+        """Has the peer tell us of the resolution, and keeps `promise` alive until then."""
+        if self.question is None:
+            self.outbound.listen(self, promise)
+        if self.question is not None:
+            self.question.watched = promise
+
+    def unsubscribe(self) -> None:
+        if self.question is not None:
+            self.question.watched = None
+
+    def __del__(self) -> None:
+        if self.count:
+            self.outbound.imports.drop(self.label, self.position, self.count)
 
 
 class Question(Builtin):
@@ -42,12 +87,12 @@ class Question(Builtin):
         self._promise = weakref.ref(promise)
         self.position = position
         self.watched: Promise | None = None
-        self.weight = 0  # Its share of the peer's allowance, once it is in flight.
+        self.weight = 0  # What its call counts towards the peer's `held_bytes`, once it is sent.
 
     def descriptor(self) -> Descriptor:
         return Descriptor(IMPORT_OBJECT, [self.position])
 
-    def receive(self, args: list[Any], origin: "Session") -> None:
+    def receive(self, args: list[Any], origin: Origin) -> None:
         self.settle(*parse_resolution(args))
 
     def settle(self, value: Any, failure: Failure | None) -> None:
@@ -60,34 +105,37 @@ class Question(Builtin):
 
 @dataclass(slots=True, repr=False)
 class _Draft:
-    """A message, and what hangs on its being sent."""
+    """An encoded message, with the routes, exports and gifts that it names."""
 
     is_call: bool
     data: bytes = b""
     weight: int = 0
-    routes: list[Route] = field(default_factory=list)  # Held, so that no release overtakes the message.
+    routes: list[Claim] = field(default_factory=list)  # Held, so that no release overtakes the message.
     exported: list[int] = field(default_factory=list)
-    gifts: list[tuple[Route, bytes]] = field(default_factory=list)
+    gifts: list[tuple[Claim, bytes]] = field(default_factory=list)
 
 
 class Outbound:
-    def __init__(self, session: "Session") -> None:
-        self._session = session
+    def __init__(self, session: SessionState, bootstrap: Builtin) -> None:
+        self.session = session
+        self.exports = Exports(bootstrap)
+        self.imports = Imports(session, partial(Claim, self, EXPORT), self.release_dropped)
+        self.peer_bootstrap = Claim(self, EXPORT, 0)
         self.questions: dict[int, Question] = {}
-        self._waiting: deque[tuple[_Draft, Question, Route]] = deque()
+        self._waiting: deque[tuple[_Draft, Question, Claim]] = deque()
         self._next_answer = 0
         self._answers = 0  # Asked for and not yet released.
         self._calls = 0
         self._weight = 0
 
-    def ask(self, to: Route, op: Symbol, operand: Any) -> Promise:
-        session = self._session
+    def ask(self, to: Claim, op: Symbol, operand: Any) -> Promise:
+        session = self.session
         if session.ended is not None:
             return Promise.failed(session.ended)
-        answer = Route(session, ANSWER, self._next_answer)
+        answer = Claim(self, ANSWER, self._next_answer)
         self._next_answer += 1
         promise = Promise(answer)
-        question = Question(self, session.exports.new_position(), promise)
+        question = Question(self, self.exports.new_position(), promise)
         draft = _Draft(is_call=True, routes=[to])
         if op is DELIVER:
             fields = [to.descriptor(), operand, answer.position, question.descriptor()]
@@ -100,19 +148,18 @@ class Outbound:
         self._admit()
         return promise
 
-    def listen(self, to: Route, promise: Promise) -> None:
-        session = self._session
-        to.question = question = Question(self, session.exports.new_position(), promise)
+    def listen(self, to: Claim, promise: Promise) -> None:
+        to.question = question = Question(self, self.exports.new_position(), promise)
         self.questions[question.position] = question
-        self.write(session.dialect.listen(to.descriptor(), question.descriptor()))
+        self.write(self.session.dialect.listen(to.descriptor(), question.descriptor()))
 
-    def tell(self, to: Route, args: list[Any]) -> int:
+    def tell(self, to: Claim, args: list[Any]) -> int:
         """Delivers with no reply. Returns the message's weight."""
-        return self.write(self._session.dialect.deliver_only(to.descriptor(), args))
+        return self.write(self.session.dialect.deliver_only(to.descriptor(), args))
 
     def write(self, message: Record) -> int:
         draft = _Draft(is_call=False)
-        if not self._session.closed:
+        if not self.session.closed:
             self._encode(message, draft)
             self._transmit(draft.data)
         return draft.weight
@@ -136,7 +183,7 @@ class Outbound:
             question.settle(None, ended)
 
     def _admit(self) -> None:
-        limits = self._session.peer_limits
+        limits = self.session.peer_limits
         while self._waiting and self._calls < limits.calls:
             if self._answers >= limits.answers:
                 self.release_dropped()
@@ -160,30 +207,30 @@ class Outbound:
 
     def _retract(self, draft: _Draft) -> None:
         while draft.exported:
-            self._session.exports.release(draft.exported.pop(), 1)
+            self.exports.release(draft.exported.pop(), 1)
 
     def _transmit(self, data: bytes) -> None:
-        if len(self._session.imports.dropped) >= _RELEASE_BATCH:
+        if len(self.imports.dropped) >= _RELEASE_BATCH:
             data = self._releases() + data
-        self._session.write(data)
+        self.session.write(data)
 
     def release_dropped(self) -> None:
-        if self._session.imports.dropped:
-            self._session.write(self._releases())
+        if self.imports.dropped:
+            self.session.write(self._releases())
 
     async def release_when_idle(self) -> None:
-        """Releases mostly ride with other messages. This sends those that found no ride."""
+        """Releases mostly go out ahead of another message. This sends the rest after a short wait."""
         while True:
-            await self._session.imports.wait_for_drops(_RELEASE_SECONDS)
+            await self.imports.wait_for_drops(_RELEASE_SECONDS)
             self.release_dropped()
 
     def _releases(self) -> bytes:
-        session = self._session
+        session = self.session
         limits = session.peer_limits
         most = max(1, min(limits.message_bytes // 64, limits.message_values // 4))
         draft = _Draft(is_call=False)
-        while session.imports.dropped:
-            deltas, answers = session.imports.take_dropped(most)
+        while self.imports.dropped:
+            deltas, answers = self.imports.take_dropped(most)
             self._answers -= len(answers)
             if deltas:
                 self._encode(Record(session.dialect.gc_exports, [list(deltas), list(deltas.values())]), draft)
@@ -192,7 +239,7 @@ class Outbound:
         return draft.data
 
     def _encode(self, message: Record, draft: _Draft) -> None:
-        session = self._session
+        session = self.session
         dialect = session.dialect
         encoder = Encoder(session.peer_limits, lambda item: self._describe(item, draft), dialect.sort_encoded)
         try:
@@ -204,25 +251,30 @@ class Outbound:
         draft.weight += len(payload) + VALUE_WEIGHT * encoder.values
         while draft.gifts:
             route, gift_id = draft.gifts.pop()
-            route.session.handoffs.deposit_at_peer(route, gift_id)
+            route.outbound.tell(route.outbound.peer_bootstrap, [DEPOSIT_GIFT, gift_id, route.descriptor()])
 
     def _describe(self, value: Any, draft: _Draft) -> Descriptor:
-        session = self._session
+        session = self.session
         if not isinstance(value, (Reference, Builtin, Target)):
             raise TypeError(f"a {type(value).__name__} cannot be passed")
         route = value.route if isinstance(value, Reference) else None
-        if route is not None and route.session is session:
-            # A reply could overtake the call that makes an answer, so it names only those asked for.
+        if isinstance(route, Claim) and route.outbound is self:
+            # A reply may overtake a waiting call, so it must not name that call's answer.
             if route.label is EXPORT or route.count or draft.is_call:
                 draft.routes.append(route)
                 return route.descriptor()
-        elif isinstance(value, RemoteObject):
-            exporter = value.route.session
-            if exporter.ended is None:
-                gift_id, give = exporter.handoffs.give_to(session)
-                draft.gifts.append((value.route, gift_id))
-                return give
-            value = Promise.failed(exporter.ended)
-        position = session.exports.add(value, session.peer_limits.exports)
+        elif isinstance(route, Claim) and isinstance(value, RemoteObject):
+            if route.session.ended is None:
+                return self._hand_off(route, draft)
+            value = Promise.failed(route.session.ended)
+        position = self.exports.add(value, session.peer_limits.exports)
         draft.exported.append(position)
         return Descriptor(IMPORT_PROMISE if isinstance(value, Promise) else IMPORT_OBJECT, [position])
+
+    def _hand_off(self, gift: Claim, draft: _Draft) -> Descriptor:
+        """The signed give for an object at a third node. It is deposited there once `draft` is encoded."""
+        exporter, gift_id = gift.session, secrets.token_bytes(GIFT_ID_BYTES)
+        draft.gifts.append((gift, gift_id))
+        receiver_key, location = key_form(self.session.peer_key), exporter.location.to_record()
+        give = Record(GIVE, [receiver_key, location, exporter.id, exporter.side, gift_id])
+        return seal(give, exporter.key, self.session.dialect.sort_encoded)

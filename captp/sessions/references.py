@@ -1,4 +1,4 @@
-"""Objects, promises, and the way of a message between them. No I/O: sessions plug in as routes and origins.
+"""Objects and promises, and how a message reaches them. Sessions take part as a `Route` or an `Origin`.
 
 Two rules keep the `peer` of a call honest. A peer's message never leaves on another session, where it would
 look like ours. And a local object is called only by a message that arrived on a session, so a peer cannot
@@ -10,22 +10,38 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import trio
 
 from xm.captp.codec.messages import BREAK, DELIVER, FULFILL, GET, INDEX, UNTAG
 from xm.captp.codec.values import Symbol, Tagged
 from xm.captp.errors import Broken, Disconnected, broken_by
-
-if TYPE_CHECKING:
-    from xm.captp.sessions.session import Session
-    from xm.captp.sessions.tables import Route
+from xm.captp.sessions.state import SessionState
 
 Failure = Broken | Disconnected
 Watcher = Callable[["Promise"], None]
 
 _LONGEST_CHAIN = 256
+
+
+class Route(Protocol):
+    """The way to an object or a promise at a peer."""
+
+    session: SessionState
+    count: int
+
+    def send(self, op: Symbol, operand: Any) -> "Promise": ...
+    def subscribe(self, promise: "Promise") -> None: ...
+    def unsubscribe(self) -> None: ...
+
+
+class Origin(Protocol):
+    """Where a peer's call came in. It runs the call under that peer's name and limits."""
+
+    session: SessionState
+
+    def start(self, target: "Target", call: "Call") -> None: ...
 
 
 class Target(ABC):
@@ -46,7 +62,7 @@ class Builtin:
     """A local object of the protocol itself. It answers at once, so it needs no task."""
 
     __slots__ = ()
-    receive: "Callable[[list[Any], Session], Any]"
+    receive: Callable[[list[Any], Origin], Any]
 
 
 class Reference:
@@ -54,7 +70,7 @@ class Reference:
 
     __slots__ = ("__weakref__", "route")
 
-    def __init__(self, route: "Route | None" = None) -> None:
+    def __init__(self, route: Route | None = None) -> None:
         self.route = route
 
     def send(self, *args: Any) -> "Promise":
@@ -74,17 +90,17 @@ class RemoteObject(Reference):
     """An object that lives at a peer."""
 
     __slots__ = ()
-    route: "Route"
+    route: Route
 
 
-class _Turns(threading.local):
+class _Resolutions(threading.local):
     """Resolutions wait here while another runs, so that a long pipeline does not deepen the stack."""
 
     def __init__(self) -> None:
         self.waiting: deque[tuple[Promise, Any, Failure | None]] = deque()
 
 
-_turns = _Turns()
+_resolutions = _Resolutions()
 
 
 class Promise(Reference):
@@ -92,7 +108,7 @@ class Promise(Reference):
 
     __slots__ = ("_chain", "_next", "_watchers", "failure", "settled", "value")
 
-    def __init__(self, route: "Route | None" = None) -> None:
+    def __init__(self, route: Route | None = None) -> None:
         self.route = route
         self.settled = False
         self.value: Any = None
@@ -140,7 +156,7 @@ class Promise(Reference):
         return self._request(UNTAG, tag)
 
     def latest(self) -> "Promise":
-        """The promise that now stands for this one."""
+        """The last in the chain of promises that this one has resolved to."""
         promise = self
         while promise._next is not None:
             promise = promise._next
@@ -164,7 +180,7 @@ class Promise(Reference):
 
     def resolve(self, value: Any, failure: Failure | None = None) -> None:
         """Only the first resolution counts. Outside this package, use a `Resolver`."""
-        waiting = _turns.waiting
+        waiting = _resolutions.waiting
         waiting.append((self, value, failure))
         if len(waiting) > 1:
             return
@@ -213,7 +229,7 @@ class Resolver(Builtin):
     def fail(self, reason: Any) -> None:
         self.promise.resolve(None, broken_by(reason))
 
-    def receive(self, args: list[Any], origin: "Session") -> None:
+    def receive(self, args: list[Any], origin: Origin) -> None:
         self.promise.resolve(*parse_resolution(args))
 
 
@@ -227,14 +243,14 @@ def parse_resolution(args: list[Any]) -> tuple[Any, Failure | None]:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Call:
-    """A message on its way. `origin` is the session that it arrived on, or None if it is our own."""
+    """A message on its way. `origin` is None if it is our own."""
 
     op: Symbol
     operand: Any
-    origin: "Session | None"
+    origin: Origin | None
     result: Promise = field(default_factory=Promise)
 
-    def route_to(self, target: Any) -> "Route | None":
+    def route_to(self, target: Any) -> Route | None:
         """The route on which this call may leave for `target`, if there is one."""
         if type(target) is Promise:
             target = target.latest()
@@ -244,7 +260,7 @@ class Call:
             return None
         if self.op is not DELIVER and (type(target) is not Promise or target.settled):
             return None
-        return target.route if self.origin in (None, target.route.session) else None
+        return target.route if self.origin is None or self.origin.session is target.route.session else None
 
     def __call__(self, target: Any) -> None:
         """Takes the call to `target`, or leaves it waiting there."""
@@ -268,7 +284,7 @@ class Call:
         except Broken as error:
             self.result.resolve(None, broken_by(error.reason))
 
-    def _forward(self, route: "Route") -> Promise:
+    def _forward(self, route: Route) -> Promise:
         try:
             return route.send(self.op, self.operand)
         except (TypeError, ValueError):
@@ -291,4 +307,4 @@ class Call:
         if isinstance(target, Builtin):
             self.result.resolve(target.receive(self.operand, self.origin))
         else:
-            self.origin.inbound.start(target, self)
+            self.origin.start(target, self)

@@ -1,8 +1,13 @@
-"""Which sessions a vat has: one for each peer, however the two ends' dials cross."""
+"""Which sessions a vat has.
+
+There is one for each peer, and at most `limits.connections` in all. When two nodes dial each other at once,
+both keep the same connection: the one whose dialler has the higher side id.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 import trio
 
@@ -20,19 +25,19 @@ class Dial:
     location: Location
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     done: trio.Event = field(default_factory=trio.Event)
-    greeted: Session | None = None  # Our end, once its hello is out.
+    greeted: Session | None = None  # Our end of the connection, once it has sent its hello.
     outcome: Session | ConnectFailed | None = None
 
 
 class Registry:
     def __init__(self, own_designator: str, most: int) -> None:
-        self._own_designator = own_designator
+        self.own_designator = own_designator
         self._most = most
         self.by_peer: dict[str, Session] = {}
         self.dials: dict[str, Dial] = {}
         self._by_id: dict[tuple[bytes, bytes], Session] = {}
         self._admitted_at: dict[Session, int] = {}
-        self._ticks = 0
+        self.tick = count().__next__  # A number that orders arrivals against admissions.
 
     def __iter__(self) -> Iterator[Session]:
         return iter(list(self._admitted_at))
@@ -40,15 +45,10 @@ class Registry:
     def find(self, session_id: bytes, peer_side: bytes) -> Session | None:
         return self._by_id.get((session_id, peer_side))
 
-    def tick(self) -> int:
-        """A number that orders arrivals against admissions."""
-        self._ticks += 1
-        return self._ticks
-
     def admit_inbound(self, session: Session, arrived_at: int) -> None:
         """Registers a session that has said hello, or closes it. Raises LimitError."""
-        if session.peer == self._own_designator:
-            self._add(session)  # The far end of our own dial; the near end is the one to look up.
+        if session.peer == self.own_designator:
+            self._add(session)  # We dialled ourselves. `by_peer` will hold the end that dialled.
             session.send_hello()
             return
         dial, current = self.dials.get(session.peer), self.by_peer.get(session.peer)

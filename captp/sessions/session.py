@@ -1,10 +1,14 @@
-"""One CapTP session: the hellos, the loop that reads messages, and the end."""
+"""One CapTP session: the hellos, the loop that reads messages, and the end.
+
+Until the peer's hello is checked, messages are small and may name no reference. A session ends once. That
+cancels the peer's calls, breaks our promises with Disconnected and frees the tables.
+"""
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import trio
 
@@ -14,7 +18,6 @@ from xm.captp.codec.encoder import encode
 from xm.captp.codec.location import Location
 from xm.captp.codec.messages import (
     ABORT,
-    EXPORT,
     FETCH,
     Abort,
     GcAnswers,
@@ -25,58 +28,54 @@ from xm.captp.codec.messages import (
     parse_message,
     parse_position,
 )
-from xm.captp.codec.values import Record, Symbol
+from xm.captp.codec.values import POSITION_LABELS, Record, Symbol
 from xm.captp.errors import Disconnected, LimitError, ProtocolError
-from xm.captp.identity import Identity
 from xm.captp.limits import HINT_PREFIX, Limits
 from xm.captp.netlayers.channel import CHUNK_BYTES, Channel
-from xm.captp.sessions.handoffs import Handoffs
+from xm.captp.netlayers.netlayer import Netlayer
+from xm.captp.sessions.gifts import Gifts
 from xm.captp.sessions.inbound import Inbound
 from xm.captp.sessions.outbound import Outbound
-from xm.captp.sessions.references import Promise, RemoteObject
-from xm.captp.sessions.tables import Exports, Imports, Route
-
-if TYPE_CHECKING:
-    from xm.captp.vat import Vat
+from xm.captp.sessions.references import Builtin, Promise, RemoteObject
+from xm.captp.sessions.state import SessionState
 
 log = logging.getLogger(__name__)
 
 _HELLO_LIMITS = Limits(message_bytes=8192)
 _NOTHING = object()
 _TURN_SECONDS = 0.005
-_POSITIONAL = frozenset({"desc:export", "desc:answer", "desc:import-object", "desc:import-promise"})
+
+Pace = Callable[["Session"], Awaitable[None]]
 
 
-class Session:
-    """Users need only `fetch`, `close`, `closed`, `peer` and `location`."""
+class Host(Protocol):
+    """What a session needs of its vat."""
 
-    # Known once the peer's hello has arrived.
-    peer: str
+    netlayer: Netlayer
+    limits: Limits
     location: Location
-    peer_key: bytes
-    peer_side: bytes
-    id: bytes
-    tasks: trio.Nursery
+    bootstrap: Builtin
+    pace: Pace
+    redeem: Callable[["Session", Give], Promise]
+    forget: Callable[["Session"], None]
+    note_growth: Callable[[int], None]
 
-    def __init__(self, vat: "Vat", channel: Channel, *, dialled: bool) -> None:
-        self.vat = vat
-        self.channel = channel
+
+class Session(SessionState):
+    """Users need only `fetch`, `close`, `closed`, `peer`, `location`, `is_stranger` and `share`."""
+
+    def __init__(self, host: Host, channel: Channel, *, dialled: bool) -> None:
+        super().__init__(channel, host.netlayer.dialect, host.limits, host.note_growth)
+        self._host = host
         self.dialled = dialled
-        self.dialect = vat.netlayer.dialect
-        self.limits = self.peer_limits = vat.limits
-        self.key = Identity.generate()
-        self.side = side_id(self.key.public_key)
-        self.is_stranger = not dialled  # Until it shows that it holds a capability.
-        self.share: str | None = None  # That of the object which it fetched last.
-        self.closed = False
-        self.ended: Disconnected | None = None
+        self.is_stranger = not dialled  # A peer that dialled us is a stranger until it shows a capability.
+        self.share: str | None = None  # The `Target.share` of the object that the peer fetched last.
+        self.outbound = Outbound(self, host.bootstrap)
+        self.inbound = Inbound(self, self.outbound)
+        self.exports, self.imports = self.outbound.exports, self.outbound.imports
+        self.gifts = Gifts(self.limits)
+        self.bootstrap = RemoteObject(self.outbound.peer_bootstrap)
         self._scope = trio.CancelScope()
-        self.exports = Exports(vat.bootstrap)
-        self.imports = Imports(self)
-        self.inbound = Inbound(self)
-        self.outbound = Outbound(self)
-        self.handoffs = Handoffs(self)
-        self.bootstrap = RemoteObject(Route(self, EXPORT, 0))
         self._decoder = Decoder(_HELLO_LIMITS, self._revive, frames=True)
         self._arrived: Iterator[Any] = iter(())
         self._unfinished_since: float | None = None
@@ -97,17 +96,18 @@ class Session:
         if self.closed:
             return
         self.closed, self.ended = True, Disconnected(reason)
-        self.vat.sessions.forget(self)
+        self._host.forget(self)
         self._scope.cancel()
         self.inbound.close(self.ended)
         self.outbound.close(self.ended)
-        self.handoffs.close(self.ended)
+        self.gifts.close(self.ended)
         for promise in self.imports.promises():
             promise.resolve(None, self.ended)
         self.exports.clear()
         self._decoder, self._arrived = Decoder(_HELLO_LIMITS), iter(())
 
     def end_after(self, error: Exception) -> None:
+        """Ends the session, and tells the peer the reason for `error` if it can still be told."""
         if isinstance(error, Disconnected):
             self.end(error.reason)
         elif isinstance(error, OSError):
@@ -121,7 +121,7 @@ class Session:
             self.close("internal-error")
 
     def send_hello(self) -> None:
-        ours = self.vat.location
+        ours = self._host.location
         hello = self.dialect.hello(self.key, replace(ours, hints={**ours.hints, **self.limits.as_hints()}))
         self.write(self.dialect.frame(encode(hello, sort_encoded=self.dialect.sort_encoded)))
 
@@ -135,7 +135,7 @@ class Session:
         if not isinstance(hello, Hello):
             raise ProtocolError("the first message is not a hello")
         claimed = hello.location
-        if claimed.transport != self.vat.location.transport or proven not in (None, claimed.designator):
+        if claimed.transport != self._host.location.transport or proven not in (None, claimed.designator):
             raise ProtocolError("the hello names another peer")
         hints = {key: text for key, text in claimed.hints.items() if not key.startswith(HINT_PREFIX)}
         self.peer, self.location = claimed.designator, replace(claimed, hints=hints)
@@ -169,11 +169,11 @@ class Session:
                 self._unfinished_since = None
                 if time.monotonic() > turn_ends:
                     await trio.lowlevel.checkpoint()
-                    await self.vat.pace(self)
+                    await self._host.pace(self)
                     turn_ends = time.monotonic() + _TURN_SECONDS
             self._note_arrival(size)
             if size:  # A newcomer's first messages, with which it shows its capability, never wait.
-                await self.vat.pace(self)
+                await self._host.pace(self)
             chunk = await self.channel.read()
             self._arrived, size = self._decoder.feed(chunk), len(chunk)
 
@@ -200,14 +200,15 @@ class Session:
         return True
 
     def _revive(self, label: Symbol, fields: list[Any]) -> Any:
+        """The reference that a descriptor names. The decoder calls this as it reads."""
         name = label.name
-        if name not in _POSITIONAL and name != "desc:sig-envelope":
+        if name not in POSITION_LABELS and name != "desc:sig-envelope":
             return Record(label, fields)
         if self._decoder.limits is _HELLO_LIMITS:
             raise ProtocolError("the first message is not a hello")
-        if name not in _POSITIONAL:
+        if name not in POSITION_LABELS:
             certificate = parse_envelope(fields)
-            return self.handoffs.redeem(certificate) if isinstance(certificate, Give) else certificate
+            return self._host.redeem(self, certificate) if isinstance(certificate, Give) else certificate
         position = parse_position(fields[0] if len(fields) == 1 else None)
         if name == "desc:export":
             return self.outbound.questions.get(position) or self.exports.find(position)
@@ -217,16 +218,9 @@ class Session:
             raise ProtocolError("no such answer")
         return self.inbound.answers[position]
 
-    def write(self, data: bytes) -> None:
-        if self.closed:
-            return
-        self.channel.write(data)
-        if self.channel.backlog:
-            self.vat.warden.note_growth(len(data))
-
     @property
     def party(self) -> object:
-        """Equal for sessions that count together. Keys cost nothing, so all strangers do."""
+        """Equal for sessions that share limits. All strangers are one party, since anyone can make keys."""
         return None if self.is_stranger else self.share or self
 
     @property
@@ -236,7 +230,7 @@ class Session:
         return self._decoder.weight + inbound.arguments_weight + inbound.answers_weight + self.channel.backlog
 
     def _note_arrival(self, size: int) -> None:
-        self.vat.warden.note_growth(size * 8)  # Decoded, a message weighs several times its size.
+        self.note_growth(size * 8)  # Decoded, a message weighs several times its size.
         if self._decoder.unfinished:
             self._progress += size
             # Only a whole chunk counts as progress, so a trickle cannot hold memory for ever.
@@ -245,7 +239,7 @@ class Session:
 
     def enforce_limits(self, now: float) -> None:
         limits = self.limits
-        self.handoffs.expire(now)
+        self.gifts.expire(now)
         waits = (self._unfinished_since, self.channel.blocked_since)
         if any(since is not None and now - since >= limits.stall_seconds for since in waits):
             self.close(LimitError("stall_seconds").reason)

@@ -1,59 +1,31 @@
-"""One session's exports and imports, and the counts that let each side free what the other has dropped."""
+"""One session's exports and imports, and the counts that let each side free what the other has dropped.
+
+An export lives until the peer has released it as often as we sent it. Positions are never used twice, so a
+late message cannot reach the wrong object. Imports are held weakly, and released when nothing holds them.
+"""
 
 import weakref
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import trio
 
-from xm.captp.codec.messages import ANSWER, EXPORT
-from xm.captp.codec.values import Descriptor, Symbol
+from xm.captp.codec.messages import ANSWER
+from xm.captp.codec.values import Symbol
 from xm.captp.errors import Broken, LimitError, ProtocolError
-from xm.captp.sessions.references import Promise, Reference, RemoteObject
-
-if TYPE_CHECKING:
-    from xm.captp.sessions.outbound import Question
-    from xm.captp.sessions.session import Session
-
-
-class Route:
-    """Our claim on an export or an answer of the peer's. It is given up when the last holder lets go."""
-
-    __slots__ = ("count", "label", "position", "question", "session")
-
-    def __init__(self, session: "Session", label: Symbol, position: int) -> None:
-        self.session = session
-        self.label = label
-        self.position = position
-        self.count = 0  # How often the peer sent this export; 1 for an answer, once it was asked for.
-        self.question: Question | None = None
-
-    def descriptor(self) -> Descriptor:
-        return Descriptor(self.label, [self.position])
-
-    def send(self, op: Symbol, operand: Any) -> Promise:
-        return self.session.outbound.ask(self, op, operand)
-
-    def subscribe(self, promise: Promise) -> None:
-        """Has the peer tell us of the resolution, and keeps `promise` alive until then."""
-        if self.question is None:
-            self.session.outbound.listen(self, promise)
-        if self.question is not None:
-            self.question.watched = promise
-
-    def unsubscribe(self) -> None:
-        if self.question is not None:
-            self.question.watched = None
-
-    def __del__(self) -> None:
-        if self.count:
-            self.session.imports.drop(self.label, self.position, self.count)
+from xm.captp.sessions.references import Promise, Reference, RemoteObject, Route
+from xm.captp.sessions.state import SessionState
 
 
 class Imports:
-    def __init__(self, session: "Session") -> None:
+    def __init__(
+        self, session: SessionState, new_route: Callable[[int], Route], send_releases: Callable[[], None]
+    ) -> None:
         self._session = session
+        self._new_route = new_route
+        self._send_releases = send_releases
         self._references: dict[int, weakref.ref[Reference]] = {}
         self._claims = 0
         self._trio = trio.lowlevel.current_trio_token()
@@ -65,7 +37,7 @@ class Imports:
         reference = self._find(position)
         if reference is None:
             self._make_room()
-            route = Route(self._session, EXPORT, position)
+            route = self._new_route(position)
             reference = Promise(route) if is_promise else RemoteObject(route)
             self._references[position] = weakref.ref(reference)
             self._claims += 1
@@ -83,12 +55,12 @@ class Imports:
         # Each call and each listener brings a resolver, on top of what the peer exports by choice.
         most = limits.exports + limits.calls + limits.answers
         if self._claims >= most:
-            self._session.outbound.release_dropped()
+            self._send_releases()
         if self._claims >= most:
             raise LimitError("exports")
 
     def drop(self, label: Symbol, position: int, count: int) -> None:
-        """Runs in a finaliser, so at any moment and in any thread."""
+        """Queues a release. It is called from a finaliser, so at any moment and in any thread."""
         if self._session.closed:
             return
         self.dropped.append((label, position, count))
@@ -127,8 +99,6 @@ class Imports:
 
 
 class Exports:
-    """Positions are never used twice, so a late message cannot reach the wrong object."""
-
     def __init__(self, bootstrap: object) -> None:
         self._objects: dict[int, Any] = {0: bootstrap}
         self._positions: dict[int, int] = {id(bootstrap): 0}

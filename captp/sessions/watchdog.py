@@ -1,4 +1,7 @@
-"""Enforces the limits on time and memory from one task, so that no message pays for a timer."""
+"""Enforces the limits on time and memory from one task, so that no message pays for a timer.
+
+A limit may therefore be passed until the next check, which comes early when sessions grow quickly.
+"""
 
 from collections.abc import Iterable
 
@@ -10,28 +13,28 @@ from xm.captp.sessions.registry import Registry
 from xm.captp.sessions.session import Session
 
 
-class Warden:
+class Watchdog:
     def __init__(self, sessions: Registry, limits: Limits) -> None:
         self._sessions = sessions
         self._limits = limits
         self._growth = 0
-        self._growth_per_round = min(limits.total_bytes // 64, limits.held_bytes // 4)
-        self._summoned = trio.Event()
+        self._growth_per_check = min(limits.total_bytes // 64, limits.held_bytes // 4)
+        self._woken = trio.Event()
 
     def note_growth(self, size: int) -> None:
-        """Brings the next round forward once sessions have taken on enough memory."""
+        """Brings the next check forward once sessions have taken on enough memory."""
         self._growth += size
-        if self._growth >= self._growth_per_round:
-            self._summoned.set()
+        if self._growth >= self._growth_per_check:
+            self._woken.set()
 
-    async def patrol(self) -> None:
+    async def run(self) -> None:
         while True:
             with trio.move_on_after(min(self._limits.stall_seconds, self._limits.gift_seconds) / 4):
-                await self._summoned.wait()
-            self._growth, self._summoned = 0, trio.Event()
-            self._make_round(trio.current_time())
+                await self._woken.wait()
+            self._growth, self._woken = 0, trio.Event()
+            self._check(trio.current_time())
 
-    def _make_round(self, now: float) -> None:
+    def _check(self, now: float) -> None:
         for session in self._sessions:
             session.enforce_limits(now)
         parties: dict[object, list[Session]] = {}

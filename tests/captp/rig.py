@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import pytest
 import trio
-from ocapn_peer import HOST, PlaintextNetlayer
+from ocapn_peer import HOST, SUITE, PlaintextNetlayer
 
 from xm.captp import Broken, Identity, Limits, Location, Record, Symbol, Target, TlsNetlayer, Vat, open_vat
 from xm.captp.codec.certificates import parse_key, session_id, side_id
 from xm.captp.codec.decoder import Decoder
 from xm.captp.codec.encoder import encode
-from xm.captp.codec.messages import SUITE
 from xm.captp.codec.values import Descriptor
+from xm.captp.errors import ProtocolError
 
 
 class Echo(Target):
@@ -108,6 +108,15 @@ class Network:
             await script.say_hello()
             await script.hear_hello()
         return script
+
+
+def decode(data, limits=None):
+    """The one value that `data` holds."""
+    decoder = Decoder(limits or Limits())
+    values = list(decoder.feed(data))
+    if len(values) != 1 or decoder.unfinished:
+        raise ProtocolError("the bytes are not exactly one value")
+    return values[0]
 
 
 def op(name, /, *fields):

@@ -3,16 +3,16 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ocapn_peer import SUITE
 
 from xm.captp import Identity, LimitError, Limits, Location, Record, Symbol
 from xm.captp.codec.certificates import parse_envelope
-from xm.captp.codec.decoder import decode
 from xm.captp.codec.encoder import encode
-from xm.captp.codec.messages import SPECIFICATION, SUITE, Hello, Message, parse_message
+from xm.captp.codec.messages import SPECIFICATION, Hello, Message, parse_message
 from xm.captp.codec.values import Signable
 from xm.captp.errors import ProtocolError
 
-from ..rig import desc, op
+from ..rig import decode, desc, op
 
 fuzz = settings(derandomize=True, deadline=None, database=None, max_examples=400)
 

@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xm.captp import LimitError, Limits, Record, Symbol, Tagged
-from xm.captp.codec.decoder import Decoder, decode
+from xm.captp.codec.decoder import Decoder
 from xm.captp.codec.encoder import Encoder, encode
 from xm.captp.errors import ProtocolError
+
+from ..rig import decode
 
 fuzz = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 

@@ -1,82 +1,15 @@
-"""Dialling, listening, proving keys, and keeping to one session a peer."""
+"""Dialling, and keeping to one session a peer."""
 
-import socket
-import ssl
 from dataclasses import replace
 
 import pytest
 import trio
 from ocapn_peer import HOST
 
-from xm.captp import ConnectFailed, Disconnected, Identity, Location, WrongKey, open_vat, public_key_of
+from xm.captp import ConnectFailed, Disconnected, Identity, Location, open_vat
 from xm.captp.codec.certificates import side_id
-from xm.captp.codec.encoder import encode
-from xm.captp.codec.messages import SPECIFICATION
 
 from ..rig import Script, bare_listener, until
-
-
-async def tls_by_hand(network, server, prove):
-    """Follows docs/ocapn.md with nothing but a TLS library. `prove(nonce)` gives the key and signature."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    stream = trio.SSLStream(await network.stream_to(server), context, https_compatible=True)
-    greeting = await stream.receive_some()
-    assert (stream.version(), greeting[:8], len(greeting)) == ("TLSv1.3", b"xm-tls/1", 40)
-    await stream.send_all(prove(greeting[8:]))
-    return stream
-
-
-def proof(signer, claimed_key, server_key):
-    return lambda nonce: (
-        claimed_key + signer.sign(b"xm-tls dialler proof v1\0" + nonce + server_key + claimed_key)
-    )
-
-
-async def test_the_documented_handshake_is_accepted(network):
-    server, me = await network.node(), Identity.generate()
-    script = Script(
-        await tls_by_hand(network, server, proof(me, me.public_key, public_key_of(server.id))), ""
-    )
-    script.location = Location(me.node_id, "xm-tls")
-    await script.say_hello()
-    await script.hear_hello()
-    assert list(server.vat.sessions.by_peer) == [me.node_id]
-
-
-@pytest.mark.parametrize("forgery", ["another's key", "meant for another server"])
-async def test_a_false_proof_is_hung_up_on(network, forgery):
-    server, me, other = await network.node(), Identity.generate(), Identity.generate().public_key
-    keys = (other, public_key_of(server.id)) if forgery == "another's key" else (me.public_key, other)
-    stream = await tls_by_hand(network, server, proof(me, *keys))
-    assert await stream.receive_some() == b""
-
-
-async def test_a_hello_in_anothers_name_does_not_displace_it(network):
-    server, victim, me = await network.node(), await network.node(), Identity.generate()
-    echo = await victim.fetch(server, "echo")
-    stream = await tls_by_hand(network, server, proof(me, me.public_key, public_key_of(server.id)))
-    await stream.send_all(encode(SPECIFICATION.hello(Identity.generate(), victim.location)))
-    assert "another peer" in await Script(stream, "").abort_reason()
-    assert await echo.send(1).result() == [1]
-
-
-async def test_a_server_with_another_key_is_sent_nothing(network, tmp_path):
-    client = await network.node()
-    (tmp_path / "impostor.pem").write_bytes(Identity.generate().to_pem())
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "impostor.pem")
-    context.num_tickets = 0
-
-    async def impostor():
-        async with await listener.accept() as plain:
-            stream = trio.SSLStream(plain, context, server_side=True, https_compatible=True)
-            assert await stream.receive_some() == b""
-
-    async with bare_listener() as (listener, address), trio.open_nursery() as nursery:
-        nursery.start_soon(impostor)
-        with pytest.raises(WrongKey):
-            await client.vat.connect(Location(Identity.generate().node_id, "xm-tls", address.hints))
 
 
 @pytest.mark.parametrize("hints", [{}, {"host": HOST, "port": "70000"}, {"host": HOST, "port": "x"}])
@@ -96,31 +29,6 @@ async def test_a_silent_server_is_given_up_on(network, clock):
         nursery.start_soon(stay_silent)
         with pytest.raises(ConnectFailed, match="in time"):
             await client.vat.connect(replace(address, transport="xm-tls"))
-
-
-async def test_a_listener_can_be_closed_and_opened_again(network):
-    client, server = await network.node(), await network.node(listen=False)
-    listener = await server.vat.listen(HOST, 0)
-    server.vat.advertise(HOST, listener.port)
-    with pytest.raises(OSError, match="in use"):
-        await client.vat.listen(HOST, listener.port)
-    echo = await client.fetch(server, "echo")
-    listener.close()
-    assert await echo.send(1).result() == [1]
-    newcomer = await network.node()
-    with pytest.raises(ConnectFailed):
-        await newcomer.vat.connect(server.location)
-    await server.vat.listen(HOST, listener.port)
-    assert await (await newcomer.fetch(server, "who")).send().result() == newcomer.id
-
-
-async def test_every_address_of_a_name_gets_the_same_port(network):
-    server = await network.node(listen=False)
-    listener = await server.vat.listen("localhost", 0)
-    for *_, address in await trio.socket.getaddrinfo("localhost", 0, type=socket.SOCK_STREAM):
-        server.vat.advertise(address[0], listener.port)
-        if address[0] == HOST or len(listener._sockets) > 1:
-            assert not (await (await network.node()).vat.connect(server.location)).closed
 
 
 async def test_callers_share_one_session_in_both_directions(network):

@@ -119,7 +119,7 @@ class Exchange:
         await self.receiver.say(op("deliver", BOOTSTRAP, args, False, self.receiver.new_resolver()))
 
     async def wait_for_claim(self):
-        await until(lambda: self.exporter.vat.sessions.by_peer["gifter"].handoffs._gifts)
+        await until(lambda: self.exporter.vat.sessions.by_peer["gifter"].gifts._waiting)
 
 
 async def test_a_withdrawal_waits_for_its_deposit(network):

@@ -2,10 +2,10 @@
 
 import pytest
 import trio
-from ocapn_peer import CAR_FACTORY_BUILDER, GREETER, open_suite_peer
+from ocapn_peer import CAR_FACTORY_BUILDER, GREETER, SUITE, open_suite_peer
 
 from xm.captp import Identity, Location, Resolver, Symbol
-from xm.captp.codec.messages import SPECIFICATION, SUITE
+from xm.captp.codec.messages import SPECIFICATION
 
 from ..rig import Gate, desc, heard, op, reason_of, until
 

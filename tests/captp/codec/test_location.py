@@ -1,36 +1,12 @@
-"""Identities and locators."""
+"""Locators, as URIs and as records."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xm.captp import Broken, Identity, Location, Record, Symbol, node_id_of, parse_uri, public_key_of, verify
+from xm.captp import Location, parse_uri
 
 fuzz = settings(derandomize=True, deadline=None, database=None, max_examples=300)
-
-
-def test_an_identity_survives_its_pem():
-    identity = Identity.generate()
-    restored = Identity.from_pem(identity.to_pem())
-    assert public_key_of(restored.node_id) == identity.public_key
-    assert verify(identity.public_key, restored.sign(b"data"), b"data")
-    assert not verify(identity.public_key, restored.sign(b"data"), b"other")
-    assert not verify(b"short", b"", b"data")
-
-
-def test_a_damaged_pem_is_a_value_error():
-    with pytest.raises(ValueError, match="PEM"):
-        Identity.from_pem(Identity.generate().to_pem()[:60])
-
-
-def test_a_node_id_is_unpadded_lower_case_base32():
-    assert node_id_of(b"\xff" * 32) == "7" * 51 + "q"
-
-
-@pytest.mark.parametrize("text", ["", "a" * 51, "A" * 52, "a" * 51 + "b", "a" * 52 + "\n", "1" * 51 + "a"])
-def test_a_key_has_only_one_spelling(text):
-    with pytest.raises(ValueError, match="node id"):
-        public_key_of(text)
 
 
 def test_a_locator_gives_its_location_and_swiss_number():
@@ -58,10 +34,6 @@ def test_a_malformed_locator_is_refused_without_being_quoted(text):
     with pytest.raises(ValueError, match="locator") as caught:
         parse_uri(text)
     assert "SECRET" not in repr(caught.value)
-
-
-def test_reprs_hold_no_secrets():
-    assert "SECRET" not in repr([Record(Symbol("ocapn-sturdyref"), [b"SECRET"]), Broken("no SECRET")])
 
 
 @fuzz
