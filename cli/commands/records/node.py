@@ -124,9 +124,8 @@ def history(page: Json) -> str:
 
     xm node history billing-api
     """
-    return output.listing(
-        page, "history", ["TRUE FROM", "BATCH", "ACTION", "CHANGE"], map(_event, page["items"])
-    )
+    header = ["TRUE FROM", "BATCH", "ACTION", "CHANGE"]
+    return output.listing(page, "history", header, map(_event, page["items"]))
 
 
 @node.command()

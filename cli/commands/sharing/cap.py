@@ -134,21 +134,11 @@ def list_(page: Json) -> str:
         name = "  " * min(item["depth"], 16) + (item["name"] or "-")
         permissions = "all" if item["id"] == "root-cap" else ",".join(item["permissions"])
         limits = "  ".join(f"{name}={value}" for name, value in _limits(item))
-        return [
-            name,
-            item["id"],
-            item["status"],
-            output.time(item["expires_at"]) or "never",
-            permissions,
-            limits,
-        ]
+        expires = output.time(item["expires_at"]) or "never"
+        return [name, item["id"], item["status"], expires, permissions, limits]
 
-    return output.listing(
-        page,
-        "capabilities",
-        ["NAME", "ID", "STATUS", "EXPIRES", "PERMISSIONS", "COVERS"],
-        map(row, page["items"]),
-    )
+    header = ["NAME", "ID", "STATUS", "EXPIRES", "PERMISSIONS", "COVERS"]
+    return output.listing(page, "capabilities", header, map(row, page["items"]))
 
 
 @cap.command()
@@ -160,7 +150,7 @@ def inspect(cli: Invocation, ref: str | None) -> None:
     """
     ref = ref and options.text_of(ref).strip()
     if ref and "://" in ref:
-        # A link goes to no node but its issuer.
+        # A link is a secret, so it is sent only to the node that issued it.
         cli.remote = None
         os.environ.pop("XM_REMOTE", None)
     result = cli.client().call("cap.inspect", ref=ref)
