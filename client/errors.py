@@ -76,3 +76,7 @@ _BY_CODE = {kind.code: kind for kind in XmError.__subclasses__()}
 def from_json(error: dict[str, Any]) -> XmError:
     details = {key: value for key, value in error.items() if key not in ("code", "message")}
     return _BY_CODE.get(str(error.get("code")), XmError)(str(error.get("message")), **details)
+
+
+def refusal(permission: str) -> Denied:
+    return Denied(f"capability does not permit '{permission}' operation")

@@ -9,10 +9,10 @@ from xm.store.journal.batch import Batch
 from xm.store.journal.database import damage_in, inspecting, is_damage, remove_database
 from xm.store.journal.entity import FROM_ENTITIES, Entity, entity_from_row, entries_of, replay
 from xm.store.journal.index_keys import index_keys_of
+from xm.store.journal.snapshot import Snapshot
 from xm.store.journal.space import DERIVED, Space
 from xm.store.mirror.writer import is_mirror
 from xm.store.rdf.checkpoints import is_intact
-from xm.store.read.view import Snapshot
 
 # Each gives a row if the file cannot be right. `:seq` is the journal's last batch.
 _WRONG_INDEX = """

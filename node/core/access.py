@@ -1,50 +1,17 @@
-"""What the gate hands to an operation: one caller's reach into one space, and nothing wider."""
+"""What a handler is given: one caller's reach into its space, and nothing wider."""
 
-import re
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-import trio
-
-from xm.errors import Denied, LimitExceeded, NotFound
-from xm.node.core.capabilities.tree import Capability
-from xm.node.core.keyring import Scrubber
-from xm.node.core.shares import OWNER_PATIENCE_SECONDS, in_spare_thread
-from xm.node.core.spaces import DEFAULT, HeldSpace
-from xm.node.daemon.node import Node
-from xm.schemas.times import parse_time
-from xm.store.journal.batch import Batch, Provenance
+from xm.node.core.call import Call
 from xm.store.journal.marks import MemoryType
-from xm.store.read.view import Snapshot, View, fingerprint_of
-from xm.store.worker.jobs import Job
-from xm.store.write.transaction import Transaction, refusal
+from xm.store.read.serialize import Json
+from xm.store.read.view import View
+from xm.store.write import sessions
+from xm.store.write.editor import Editor
 
 T = TypeVar("T")
-Progress = Callable[[str], Awaitable[None]]
-
-# A query without these words cannot reach a named graph, so it is spared the building of history.
-_NAMES_A_GRAPH = re.compile("graph|from", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Caller:
-    """`node` is the authenticated node that sent the request: this one, for a local client.
-
-    In a `preview`, a capability's manager looks through it. That is neither counted nor logged.
-    A caller that `takes_raw_json` may get a `RawJson` result.
-    """
-
-    capability: Capability
-    node: str
-    local: bool
-    space: str | None = None
-    session: str | None = None
-    progress: Progress | None = None
-    preview: bool = False
-    takes_raw_json: bool = False
 
 
 class RawJson(dict[str, Any]):
@@ -55,252 +22,85 @@ class RawJson(dict[str, Any]):
 
 
 class Access:
-    def __init__(self, node: Node, caller: Caller, operation: str, *, rests: bool = False) -> None:
-        # Operations on the node itself use this. Records are reached only through the methods below.
-        self.node = node
-        self.caller = caller
-        self.capability = caller.capability
-        self.grant = caller.capability.grant
-        self.operation = operation
-        self.share = node.shares.of(caller.capability.branch)
-        # Whether work waits while its link has had its part of the time. Not so if others wait for that work.
-        self.rests = rests
-        self.scrub = Scrubber(node.keyring)
-        self.notices: list[str] = []
-        # For the audit log: the space that was used, and the id of what was made.
-        self.space_name: str | None = None
-        self.detail: str | None = None
-        self._pinned: HeldSpace | None = None
-        self._reserved: HeldSpace | None = None
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self.operation = call.operation
+        self.grant = call.grant
+        self.is_owner = call.capability.is_root
+        # Whether the request came over the owner's socket or from the console.
+        self.is_local = call.caller.local
+        self.node_id = call.core.id
+        self.caller_node_id = call.caller.node
+        self.session = call.caller.session
+        # Takes links out of data that the gate could not, such as a file's or a model's.
+        self.scrub = call.scrub
+        # What is added here goes to the caller with the result.
+        self.notices = call.notices
 
     def permits(self, permission: str) -> bool:
-        return permission in self.grant.permissions
+        return self._call.permits(permission)
 
     def require(self, permission: str) -> None:
-        if not self.permits(permission):
-            raise refusal(permission)
+        self._call.require(permission)
 
-    @property
-    def sees_data(self) -> bool:
-        return self.permits("read") or self.permits("query")
+    def log(self, detail: str) -> None:
+        """Name what was made in the audit log. Never give it a stored value."""
+        self._call.detail = detail
 
-    def covers(self, space: HeldSpace) -> bool:
-        mirror = self.node.directory.mirrors.get(space.id)
-        if mirror and not self.caller.local and not (mirror.reshare and self.grant.spaces):
-            return False  # a link for all spaces was not meant for what others have lent
-        return self.grant.spaces is None or space.id in self.grant.spaces
-
-    def check_still_covers(self, space: HeldSpace) -> None:
-        """For a request that has waited."""
-        if space.state != "live" or not self.covers(space):
-            raise Denied(f"space '{space.name}' was dropped, or is no longer shared")
-
-    @property
-    def may_create_spaces(self) -> bool:
-        return self.grant.spaces is None and self.permits("admin")
-
-    def space(self, name: str | None = None, *, create: bool = False) -> HeldSpace:
-        """The named space, else the one that the request names, else the capability's own."""
-        if self._pinned and name is None:
-            return self._pinned
-        spaces, name = self.node.spaces, name or self.caller.space
-        if self.grant.spaces is not None:
-            if not self.caller.local:
-                self.node.directory.require_shareable(self.grant.spaces)
-            space = spaces.named(name) if name else spaces.with_id(self.grant.spaces[0])
-            if space is None or not self.covers(space):
-                raise Denied(
-                    f"capability does not cover space '{name}'"
-                    if name
-                    else "capability is for a space that was dropped"
-                )
-        else:
-            name = name or DEFAULT
-            space = spaces.reserve(name) if create and self.may_create_spaces else spaces.named(name)
-            if space is None or not self.covers(space):
-                raise NotFound(f"no space '{name}'; see 'xm space list'")
-            if space.state == "new":
-                self._reserved = space
-        mirror = self.node.directory.mirrors.get(space.id)
-        if mirror and space.name != self.space_name and (staleness := mirror.staleness):
-            self.notices.append(f"space '{space.name}': {staleness}")
-        self.space_name = space.name
-        return space
-
-    def pin(self, space: HeldSpace) -> None:
-        """Stay with this very space, whatever happens to its name while long work goes on."""
-        assert self.covers(space)
-        self._pinned = space
-
-    def answers_for(self, capability_id: str) -> bool:
-        """Whether the caller is that capability, or manages it."""
-        me, other = self.capability, self.node.capabilities.get(capability_id)
-        return me.is_root or other is me or (other is not None and me.manages(other))
-
-    async def consult(self, work: Callable[[Snapshot], T]) -> T:
-        """Read the space's queue, which is no part of any view. `answers_for` says whose jobs to show."""
-        space = self.space()
-
-        def run() -> T:
-            with space.snapshot() as snapshot:
-                return work(snapshot)
-
-        return await self.in_thread(run)
+    def open_space(self, *, create: bool = False) -> None:
+        """Refuse if the space is not there. From now on, stay with it whatever happens to its name."""
+        self._call.pin(self._call.space(create=create))
 
     async def in_thread(self, work: Callable[[], T]) -> T:
-        def run() -> T:
-            if self._reserved:
-                self.node.spaces.make(self._reserved)
-            return work()
-
-        return await self.share.in_thread(run, rests=self.rests)
+        return await self._call.in_thread(work)
 
     def report_progress(self, text: str) -> None:
         """For work in a thread."""
-        if self.caller.progress:
-            trio.from_thread.run(self.caller.progress, text)
+        self._call.report_progress(text)
 
-    async def read(
-        self, work: Callable[[View], T], as_of: str | None = None, space: HeldSpace | None = None
-    ) -> T:
+    async def read(self, work: Callable[[View], T], as_of: str | None = None) -> T:
         """Run `work` in a thread, on a snapshot of what the caller may see."""
-        chosen, past = space or self.space(), self._past(as_of)
-        assert self.covers(chosen)
-
-        def run() -> T:
-            with chosen.snapshot(trio.from_thread.check_cancelled) as snapshot:
-                return work(View(snapshot, self.grant.scope, past))
-
-        return await self.in_thread(run)
-
-    async def sparql(
-        self, query: str, as_of: str | None, *, seconds: float, max_bytes: int, join: Sequence[str] = ()
-    ) -> bytes:
-        """W3C results JSON."""
-        others = [self.space(name) for name in join]
-        space, scope = self.space(), self.grant.scope
-        if others and not scope.whole:
-            raise Denied("capability sees only part of its space, so it cannot join spaces")
-        job = Job(
-            str(space.folder),
-            space.name,
-            scope.to_json(),
-            query,
-            self.permits("history") and _NAMES_A_GRAPH.search(query) is not None,
-            self._past(as_of),
-            seconds,
-            max_bytes,
-            joined={each.name: str(each.folder) for each in others},
-        )
-        try:
-            return await self.node.workers.run(job, self.capability.branch)
-        finally:
-            if job.as_of is not None or not scope.whole:
-                space.note_narrow_copy(fingerprint_of(scope, job.as_of), self.capability.branch)
-
-    def _past(self, as_of: str | None) -> int | None:
-        if as_of is None:
-            return None
-        self.require("history")
-        return parse_time(as_of)
+        return await self._call.read(work, as_of)
 
     async def write(
         self,
-        work: Callable[[Transaction], T],
+        work: Callable[[Editor], T],
         *,
         at: str | None = None,
         source: str | None = None,
         text: str | None = None,
         memory_type: MemoryType | None = None,
         commit: bool = True,
-        mirror: bool = False,
     ) -> T:
-        """Run `work` in a thread as one batch, durable on return. Nothing else changes a space."""
-        caller = self.caller
-        by = Provenance(
-            caller.node,
-            self.capability.id,
-            self.operation,
-            caller.session,
-            source,
-            None if at is None else parse_time(at),
-            text,
-            memory_type,
+        """Run `work` in a thread as one batch, which is durable on return. A first write makes the space."""
+        return await self._call.transact(
+            lambda tx: work(Editor(tx)),
+            at=at,
+            source=source,
+            text=text,
+            memory_type=memory_type,
+            commit=commit,
         )
-        space = self.space(create=True)
 
-        def check_writable() -> None:
-            if space.state == "dropped":
-                raise NotFound(f"space '{space.name}' was dropped")
-            if space.id in self.node.directory.mirrors and not mirror:
-                raise Denied(f"space '{space.name}' is a read-only mirror; write to its peer with --remote")
+    async def sparql(
+        self,
+        query: str,
+        as_of: str | None,
+        *,
+        seconds: float,
+        max_bytes: int,
+        join: Sequence[str] = (),
+        is_result: bool = False,
+    ) -> Json:
+        """W3C results JSON. If it `is_result` of the operation as it stands, it may be left unparsed."""
+        self.require("query")
+        answer = await self._call.sparql(query, as_of, seconds=seconds, max_bytes=max_bytes, join=join)
+        return RawJson(answer) if is_result and self._call.caller.takes_raw_json else dict(json.loads(answer))
 
-        def check() -> None:
-            trio.from_thread.check_cancelled()
-            if not self.capability.is_root and space.owner_has_waited() > OWNER_PATIENCE_SECONDS:
-                raise LimitExceeded(
-                    f"this write kept the owner's waiting for {OWNER_PATIENCE_SECONDS} s and was taken back; "
-                    "send it again later, or in smaller parts"
-                )
-
-        def run() -> tuple[T, Batch]:
-            self.node.spaces.make(space)
-            with space.snapshot(check, write=True) as snapshot:
-                editor = Transaction(Batch(snapshot, by), self.grant.scope, self.grant.permissions)
-                result = work(editor)
-                self.notices += editor.notices
-                if commit:
-                    snapshot.check()
-                    self._charge_for_links()
-                    editor.batch.hand_on_timelines()
-                    self.node.spaces.confirm(space)
-                    if editor.batch.erases:
-                        self.node.spaces.begin_erasing(space)
-                    with self.node.keyring.keeping(self.scrub.found):
-                        snapshot.db.commit()
-                else:
-                    snapshot.db.rollback()
-            return result, editor.batch
-
-        async with self._write_turn(space):
-            check_writable()
-            result, batch = await in_spare_thread(run)
-            if commit and batch.written:
-                self.detail = f"batch {batch.id}"
-                space.unindexed += batch.size
-                space.unembedded += batch.size
-                space.written_at = trio.current_time()
-                self.node.announce_change(space)
-                if batch.erases:
-                    with trio.CancelScope(shield=True):
-                        await trio.to_thread.run_sync(self.node.spaces.finish_erasing, space)
-                if batch.starts_epoch:
-                    await self.node.forget_copies(space)
-        return result
-
-    @asynccontextmanager
-    async def _write_turn(self, space: HeldSpace) -> AsyncIterator[None]:
-        if self.capability.is_root:
-            space.owner_waits.append(since := time.monotonic())
-            try:
-                await space.write_turn.acquire()
-            finally:
-                space.owner_waits.remove(since)
-            try:
-                yield
-            finally:
-                space.write_turn.release()
-            return
-        # A guest waits among its own requests first, so that it never holds the turn while it queues.
-        async with self.share.writing[space.id], self.share.thread(rests=self.rests), space.write_turn:
-            with self.share.timed():
-                try:
-                    yield
-                finally:
-                    if space.owner_waits:
-                        self.share.note_owner_waiting()
-
-    def _charge_for_links(self) -> None:
-        keyring = self.node.keyring
-        new = {locator: link for locator, link in self.scrub.found.items() if not keyring.link_at(locator)}
-        self.node.capabilities.charge_keyring(self.capability, sum(map(len, (*new, *new.values()))))
+    async def sessions(self) -> list[Json]:
+        """Newest first. A purpose may speak of anything, so a part of the space sees only its own."""
+        self.require("read")
+        started = await self._call.consult(lambda snapshot: sessions.started(snapshot.db))
+        return [
+            each for each in started if self.grant.scope.whole or self._call.answers_for(each["capability"])
+        ]

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from xm.errors import XmError
-from xm.node.daemon.backups import swap
 from xm.store.journal.database import Connection, compact, is_damage, open_database, transaction
 from xm.store.journal.space import JOURNAL
+
+REGISTRY = "node.sqlite"
+SPACES = "spaces"
 
 # Append only: the position of a script is the format version of the home that it produces.
 MIGRATIONS = (
@@ -70,13 +72,10 @@ class Registry:
     """Usable from any thread. A statement is durable when it returns."""
 
     def __init__(self, home: Path) -> None:
-        swap.recover(home)
-        path = home / swap.REGISTRY
+        path = home / REGISTRY
         try:
             # Beside existing spaces, a new registry would hide them and give the node another key.
-            self._db = open_database(
-                path, MIGRATIONS, create=not any(home.glob(f"{swap.SPACES}/*/{JOURNAL}"))
-            )
+            self._db = open_database(path, MIGRATIONS, create=not any(home.glob(f"{SPACES}/*/{JOURNAL}")))
         except sqlite3.DatabaseError as error:
             if not is_damage(error):
                 raise

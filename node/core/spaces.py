@@ -15,7 +15,7 @@ from pathlib import Path
 import trio
 
 from xm.node.core.keyring import Keyring
-from xm.node.core.registry import Registry
+from xm.node.core.registry import SPACES, Registry
 from xm.store.journal.database import ConnectionPool
 from xm.store.journal.ids import new_id
 from xm.store.journal.space import JOURNAL, Space
@@ -44,6 +44,8 @@ class HeldSpace(Space):
         # Since when each write of the owner's has waited for the turn, oldest first.
         self.owner_waits: list[float] = []
         self.warming = trio.Lock()
+        # Set at the next write, and when the space is dropped or no longer shared.
+        self.next_change = trio.Event()
         # Changes since the indexes were last warmed, and since embedding was last asked for.
         self.unindexed = self.unembedded = 0
         self.written_at = -math.inf
@@ -53,6 +55,10 @@ class HeldSpace(Space):
         self.has_withdrawn = False
         # The link that last used each narrow view, by the view's fingerprint, oldest first.
         self.view_users: dict[str, str] = {}
+
+    def announce_change(self) -> None:
+        changed, self.next_change = self.next_change, trio.Event()
+        changed.set()
 
     def owner_has_waited(self) -> float:
         """Seconds. Any thread may ask."""
@@ -66,7 +72,7 @@ class HeldSpace(Space):
 
 class Spaces:
     def __init__(self, home: Path, registry: Registry, keyring: Keyring) -> None:
-        self._folder = home / "spaces"
+        self._folder = home / SPACES
         self._registry = registry
         self._keyring = keyring
         self.pool = ConnectionPool()

@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeVar, get_type_hints
 from pydantic import BaseModel, ConfigDict
 
 from xm.node.core.access import Access
+from xm.node.core.call import Call, Service
+from xm.node.core.capabilities.grant import PERMISSIONS
 from xm.store.read.serialize import Json
 
 
@@ -15,38 +17,75 @@ class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-A = TypeVar("A", bound=Arguments)
-Handler = Callable[[Access, A], Awaitable[Json]]
+H = TypeVar("H", bound=Callable[..., Awaitable[Json]])
 
 # `whole`: only for a capability that sees all of its space. `owner`: only for root-cap, which is local.
 Reach = Literal["view", "whole", "owner"]
+
+# In place of a permission, for an operation that tells a capability only of itself.
+ANY_HOLDER = "any holder"
 
 
 @dataclass(frozen=True)
 class Operation:
     name: str
+    # The caller must have one of these. Empty for ANY_HOLDER.
     needs: tuple[str, ...]
     changes: bool
     reach: Reach
     unscrubbed: tuple[str, ...]
     arguments: type[Arguments]
-    handler: Handler[Any]
+    services: tuple[type[Service], ...]
+    handler: Callable[..., Awaitable[Json]]
+
+    def given_to_handler(self, call: Call, arguments: Arguments) -> list[Any]:
+        if self.reach == "owner":
+            return [call, arguments, call.core]
+        return [Access(call), arguments, *map(call.service, self.services)]
 
 
 OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(
-    name: str, *needs: str, changes: bool = False, reach: Reach = "view", unscrubbed: tuple[str, ...] = ()
-) -> Callable[[Handler[A]], Handler[A]]:
-    """Enter a handler in the table. The caller must have one of `needs`, if there are any.
+    name: str, *needs: str, changes: bool = False, whole: bool = False, unscrubbed: tuple[str, ...] = ()
+) -> Callable[[H], H]:
+    """Enter a handler in the table. It takes an `Access`, its arguments, and then any services.
 
-    The handler takes the links out of `unscrubbed` arguments itself, once it has parsed them.
+    The caller must have one of the permissions in `needs` and, with `whole`, see all of its space. The
+    handler takes the links out of `unscrubbed` arguments itself, once it has parsed them.
     """
+    if needs != (ANY_HOLDER,) and not (needs and set(needs) <= set(PERMISSIONS)):
+        raise TypeError(f"operation '{name}' must state the permissions that it needs, or ANY_HOLDER")
 
-    def enter(handler: Handler[A]) -> Handler[A]:
-        arguments = get_type_hints(handler)["args"]
-        OPERATIONS[name] = Operation(name, needs, changes, reach, unscrubbed, arguments, handler)
+    def enter(handler: H) -> H:
+        access, arguments, *services = _parameter_types(handler)
+        if access is not Access or not all(issubclass(each, Service) for each in services):
+            raise TypeError(
+                f"the handler of '{name}' takes an Access, its arguments and services, and no more"
+            )
+        permissions = () if ANY_HOLDER in needs else needs
+        reach: Reach = "whole" if whole else "view"
+        _enter(Operation(name, permissions, changes, reach, unscrubbed, arguments, tuple(services), handler))
         return handler
 
     return enter
+
+
+def owner_operation(name: str, *, changes: bool = False) -> Callable[[H], H]:
+    """An operation on the node itself, for its local owner. It takes the call, its arguments and the node."""
+
+    def enter(handler: H) -> H:
+        _enter(Operation(name, (), changes, "owner", (), _parameter_types(handler)[1], (), handler))
+        return handler
+
+    return enter
+
+
+def _parameter_types(handler: Callable[..., object]) -> list[Any]:
+    return [kind for name, kind in get_type_hints(handler).items() if name != "return"]
+
+
+def _enter(entry: Operation) -> None:
+    if OPERATIONS.setdefault(entry.name, entry) is not entry:
+        raise TypeError(f"there are two operations named '{entry.name}'")

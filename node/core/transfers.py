@@ -25,21 +25,34 @@ PIECE_BYTES = 2 * 2**20
 _IDLE_SECONDS = 600
 
 
+@dataclass(frozen=True)
+class Holder:
+    """Whose transfer it is. Handlers get these, so it does not lead to the capability itself."""
+
+    id: str
+    branch: str
+    is_owner: bool
+
+
+def _holder(capability: Capability) -> Holder:
+    return Holder(capability.id, capability.branch, capability.is_root)
+
+
 @dataclass(eq=False)
 class Upload:
-    capability: Capability
+    holder: Holder
     file: IO[str]
     # All of one link's uploads, those of imports that wait or run included.
-    siblings: "WeakSet[Upload]"
+    _siblings: "WeakSet[Upload]"
     size: int = 0
     touched: float = 0
 
     def add(self, text: str) -> None:
-        limit = MAX_OWNER_BYTES if self.capability.is_root else MAX_GUEST_BYTES
+        limit = MAX_OWNER_BYTES if self.holder.is_owner else MAX_GUEST_BYTES
         self.size += len(text.encode())
         if self.size > limit:
             raise LimitExceeded(f"one import holds at most {limit >> 20:,} MiB; split the file")
-        held = sum(each.size for each in self.siblings if not each.file.closed)
+        held = sum(each.size for each in self._siblings if not each.file.closed)
         if held > MAX_OPEN * limit:
             message = (
                 f"a link's imports hold at most {MAX_OPEN * limit >> 20:,} MiB at once; try again shortly"
@@ -54,7 +67,7 @@ class Download:
     """`space` is the id of the space whose content it holds, or None for all of them."""
 
     id: str
-    capability: Capability
+    holder: Holder
     space: str | None
     file: IO[bytes]
     size: int = 0
@@ -63,7 +76,7 @@ class Download:
 
     def write(self, data: bytes) -> int:
         self.size += len(data)
-        if self.size > MAX_GUEST_BYTES and not self.capability.is_root:
+        if self.size > MAX_GUEST_BYTES and not self.holder.is_owner:
             raise LimitExceeded(f"a capability downloads at most {MAX_GUEST_BYTES >> 20} MiB at once")
         return self.file.write(data)
 
@@ -82,15 +95,15 @@ class Transfers:
         """The caller's upload of that id, or a new one. The caller closes its file or hands it back."""
         if id_ is None:
             file = tempfile.TemporaryFile("w+", encoding="utf-8", dir=self._scratch)  # noqa: SIM115
-            upload = Upload(capability, file, self._by_branch[capability.branch])
-            upload.siblings.add(upload)
+            upload = Upload(_holder(capability), file, self._by_branch[capability.branch])
+            self._by_branch[capability.branch].add(upload)
             return upload
-        if id_ not in self._open or self._open[id_].capability is not capability:
+        if id_ not in self._open or self._open[id_].holder.id != capability.id:
             raise NotFound("that upload is gone; send the file again")
         return self._open.pop(id_)
 
     def hand_back(self, upload: Upload) -> str:
-        own = [id_ for id_, each in self._open.items() if each.capability.branch == upload.capability.branch]
+        own = [id_ for id_, each in self._open.items() if each.holder.branch == upload.holder.branch]
         if len(own) >= MAX_OPEN:
             # The oldest is most likely one whose client has gone.
             self._open.pop(own[0]).file.close()
@@ -100,13 +113,13 @@ class Transfers:
     @contextmanager
     def spool(self, capability: Capability, space: str | None = None) -> Iterator[Download]:
         """A download for the body to fill. A snapshot taken before the body could miss a purge."""
-        own = [each for each in self._downloads.values() if each.capability.branch == capability.branch]
+        own = [each for each in self._downloads.values() if each.holder.branch == capability.branch]
         if len(own) >= MAX_OPEN:
             if not (waiting := [each for each in own if each.touched is not None]):
                 raise LimitExceeded(f"at most {MAX_OPEN} downloads are prepared at once")
             self._discard(waiting[0])
         file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115 - `_discard` closes it
-        download = Download(new_id(), capability, space, file)
+        download = Download(new_id(), _holder(capability), space, file)
         self._downloads[download.id] = download
         try:
             yield download
@@ -123,7 +136,7 @@ class Transfers:
     def next_piece(self, capability: Capability, id_: str) -> tuple[bytes, bool]:
         """The piece, and whether it is the last."""
         download = self._downloads.get(id_)
-        if download is None or download.capability is not capability or download.touched is None:
+        if download is None or download.holder.id != capability.id or download.touched is None:
             raise NotFound("that download is gone; ask for it again")
         download.touched = time.monotonic()
         piece = download.file.read(PIECE_BYTES)

@@ -7,17 +7,16 @@ import sqlite3
 import trio
 
 from xm.errors import XmError
-from xm.node.core.capabilities.tree import ROOT
-from xm.node.core.config import NO_EMBEDDER
 from xm.node.core.spaces import HeldSpace
 from xm.node.daemon.node import Node
-from xm.store.search.vector_folder import mark_unfinished, needs_resuming
+from xm.node.features.search.background import embed_if_due
+from xm.store.read.scope import WHOLE
+from xm.store.read.view import fingerprint_of
 
 log = logging.getLogger(__name__)
 
 _SECONDS = 1
 _TRIM_SECONDS = 20
-_EMBED_AFTER_CHANGES = 32
 _NARROW_COPIES = 16
 
 
@@ -25,8 +24,8 @@ async def tidy(node: Node) -> None:
     while True:
         await trio.sleep(_SECONDS)
         await node.workers.retire_idle()
-        node.uploads.discard_idle()
-        node.shelf.forget()
+        node.transfers.discard_idle()
+        node.indexes.forget()
         node.settings.current()
         await node.capabilities.save_pending()
 
@@ -54,23 +53,12 @@ async def _tend(node: Node, space: HeldSpace) -> None:
     await node.erase_withdrawn(space)
     if not space.write_turn.locked():
         await node.warm(space)
-    if trio.current_time() - space.written_at > _SECONDS and _is_due_for_embedding(node, space):
-        space.unembedded = 0
-        mark_unfinished(space)
-        node.shelf.want(space, ROOT)
+    embed_if_due(node, node.indexes, space)
     if space.has_narrow_copies:
         space.has_narrow_copies = False
         users = dict(space.view_users)
-        kept = await trio.to_thread.run_sync(space.trim_derived, _NARROW_COPIES, users)
+        kept = await trio.to_thread.run_sync(
+            space.trim_derived, _NARROW_COPIES, fingerprint_of(WHOLE, None), users
+        )
         for fingerprint in users.keys() - kept:
             space.view_users.pop(fingerprint, None)
-
-
-def _is_due_for_embedding(node: Node, space: HeldSpace) -> bool:
-    config = node.config
-    checked_for, space.embedding_checked_for = space.embedding_checked_for, config
-    if config.embedder == NO_EMBEDDER:
-        return False
-    return space.unembedded >= _EMBED_AFTER_CHANGES or (
-        checked_for is not config and needs_resuming(space, config.embedder, in_context=config.contextualize)
-    )

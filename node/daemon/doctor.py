@@ -13,12 +13,14 @@ import trio
 
 from xm import wire
 from xm.errors import XmError
-from xm.node.core.access import Access
+from xm.node.core.call import Call
 from xm.node.core.capabilities.tree import ROOT
+from xm.node.core.registry import REGISTRY, SPACES
 from xm.node.core.spaces import HeldSpace
-from xm.node.daemon.backups.swap import REGISTRY, REPLACED, SPACES, STORED
+from xm.node.daemon.backups.swap import REPLACED, STORED
+from xm.node.daemon.node import Node
 from xm.node.features.peers import following
-from xm.store import doctor as checks
+from xm.store import doctor
 from xm.store.journal.database import damage_in
 from xm.store.journal.space import DERIVED, JOURNAL, NOTEBOOK
 from xm.store.journal.traces import TraceStore
@@ -32,18 +34,18 @@ _RESTORE = "bring back a backup with 'xm restore FILE'"
 
 
 class Doctor:
-    def __init__(self, access: Access, *, rebuild: bool) -> None:
-        self._access = access
-        self._node = access.node
-        self._home = access.node.home
+    def __init__(self, call: Call, node: Node, *, rebuild: bool) -> None:
+        self._call = call
+        self._node = node
+        self._home = node.home
         self._rebuild = rebuild
         self._mended: list[str] = []
         self._problems: list[Json] = []
 
     async def run(self, spaces: list[HeldSpace]) -> Json:
-        access, node = self._access, self._node
-        await access.in_thread(self._close_to_others)
-        if damage := await access.in_thread(lambda: damage_in(self._home / REGISTRY)):
+        call, node = self._call, self._node
+        await call.in_thread(self._close_to_others)
+        if damage := await call.in_thread(lambda: damage_in(self._home / REGISTRY)):
             self._problem("integrity", f"{REGISTRY} is damaged: {damage}", _RESTORE)
         node.settings.current()
         if node.settings.problem:
@@ -56,13 +58,13 @@ class Doctor:
             except (XmError, sqlite3.Error, OSError) as error:
                 if space.state == "live":
                     self._problem("integrity", f"space '{space.name}' cannot be checked: {error}", _RESTORE)
-        free = await access.in_thread(self._check_room)
+        free = await call.in_thread(self._check_room)
         if (self._home / REPLACED).is_dir() and any((self._home / REPLACED).iterdir()):
-            access.notices.append(
+            call.notices.append(
                 f"{self._home / REPLACED} holds what a restore replaced, and no purge reaches it; "
                 "delete it when you no longer need it"
             )
-        access.notices += filter(None, [node.network.problem])
+        call.notices += filter(None, [node.peering.network.problem])
         return {
             "healthy": not self._problems,
             "problems": self._problems,
@@ -103,54 +105,54 @@ class Doctor:
         if free < _LEAST_FREE_BYTES:
             self._problem("disk", f"only {free >> 20:,} MiB are free on the home's disk", "make room there")
         elif free < 2 * largest:
-            self._access.notices.append(
+            self._call.notices.append(
                 f"{free >> 20:,} MiB are free, and a purge or a backup needs up to {2 * largest >> 20:,} MiB"
             )
         return free
 
     async def _check_space(self, space: HeldSpace) -> None:
-        access, name = self._access, f"space '{space.name}'"
-        access.pin(space)
-        if access.caller.progress:
-            await access.caller.progress(f"checking {name}")
-        if damage := await access.in_thread(lambda: damage_in(space.folder / JOURNAL)):
+        call, name = self._call, f"space '{space.name}'"
+        call.pin(space)
+        if call.caller.progress:
+            await call.caller.progress(f"checking {name}")
+        if damage := await call.in_thread(lambda: damage_in(space.folder / JOURNAL)):
             if space.state == "live":
                 advice = f"{_RESTORE}, or give the space up with 'xm space drop'"
-                if (mirror := self._node.directory.mirrors.get(space.id)) and not mirror.ended:
+                if (mirror := self._node.peering.directory.mirrors.get(space.id)) and not mirror.ended:
                     advice = "drop the mirror with 'xm space drop', and make it again with 'xm peer follow'"
                 self._problem("integrity", f"the journal of {name} is damaged: {damage}", advice)
             return
-        notebook = space.folder / NOTEBOOK
-        if await access.in_thread(lambda: notebook.exists() and damage_in(notebook) is not None):
-            await access.in_thread(TraceStore(space).erase)
+        traces = space.folder / NOTEBOOK
+        if await call.in_thread(lambda: traces.exists() and damage_in(traces) is not None):
+            await call.in_thread(TraceStore(space).erase)
             self._mended.append(f"{name}: deleted a damaged notebook, with its traces and schema suggestion")
         await self._check_state(space, name)
         if self._rebuild:
             await self._renew(space, [space.folder / DERIVED])
             self._mended.append(f"{name}: rebuilt everything that is derived")
-        elif spoilt := await access.in_thread(lambda: list(checks.spoilt(space))):
+        elif spoilt := await call.in_thread(lambda: list(doctor.spoilt(space))):
             await self._renew(space, [path for _, path in spoilt])
             self._mended += [f"{name}: rebuilt {kind} that was damaged" for kind, _ in spoilt]
 
     async def _check_state(self, space: HeldSpace, name: str) -> None:
-        if not (numbers := await self._access.consult(checks.astray)):
+        if not (numbers := await self._call.consult(doctor.astray)):
             return
-        mirror = self._node.directory.mirrors.get(space.id)
+        mirror = self._node.peering.directory.mirrors.get(space.id)
         followed = mirror if mirror and not mirror.ended else None
         left, advice = len(numbers), f"take the journal's word with 'xm doctor --rebuild', or {_RESTORE}"
         advice = "copy it anew from its peer with 'xm doctor --rebuild'" if followed else advice
 
-        def replay(editor: Transaction) -> int:
-            forget_cursor(editor.batch.db)
-            return checks.replay_into(editor.batch, numbers)
+        def replay(tx: Transaction) -> int:
+            forget_cursor(tx.batch.db)
+            return doctor.replay_into(tx.batch, numbers)
 
         # Not unasked: it may be the journal's side that was altered.
         if self._rebuild:
-            left, advice = await self._access.write(replay, mirror=True), _RESTORE
+            left, advice = await self._call.transact(replay, mirror=True), _RESTORE
             if left < len(numbers):
                 self._mended.append(f"{name}: replayed {len(numbers) - left:,} of its records and links")
             if followed:
-                following.copy_anew(self._node, followed)
+                following.copy_anew(self._node.peering, followed)
                 advice = "wait for its new copy with 'xm peer sync'"
         if left:
             message = f"{name} differs from a replay of its journal in {left:,} of its records and links"
@@ -161,9 +163,7 @@ class Doctor:
         node = self._node
         with trio.CancelScope(shield=True):
             for path in paths:
-                await self._access.in_thread(partial(checks.discard, path))
-            await node.workers.reset(space.folder)
-            node.shelf.forget(space)
-            node.spaces.pool.close()
-        await node.workers.run(Job(str(space.folder), space.name, {}), ROOT)
-        node.shelf.want(space, ROOT)
+                await self._call.in_thread(partial(doctor.discard, path))
+            await node.close_copies(space)
+        await node.workers.run(Job(str(space.folder), space.name, "whole"), ROOT)
+        node.indexes.want(space, ROOT)

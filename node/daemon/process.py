@@ -71,24 +71,24 @@ async def _run(home: Path, lock: int, on_ready: Callable[[], None]) -> None:
     trio.lowlevel.add_instrument(node.shares)
     try:
         async with (
-            node.network.open(partial(fetch, node), partial(pace, node)),
+            node.peering.network.open(partial(fetch, node), partial(pace, node)),
             trio.open_nursery() as nursery,
         ):
             nursery.start_soon(_stop_on_signal, node)
             await node.http.open(nursery)
             node.console.tasks = nursery
             await nursery.start(
-                trio.serve_listeners, partial(local.serve_client, node), [local.open_listener(home)]
+                trio.serve_listeners, partial(local.serve_client, node.peering), [local.open_listener(home)]
             )
             nursery.start_soon(node.audit.run)
             nursery.start_soon(background.tidy, node)
             nursery.start_soon(background.tend_spaces, node)
             nursery.start_soon(background.return_free_memory)
             nursery.start_soon(consolidate_when_idle, node)
-            nursery.start_soon(run_queue, node)
-            nursery.start_soon(embed_in_background, node)
-            nursery.start_soon(follow_mirrors, node)
-            node.litellm.nursery = node.encoders.onnx.nursery = nursery
+            nursery.start_soon(run_queue, node, node.job_states)
+            nursery.start_soon(embed_in_background, node, node.indexes, node.models.encoders)
+            nursery.start_soon(follow_mirrors, node.peering)
+            node.models.run_in(nursery)
             nursery.start_soon(_watch_home, node, lock)
             await trio.to_thread.run_sync(on_ready)
             await node.stopping.wait()

@@ -4,6 +4,7 @@ import xm.node.daemon.operations.backups
 import xm.node.daemon.operations.config
 import xm.node.daemon.operations.console
 import xm.node.daemon.operations.daemon
+import xm.node.daemon.operations.doctor
 import xm.node.features.consolidation.operations
 import xm.node.features.exchange.operations
 import xm.node.features.feed.operations
@@ -18,8 +19,8 @@ import xm.node.features.records.batches
 import xm.node.features.records.links
 import xm.node.features.records.records
 import xm.node.features.schema.operations
-import xm.node.features.search.indexing
 import xm.node.features.search.operations
+import xm.node.features.sessions.operations
 import xm.node.features.sharing.operations
 import xm.node.features.spaces.operations  # noqa: F401
 from xm.node.core.table import OPERATIONS

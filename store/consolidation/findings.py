@@ -7,7 +7,6 @@ from xm.store.journal.marks import OWNER, STATEMENTS, VOTES, Lifetimes, last_use
 from xm.store.read.view import View
 from xm.store.search.documents import pool_of
 
-RELATED_TO, DISTILLED_FROM, PROCEDURE = "related-to", "distilled-from", "procedure"
 # How close two notes are is their cosine, or this if that is less and they share most of their words.
 WORTH_OFFERING = 0.75
 

@@ -9,7 +9,6 @@ import numpy as np
 import simsimd
 
 from xm.store.consolidation.findings import (
-    RELATED_TO,
     WORTH_OFFERING,
     Findings,
     Orders,
@@ -18,11 +17,12 @@ from xm.store.consolidation.findings import (
     one_audience,
     precedence,
 )
-from xm.store.journal.entity import Entity
+from xm.store.journal.entity import RELATED_TO, Entity
 from xm.store.journal.ids import DAY
 from xm.store.journal.marks import MEMORY_TYPES, STATEMENTS, archived, has_decayed
 from xm.store.journal.space import Space
-from xm.store.read.view import LINKS, Selection, View
+from xm.store.read.selection import LINKS, Selection
+from xm.store.read.view import View
 from xm.store.search.documents import POOLS, texts_in
 from xm.store.search.freshness import are_alike, words_of
 from xm.store.search.index import Floats, Index, Slots
@@ -165,7 +165,7 @@ def _find_similar(view: View, index: Index, since: int, found: Findings) -> None
 
 def _linked(view: View, index: Index) -> Iterator[tuple[str, str, float]]:
     """The pairs that earlier runs linked. They are offered again, since nobody may have seen those runs."""
-    links = view.scan(LINKS.also("e.type = ?", RELATED_TO), newest_first=True)
+    links = view.scan(LINKS.of_type(RELATED_TO), newest_first=True)
     for link in islice((each for each in links if each.derived), MAX_COMPARED):
         notes = [each for role in ("target", "source") if (each := view.get(link.fields[role]))]
         if len(notes) == 2 and all(_is_eligible(view, each) for each in notes):

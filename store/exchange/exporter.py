@@ -9,8 +9,9 @@ from xm.schemas.vocabulary import PREFIXES
 from xm.store.exchange import formats, jsonl, tables
 from xm.store.journal.entity import Entity
 from xm.store.read.scope import Scope
+from xm.store.read.selection import LINKS, RECORDS, TEXTS, Selection
 from xm.store.read.serialize import Json, quoted
-from xm.store.read.view import LINKS, RECORDS, TEXTS, Selection, View
+from xm.store.read.view import View
 
 _ENTITIES_BETWEEN_REPORTS = 5000
 
@@ -35,7 +36,7 @@ class Export:
         elif self.format in formats.RDF:
             self._write_rdf(view)
             counts |= self._left_out(counts, "texts")
-            if any(view.scan(RECORDS.also("(e.memory_type IS NOT NULL OR e.derived)"))):
+            if any(view.scan(RECORDS.also("e.memory_type IS NOT NULL OR e.derived"))):
                 self.notice("RDF holds no memory types, nor which records are derived; JSON Lines does")
         else:
             raise InvalidInput(f"xm reads the {formats.TITLES[self.format]} but does not write one")
@@ -45,7 +46,7 @@ class Export:
 
     def _one_type(self, view: View, name: str) -> View:
         type_id = view.catalog.type_id(name)
-        if not (view.catalog.object(type_id) or any(view.scan(RECORDS.also("e.type = ?", type_id)))):
+        if not (view.catalog.object(type_id) or any(view.scan(RECORDS.of_type(type_id)))):
             raise NotFound(f"no records of type {quoted(name)} in space '{view.space}'")
         return view.within(Scope(types=frozenset([type_id])))
 

@@ -14,8 +14,10 @@ from xm.schemas.plan import Plan
 from xm.store.exchange import formats, jsonl, memories, rdf, tables
 from xm.store.exchange.items import Item, SchemaText, Scrub, Source
 from xm.store.exchange.loader import Loader
+from xm.store.journal.marks import OWNER
 from xm.store.migrate.migration import migrate
 from xm.store.read.serialize import Json
+from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
 
 _STEPS_BETWEEN_REPORTS = 1000
@@ -36,7 +38,6 @@ class Import:
     scrub: Scrub
     progress: Callable[[str], None]
     secret: bytes
-    owner: bool
 
     def run(self, tx: Transaction) -> Json:
         title, steps = formats.TITLES[self.format], count(1)
@@ -50,7 +51,7 @@ class Import:
                 self.progress(f"{done:,} records and links" if done else f"reading the {title}")
 
         with closing(sqlite3.connect("")) as staging:
-            loader = Loader(tx, self.secret, staging, owner=self.owner)
+            loader = Loader(tx, self.secret, staging, owner=tx.batch.by.capability == OWNER)
             source = Source(
                 self.file,
                 self.format,
@@ -102,3 +103,8 @@ class Import:
                 raise refusal.within("the file's schema does not suit this space; import into an empty one")
             outcome.require_authority()
             tx.notice("the space now has the file's schema")
+
+
+@edit()
+def import_file(tx: Transaction, file: Import) -> Json:
+    return file.run(tx)

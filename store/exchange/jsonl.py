@@ -13,8 +13,9 @@ from xm.store.exchange.items import Item, Link, Record, Reference, SchemaText, S
 from xm.store.journal.entity import Entity, Fields, encode
 from xm.store.journal.ids import ID
 from xm.store.journal.marks import MEMORY_TYPES, VOTES, archived
+from xm.store.read.selection import LINKS, Selection
 from xm.store.read.serialize import Json, ordered_roles, quoted
-from xm.store.read.view import LINKS, Selection, View
+from xm.store.read.view import View
 from xm.wire import parse_json
 
 T = TypeVar("T")

@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from xm.errors import Denied, InvalidInput, LimitExceeded, NotFound
+from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, NotFound
 from xm.schemas.times import format_time
 from xm.schemas.values import fold
 from xm.store.journal.entity import INSTRUCTION_TYPE, Entity, merged
+from xm.store.journal.index_keys import as_text
+from xm.store.read.selection import Selection
 from xm.store.read.serialize import Json, quoted
-from xm.store.read.view import Selection, View
+from xm.store.read.view import View
 from xm.store.text.sameness import statement_key
+from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
 
 Layer = Literal["org", "project", "user", "local", "role"]
@@ -99,7 +102,6 @@ class Instructor:
     """Changes to a space's instructions in one batch."""
 
     def __init__(self, tx: Transaction, setting: Setting) -> None:
-        tx.require("instruct")
         self._tx, self.setting = tx, setting
         self.rules = all_instructions(tx.view, setting)
         self._placed = {_place(rule): rule for rule in self.rules}
@@ -150,3 +152,28 @@ class Instructor:
         self._tx.batch.append(rule, "delete", self._tx.batch.at, {})
         self.rules.remove(rule)
         self._placed.pop(_place(rule), None)
+
+    def promote(self, ref: str, text: str | None, layer: Layer, *, locked: bool) -> Entity:
+        """Make a record's words an instruction, and archive the record."""
+        record = self._learning(ref)
+        values = self._tx.view.catalog.named(record.type, record.fields)
+        if text is None:
+            if len(values) != 1 and "content" not in values:
+                raise Conflict(f"{quoted(ref)} has no one text; give the instruction's words with --text")
+            text = as_text(values.get("content", next(iter(values.values()))))
+        rule = self.add(text, layer, locked=locked)
+        self._tx.batch.mark(record, "archived", {"reason": "promoted", "by": None})
+        return rule
+
+    def decline(self, ref: str) -> Entity:
+        """The record is not offered again until it has helped some more."""
+        return self._tx.batch.mark(self._learning(ref), "declined")
+
+    def _learning(self, ref: str) -> Entity:
+        self._tx.require("read")
+        return self._tx.find(ref)
+
+
+@edit("instruct", whole=True)
+def instructor_for(tx: Transaction, setting: Setting) -> Instructor:
+    return Instructor(tx, setting)

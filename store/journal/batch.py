@@ -26,9 +26,9 @@ from xm.store.journal.ids import new_id, now
 from xm.store.journal.index_keys import index_keys_of, naming_ids
 from xm.store.journal.jobs import fail_orphans
 from xm.store.journal.marks import Mark, MemoryType, refresh_marks
+from xm.store.journal.snapshot import Snapshot
 from xm.store.journal.succession import Succession
 from xm.store.journal.timeline import FOREVER, Timeline
-from xm.store.read.view import Snapshot
 
 _MOST_WAITING = 250_000
 _MOST_TIMELINES = 1_000
@@ -45,6 +45,8 @@ class Provenance:
     # The id of the stored text that `source` is.
     text: str | None = None
     memory_type: MemoryType | None = None
+    # The link that the owner made and the capability descends from. Quotas count by it.
+    branch: str = ""
 
 
 class Batch:

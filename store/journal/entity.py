@@ -22,6 +22,8 @@ Kind = Literal["record", "link", "relation", "text", "instruction", "reference"]
 TEXT_TYPE = "text\t0"
 REFERENCE_TYPE = "reference\t0"
 INSTRUCTION_TYPE = "instruction\t0"
+# The types of what consolidation derives.
+RELATED_TO, DISTILLED_FROM, PROCEDURE = "related-to", "distilled-from", "procedure"
 
 # `affirm` restates what already held: it makes no version, but outranks an older report.
 # `imply` is an `affirm` that nobody said: its fields count only where none were given before.

@@ -7,7 +7,9 @@ from typing import Any, Literal
 from xm.errors import NotFound
 from xm.store.journal.database import Connection
 from xm.store.journal.entity import encode
-from xm.store.read.view import Snapshot
+from xm.store.journal.snapshot import Snapshot
+
+Mode = Literal["fast", "deep"]
 
 TEXT_GONE = "the job's text was deleted"
 
@@ -19,7 +21,7 @@ class Job:
     capability: str
     node: str
     session: str | None
-    mode: Literal["fast", "deep"]
+    mode: Mode
     created_at: int
     utc_offset: int
     # For a second reading: the schema version of the last one.

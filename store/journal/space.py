@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from xm.store.journal.catalog import Catalog
-from xm.store.journal.database import Connection, ConnectionPool, compact, sync_folder, transaction
+from xm.store.journal.database import ConnectionPool, compact, sync_folder, transaction
 from xm.store.journal.fairness import to_evict
 from xm.store.journal.format import open_journal
-from xm.store.read.view import Snapshot, View
+from xm.store.journal.snapshot import Snapshot, read_catalog
 
 _HEAD = """SELECT (SELECT coalesce(max(seq), 0) FROM batches), (SELECT coalesce(max(seq), 0) FROM epochs),
                   (SELECT coalesce(max(version), 0) FROM schemas)"""
@@ -53,9 +53,8 @@ class Space:
                 self._catalog = catalog = read_catalog(db, version)
             yield Snapshot(db, self.name, catalog, seq, epoch, check, self.pool.memo, write)
 
-    def derived_path(self, view: View, suffix: str) -> Path:
-        """Where a rebuildable copy of exactly this view is kept."""
-        return self._derived / str(view.position[0]) / f"{view.fingerprint}.{suffix}"
+    def derived_path(self, name: str) -> Path:
+        return self._derived / name
 
     @property
     def vectors_folder(self) -> Path:
@@ -69,17 +68,18 @@ class Space:
             if folder.name not in (current, VECTORS):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def trim_derived(self, keep: int, users: Mapping[str, str]) -> list[str]:
+    def trim_derived(self, keep: int, whole: str, users: Mapping[str, str]) -> list[str]:
         """Drop the copies of all but `keep` narrow views, and return the fingerprints of those that stay.
 
         `users` says who last used each view, oldest first. Whoever has the most views loses one first.
+        `whole` is the fingerprint of the owner's view, which stays.
         """
         with self.snapshot() as snapshot:
-            whole = self.derived_path(View(snapshot), "")
+            folder = self._derived / str(snapshot.epoch)
         by_view: dict[str, list[Path]] = {}
-        for path in whole.parent.glob("*"):
+        for path in folder.glob("*"):
             by_view.setdefault(path.name.partition(".")[0], []).append(path)
-        by_view.pop(whole.name.rstrip("."), None)
+        by_view.pop(whole, None)
         unclaimed = sorted(by_view.keys() - users.keys(), key=lambda view: max(map(_modified, by_view[view])))
         kept = dict.fromkeys(unclaimed, "") | {view: user for view, user in users.items() if view in by_view}
         while len(kept) > keep:
@@ -108,11 +108,6 @@ def make_room_for(derived: Path) -> None:
     """Make the folder of a derived copy, but never again that of a space that was dropped meanwhile."""
     for folder in reversed(derived.parents[:2]):
         folder.mkdir(exist_ok=True)
-
-
-def read_catalog(db: Connection, version: int) -> Catalog:
-    row = db.execute("SELECT catalog FROM schemas WHERE version = ?", (version,)).fetchone()
-    return Catalog.from_text(version, row[0]) if row else Catalog()
 
 
 def _modified(path: Path) -> float:

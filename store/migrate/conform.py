@@ -11,8 +11,8 @@ from xm.schemas.values import fold
 from xm.store.journal.catalog import Catalog
 from xm.store.journal.entity import Entity, Fields, encode, entries_of, same_value
 from xm.store.journal.index_keys import as_text, key_parts, link_keys
+from xm.store.read.selection import LINKS, RECORDS, Selection
 from xm.store.read.serialize import Json, label, quoted
-from xm.store.read.view import LINKS, RECORDS, Selection
 from xm.store.write.link_edits import join
 from xm.store.write.record_edits import remove
 from xm.store.write.transaction import Transaction

@@ -7,12 +7,10 @@ from xm.errors import Conflict
 from xm.schemas.diff import diff
 from xm.schemas.model import Schema
 from xm.schemas.plan import Plan, ResolvedPlan
-from xm.schemas.times import format_time
 from xm.store.journal.catalog import Catalog, declared
-from xm.store.journal.space import read_catalog
 from xm.store.migrate.conform import Conformer
 from xm.store.read.inventory import fields_by_type, roles_by_type
-from xm.store.read.serialize import Json
+from xm.store.read.scope import WHOLE
 from xm.store.read.view import View
 from xm.store.write.transaction import Transaction
 
@@ -39,36 +37,12 @@ def migrate(tx: Transaction, schema: Schema, plan: Plan, *, strict: bool, progre
     return conformer
 
 
-def schema_history(tx: Transaction) -> list[Json]:
-    db = tx.batch.db
-    rows = db.execute(
-        """SELECT version, id, recorded_at, node, capability, undoes IS NOT NULL, undone_by IS NOT NULL
-           FROM schemas JOIN batches USING (seq) ORDER BY version"""
-    ).fetchall()
-    items, previous = [], Catalog()
-    for version, batch, recorded_at, node, capability, is_rollback, rolled_back in rows:
-        catalog = read_catalog(db, version)
-        steps = diff(previous.schema, catalog.schema, renames_between(previous, catalog))
-        items.append(
-            {
-                "version": version,
-                "batch": batch,
-                "recorded_at": format_time(recorded_at),
-                "by": {"node": node, "capability": capability},
-                "status": "rollback" if is_rollback else "rolled back" if rolled_back else "applied",
-                "steps": [asdict(step) for step in steps],
-            }
-        )
-        previous = catalog
-    return items
-
-
 def install(tx: Transaction, catalog: Catalog) -> None:
     batch = tx.batch
     batch.start_epoch()
     batch.db.execute("INSERT INTO schemas VALUES (?, ?, ?)", (catalog.version, batch.seq, catalog.to_text()))
     batch.snapshot.catalog = catalog
-    tx.view = tx.whole = tx.names = View(batch.snapshot)
+    tx.view = tx.whole = tx.names = View(batch.snapshot, WHOLE)
 
 
 def _members(schema: Schema) -> dict[str, Collection[str]]:

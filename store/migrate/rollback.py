@@ -6,11 +6,11 @@ from xm.errors import NotFound
 from xm.schemas.diff import diff
 from xm.store.journal.catalog import Catalog
 from xm.store.journal.entity import Entity, entries_of
-from xm.store.journal.space import read_catalog
+from xm.store.journal.snapshot import read_catalog
 from xm.store.migrate.conform import Conformer
 from xm.store.migrate.migration import Progress, install, renames_between
 from xm.store.read.inventory import fields_in_use
-from xm.store.read.view import LINKS, RECORDS
+from xm.store.read.selection import LINKS, RECORDS
 from xm.store.write.transaction import Transaction
 from xm.store.write.undo import mark_undone, revert, touched_by
 
@@ -86,7 +86,7 @@ def _move_types(tx: Transaction, moved: dict[str, str]) -> None:
     for old_id, new_id in moved.items():
         batch.db.execute("UPDATE entities SET type = ?, seq = ? WHERE type = ?", (new_id, batch.seq, old_id))
         # A link is looked up by its type and ends.
-        for link in tx.whole.scan(LINKS.also("e.type = ?", new_id), dead=True):
+        for link in tx.whole.scan(LINKS.of_type(new_id), dead=True):
             batch.index(link, link.fields)
 
 

@@ -1,1 +1,1 @@
-"""Keeping a copy of what a peer reports."""
+"""What peers report: their answers, and copies of their views."""

@@ -7,11 +7,10 @@ from itertools import islice
 
 from xm.schemas.times import format_time
 from xm.schemas.values import fold, normalized
-from xm.store.consolidation.findings import RELATED_TO
 from xm.store.instructions.conflicts import clashes
 from xm.store.instructions.rules import instruction_json
 from xm.store.journal.catalog import Catalog
-from xm.store.journal.entity import Entity
+from xm.store.journal.entity import RELATED_TO, Entity
 from xm.store.packs.duplicates import distinct
 from xm.store.packs.pack_text import Entry, Format, render
 from xm.store.read.serialize import Json, label, link_json

@@ -11,7 +11,7 @@ from pyoxigraph import Quad, QueryResultsFormat, QuerySolutions, QueryTriples, S
 
 from xm.errors import InvalidInput, LimitExceeded
 from xm.schemas.vocabulary import PREFIXES
-from xm.store.worker.jobs import MAX_ROWS
+from xm.store.rdf.limits import MAX_ROWS
 
 _SERVICE = re.compile("service", re.IGNORECASE)
 _SERVICE_CLAUSE = re.compile(r"service(\s*silent)?", re.IGNORECASE)

@@ -15,8 +15,9 @@ from xm.schemas.document import to_document
 from xm.schemas.times import format_time
 from xm.store.journal.catalog import Catalog
 from xm.store.journal.entity import Entity, encode
+from xm.store.read.selection import LINKS
 from xm.store.read.serialize import Json, ordered_roles, record_json
-from xm.store.read.view import LINKS, View
+from xm.store.read.view import View
 
 _PAGE_BYTES = 2_000_000
 _SNAPSHOT = -1
@@ -107,7 +108,7 @@ def _links_moved(view: View, seq: int) -> bool:
     if view.scope.whole or (before := view.under_schema_of(seq)) is view:
         return False
     for type_id in view.relations_changed_from(before):
-        selection = LINKS.also("e.type = ?", type_id).existing_at(seq)
+        selection = LINKS.of_type(type_id).existing_at(seq)
         then, now = (each.scan(selection, dead=True) for each in (before, view))
         if any(a != b for a, b in zip_longest(then, now)):
             return True

@@ -9,9 +9,9 @@ from xm.schemas.times import format_time
 from xm.store.journal.entity import Entity, Entry, Fields, is_live_after, merged
 from xm.store.journal.index_keys import end_key
 from xm.store.read.listing import Paging, page_of_many
+from xm.store.read.selection import LINKS
 from xm.store.read.serialize import Json, field_diff, link_json
-from xm.store.read.view import LINKS, View
-from xm.store.write.texts import quotes_of
+from xm.store.read.view import View
 
 _Event = tuple[Entity, Entry, str, Fields, Fields]
 
@@ -79,3 +79,10 @@ def _event_json(view: View, entity: Entity, entry: Entry, action: str, before: F
         return event | {"action": _LINK_ACTIONS.get(action, action), "link": link}
     diff = field_diff(view, entity.type, before, after)
     return event | {"diff": diff, "properties": view.catalog.named(entity.type, after)}
+
+
+def quotes_of(view: View, seq: int, entity: Entity, source: str | None) -> Json:
+    """The words of `source` behind what batch `seq` did to an entity. Whoever has the source may see them."""
+    quotes = {id_: source[start:end] for id_, start, end in view.citations(entity, seq)} if source else {}
+    whole = {"quote": quotes.pop("")} if "" in quotes else {}
+    return whole | ({"quotes": view.catalog.named(entity.type, quotes)} if quotes else {})

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from xm.store.read.view import LINKS, RECORDS, Selection, View
+from xm.store.read.selection import LINKS, RECORDS, Selection
+from xm.store.read.view import View
 
 
 def fields_by_type(view: View) -> dict[str, set[str]]:

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from xm.errors import InvalidInput
 from xm.store.journal.entity import Entity, encode
+from xm.store.read.selection import Selection
 from xm.store.read.serialize import Json
-from xm.store.read.view import Selection, View
+from xm.store.read.view import View
 
 T = TypeVar("T")
 
@@ -91,3 +92,7 @@ def page_of_entities(
             lambda _: len(encode([selection.parameters, keep_key])),
         )
     return {"items": page, "total": total, "next": last.id if last else None}
+
+
+def only_page(items: list[Json]) -> Json:
+    return {"items": items, "total": len(items), "next": None}

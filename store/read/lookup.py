@@ -9,8 +9,9 @@ from xm.schemas.values import coerce, fold
 from xm.store.journal.entity import Entity, Fields
 from xm.store.journal.ids import IRI_PREFIX
 from xm.store.journal.index_keys import as_text, key_parts, name_key, names_of, naming_ids
+from xm.store.read.selection import RECORDS
 from xm.store.read.serialize import brief, label, quoted
-from xm.store.read.view import RECORDS, View
+from xm.store.read.view import View
 
 # A text that names a record, or the values of its key.
 Reference = str | Fields
@@ -81,7 +82,7 @@ def by_key(view: View, type_id: str, key: list[str], *, dead: bool = False) -> I
 
 
 def _named(view: View, name: str, type_id: str | None, dead: bool) -> Iterable[Entity]:
-    selection = RECORDS.also("e.type = ?", type_id) if type_id else RECORDS
+    selection = RECORDS.of_type(type_id) if type_id else RECORDS
     return view.candidates(name_key(name), selection, dead=dead)
 
 

@@ -10,8 +10,9 @@ from xm.store.journal.catalog import declared
 from xm.store.journal.entity import TEXT_TYPE, Entity, encode
 from xm.store.journal.index_keys import as_text
 from xm.store.read.listing import Paging, page_of_entities, page_of_many
+from xm.store.read.selection import LINKS, RECORDS, Selection
 from xm.store.read.serialize import Json, label, link_json, ordered_roles, quoted, record_json
-from xm.store.read.view import LINKS, RECORDS, Selection, View
+from xm.store.read.view import View
 
 MAX_PATH_RECORDS = 200_000
 
@@ -27,7 +28,7 @@ def list_records(
     selection = RECORDS
     if type_ is not None:
         type_id = view.catalog.type_id(type_)
-        selection = selection.also("e.type = ?", type_id)
+        selection = selection.of_type(type_id)
         if type_id == "text":  # written texts read as records of this type
             selection = Selection("e.kind IN ('record', 'text')").also("e.type IN (?, ?)", type_id, TEXT_TYPE)
         if kind := view.catalog.object(type_id):
@@ -78,7 +79,7 @@ def _filter(view: View, name: str, value: object) -> Callable[[Entity], bool]:
 def list_links(view: View, record: Entity | None, type_: str | None, paging: Paging) -> Json:
     type_id = view.catalog.type_id(type_) if type_ is not None else None
     if record is None:
-        selection = LINKS.also("e.type = ?", type_id) if type_id else LINKS
+        selection = LINKS.of_type(type_id) if type_id else LINKS
         return page_of_entities(view, selection, lambda link: link_json(view, link), paging)
     return page_of_many(
         view,

@@ -6,8 +6,9 @@ from itertools import islice
 
 from xm.store.journal.entity import Entity
 from xm.store.read.listing import Paging, page_of
+from xm.store.read.selection import LINKS, RECORDS
 from xm.store.read.serialize import Json, brief, link_json, ordered_roles
-from xm.store.read.view import LINKS, RECORDS, View
+from xm.store.read.view import View
 
 # Free-form types declare nothing, so their fields and links are read off the newest ones.
 _SAMPLE = 50
@@ -25,7 +26,7 @@ def list_types(view: View, paging: Paging) -> Json:
 def _type_json(view: View, name: str) -> Json:
     catalog = view.catalog
     type_id = catalog.types.id_of(name)
-    records, kind = RECORDS.also("e.type = ?", type_id), catalog.object(type_id)
+    records, kind = RECORDS.of_type(type_id), catalog.object(type_id)
     if kind:
         fields = list(kind.fields)
     else:
@@ -40,7 +41,7 @@ def _links_between_types(view: View) -> Iterator[Json]:
         yield {"type": name, "roles": {role: spec.type for role, spec in relation.roles.items()}}
     free_form = [id_ for id_ in view.types_of(LINKS) if not catalog.relation(id_)]
     for type_id in free_form[:_MOST_LINK_TYPES]:
-        newest = islice(view.scan(LINKS.also("e.type = ?", type_id), newest_first=True), _SAMPLE)
+        newest = islice(view.scan(LINKS.of_type(type_id), newest_first=True), _SAMPLE)
         shapes = {
             tuple((role, brief(view, end)["type"]) for role, end in _ends(view, link)) for link in newest
         }

@@ -1,19 +1,19 @@
 """A space as one caller may see it, at one moment.
 
-Every entity leaves the journal through `View.see`, which applies the scope and the time. Whatever is
+Every entity that a view gives out has passed `View.see`, which applies the scope and the time. Whatever is
 built on a view, errors and totals included, therefore knows nothing of what lies outside it.
 """
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Set
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
 from typing import Any, Literal, TypeVar, cast
 
+from xm.errors import Denied
 from xm.store.journal.catalog import Catalog
-from xm.store.journal.database import Connection
 from xm.store.journal.entity import (
     FROM_ENTITIES,
     FROM_INDEX,
@@ -30,8 +30,9 @@ from xm.store.journal.entity import (
     replay,
 )
 from xm.store.journal.index_keys import end_key
-from xm.store.journal.memo import Memo
-from xm.store.read.scope import WHOLE, Scope, narrowed
+from xm.store.journal.snapshot import Snapshot, read_catalog
+from xm.store.read.scope import Scope, narrowed
+from xm.store.read.selection import LINKS, RECORDS, Selection
 
 T = TypeVar("T")
 
@@ -39,46 +40,12 @@ _ROWS_BETWEEN_CHECKS = 256
 _SORTED_AT_MOST = 5_000
 
 
-@dataclass
-class Snapshot:
-    """An open transaction on a space. `check` raises when the work should stop."""
-
-    db: Connection
-    space: str
-    catalog: Catalog
-    seq: int
-    epoch: int
-    check: Callable[[], None]
-    memo: Memo
-    is_writing: bool
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which entities a scan visits, as SQL on the table `entities e`."""
-
-    where: str
-    parameters: tuple[Any, ...] = ()
-
-    def also(self, where: str, *parameters: Any) -> "Selection":
-        return Selection(f"{self.where} AND {where}", (*self.parameters, *parameters))
-
-    def existing_at(self, seq: int) -> "Selection":
-        changes = "SELECT 1 FROM changes INDEXED BY changes_by_entity WHERE entity = e.n AND seq <= ?"
-        return self.also(f"EXISTS ({changes})", seq)
-
-
-RECORDS = Selection("e.kind = 'record'")
-TEXTS = Selection("e.kind = 'text'")
-LINKS = Selection("e.kind IN ('link', 'relation')")
-
-
 def fingerprint_of(scope: Scope, as_of: int | None) -> str:
     return sha256(encode([scope.to_json(), as_of]).encode()).hexdigest()[:32]
 
 
 class View:
-    def __init__(self, snapshot: Snapshot, scope: Scope = WHOLE, as_of: int | None = None) -> None:
+    def __init__(self, snapshot: Snapshot, scope: Scope, as_of: int | None = None) -> None:
         self._snapshot = snapshot
         self._db = snapshot.db
         self.scope = scope
@@ -127,8 +94,7 @@ class View:
         sql = "SELECT coalesce(max(version), 0) FROM schemas WHERE seq <= ?"
         if (version := self._db.execute(sql, (seq,)).fetchone()[0]) == self.catalog.version:
             return self
-        rows = self._db.execute("SELECT catalog FROM schemas WHERE version = ?", (version,)).fetchall()
-        catalog = Catalog.from_text(version, rows[0][0]) if rows else Catalog()
+        catalog = read_catalog(self._db, version)
         view = View(replace(self._snapshot, catalog=catalog), self.scope, self.as_of)
         view.fingerprint = f"{self.fingerprint}-{version}"  # it may see other links than this one
         return view
@@ -148,6 +114,10 @@ class View:
     def position(self) -> tuple[int, int]:
         """The epoch and sequence number, for derived copies. Callers never learn them."""
         return self._snapshot.epoch, self._snapshot.seq
+
+    def copy_name(self, suffix: str) -> str:
+        """Where, among a space's derived files, a copy of exactly this view is kept."""
+        return f"{self._snapshot.epoch}/{self.fingerprint}.{suffix}"
 
     @cached_property
     def fingerprint(self) -> str:
@@ -258,7 +228,7 @@ class View:
     def _narrow(self, selection: Selection, dead: bool) -> Selection:
         """Leave to SQL what it can decide; `see` has the last word."""
         if self.as_of is not None and not dead:
-            selection = selection.also("(e.live = 1 OR e.last_at > ?)", self.as_of)
+            selection = selection.also("e.live = 1 OR e.last_at > ?", self.as_of)
         elif not dead:
             selection = selection.also("e.live = 1")
         if not (scope := self.scope).whole and selection.where.startswith(RECORDS.where):
@@ -292,9 +262,7 @@ class View:
             f"SELECT DISTINCT type FROM entities e WHERE {chosen.where}", chosen.parameters
         )
         sees_all = self.scope.whole and self.as_of is None
-        return [
-            id_ for (id_,) in sorted(rows) if sees_all or any(self.scan(selection.also("e.type = ?", id_)))
-        ]
+        return [id_ for (id_,) in sorted(rows) if sees_all or any(self.scan(selection.of_type(id_)))]
 
     def count(self, selection: Selection) -> int:
         if self.as_of is not None or not (self.scope.whole or selection.where.startswith(RECORDS.where)):
@@ -400,6 +368,20 @@ class View:
         then = [replace(e, undone=e.undone != (e.seq in flipped)) for e in entries if e.seq <= seq]
         before, after = replay(entity, then), replay(entity, entries)
         return (before.live, before.at) != (after.live, after.at)
+
+    def schema_versions(self) -> list[tuple[Catalog, str, int, str, str, str]]:
+        """Each catalog with its batch, time, node, capability and status."""
+        if not self.scope.whole:
+            raise Denied("capability sees only part of the space, so it cannot see earlier schemas")
+        rows = self._db.execute(
+            """SELECT version, id, recorded_at, node, capability, CASE WHEN undoes THEN 'rollback'
+                   WHEN undone_by THEN 'rolled back' ELSE 'applied' END
+               FROM schemas JOIN batches USING (seq) ORDER BY version"""
+        ).fetchall()
+        return [
+            (read_catalog(self._db, version), batch, at, node, capability, status)
+            for version, batch, at, node, capability, status in rows
+        ]
 
     def batch_id(self, seq: int) -> str | None:
         rows = self._db.execute("SELECT id FROM batches WHERE seq = ?", (seq,)).fetchall()

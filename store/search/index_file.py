@@ -18,7 +18,8 @@ from xm.store.journal.ids import new_id
 from xm.store.journal.index_keys import end_key
 from xm.store.journal.marks import MEMORY_TYPES, archived, last_used, trust
 from xm.store.journal.space import Space, make_room_for
-from xm.store.read.view import LINKS, View
+from xm.store.read.selection import LINKS
+from xm.store.read.view import View
 from xm.store.search.documents import POOLS, Document, current_documents, transition_documents
 
 T = TypeVar("T")
@@ -49,7 +50,7 @@ def digest_of(text: str) -> int:
 
 def index_path(space: Space, view: View, *, history: bool) -> Path:
     # The number is the index's format: another one is simply another file.
-    return space.derived_path(view, "transitions-1" if history else "search-1")
+    return space.derived_path(view.copy_name("transitions-1" if history else "search-1"))
 
 
 class IndexFile:

@@ -20,7 +20,7 @@ from xm.store.journal.space import Space
 from xm.store.rdf.engine import run_query
 from xm.store.rdf.joined import Joined, Outdated
 from xm.store.rdf.replica import Replica
-from xm.store.read.scope import Scope
+from xm.store.read.scope import WHOLE, Scope
 from xm.store.read.view import View
 from xm.store.search.index_file import warm
 from xm.store.worker.jobs import STARTED, Job, copies_folder
@@ -40,12 +40,12 @@ class Worker:
         self._joins: dict[frozenset[str], Joined] = {}
 
     def run(self, job: Job) -> bytes:
-        if job.joined and job.query:
+        if job.joined and job.query and job.scope == "whole":
             return self._run_timed(self._join({job.space: job.folder, **job.joined}).store, job.query, job)
         if self._space is None or self._space.folder != Path(job.folder):
             self._space = Space(Path(job.folder), job.space, self._pool)
         with self._space.snapshot() as snapshot:
-            view = View(snapshot, Scope.from_json(job.scope), job.as_of)
+            view = View(snapshot, WHOLE if job.scope == "whole" else Scope.from_json(job.scope), job.as_of)
             if job.survey is not None:
                 from xm.store.consolidation.survey import survey  # only here: it loads NumPy
 
@@ -63,7 +63,7 @@ class Worker:
         try:
             for name, folder in folders.items():
                 with Space(Path(folder), name, self._pool).snapshot() as snapshot:
-                    joined.catch_up(View(snapshot))
+                    joined.catch_up(View(snapshot, WHOLE))
         except Outdated:
             joined.close()
             return self._join(folders)
@@ -72,7 +72,7 @@ class Worker:
 
     def _replica(self, space: Space, view: View, history: bool) -> Replica:
         # The number is the format of the RDF: another one is simply another folder.
-        path = space.derived_path(view, "history-1" if history else "graph-1")
+        path = space.derived_path(view.copy_name("history-1" if history else "graph-1"))
         replica = self._replicas.pop(path, None)
         if replica and not replica.serves(view):
             replica.close()

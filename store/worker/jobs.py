@@ -1,11 +1,9 @@
-"""What the daemon asks of a worker, and the limits of a query. One line of JSON goes each way."""
+"""What the daemon asks of a worker. One line of JSON goes each way."""
 
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 
-MAX_QUERY_CHARACTERS = 100_000
-MAX_ROWS = 100_000
 MAX_WORKER_BYTES = 2**30
 # The file in a worker's scratch folder that says when, on the monotonic clock, its latest query began.
 STARTED = "started"
@@ -17,7 +15,8 @@ class Job:
 
     folder: str
     space: str
-    scope: dict[str, Any]
+    # As `Scope.to_json` gives it, or "whole". An empty one is refused, so that no slip grants everything.
+    scope: dict[str, Any] | Literal["whole"]
     query: str | None = None
     history: bool = False
     as_of: int | None = None
@@ -28,6 +27,10 @@ class Job:
     joined: dict[str, str] | None = None
     # What the query had of its `seconds` in a worker that was ended under it.
     spent: float = 0
+
+    def __post_init__(self) -> None:
+        if not self.scope:
+            raise ValueError("a job must state its scope")
 
     @property
     def folders(self) -> frozenset[str]:

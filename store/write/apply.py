@@ -5,11 +5,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xm.errors import InvalidInput, XmError
+from xm.errors import Conflict, InvalidInput, NotFound, XmError
 from xm.store.journal.entity import Entity
 from xm.store.read.serialize import Json, field_diff, label, link_json
 from xm.store.write import link_edits, record_edits
 from xm.store.write.changes import Change, Delete, Link, Put, check_batch_size
+from xm.store.write.edits import edit
 from xm.store.write.transaction import Effect, Transaction
 
 _ID = re.compile(r'(?<="id": ")[0-9a-f]{24}')
@@ -41,6 +42,32 @@ def apply_changes(tx: Transaction, changes: Sequence[Change]) -> list[Entity]:
             # The refusal keeps its fixed wording at the start of the message.
             raise type(error)(f"{error.message} (change {number})", **error.details, change=number) from None
     return entities
+
+
+@edit()
+def apply(tx: Transaction, changes: Sequence[Change]) -> list[str]:
+    """The id of what each change was about."""
+    return [entity.id for entity in apply_changes(tx, changes)]
+
+
+@edit()
+def try_changes(tx: Transaction, changes: Sequence[Change], *, as_proposal: bool) -> list[XmError | None]:
+    """Why each change would fail, after those before it that would not. A lack of authority is raised."""
+    problems: list[XmError | None] = []
+    with tx.trial(as_proposal=as_proposal):
+        for change in changes:
+            try:
+                apply_change(tx, change)
+                problems.append(None)
+            except (InvalidInput, NotFound, Conflict) as error:
+                problems.append(error)
+    return problems
+
+
+@edit("read")
+def effects(tx: Transaction) -> list[Json]:
+    """What the batch has done so far."""
+    return describe_effects(tx)
 
 
 def describe_effects(tx: Transaction) -> list[Json]:

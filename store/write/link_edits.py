@@ -11,8 +11,8 @@ from xm.store.journal.index_keys import link_keys, roles_key
 from xm.store.journal.succession import Succession, is_long
 from xm.store.journal.timeline import FOREVER
 from xm.store.read.lookup import Reference, matches
+from xm.store.read.selection import LINKS
 from xm.store.read.serialize import quoted
-from xm.store.read.view import LINKS
 from xm.store.write.changes import Link, Unlink
 from xm.store.write.transaction import Transaction
 
@@ -224,7 +224,7 @@ def _holders_of(tx: Transaction, type_id: str, key: Fields, at: int, until: int)
     if succession is None and is_long(batch.db, handle):
         succession = batch.successions[handle] = Succession(batch.db, handle)
     if succession is None or not succession.is_orderly:
-        selection = LINKS.also("(e.live = 1 OR e.last_at > ?)", at)
+        selection = LINKS.also("e.live = 1 OR e.last_at > ?", at)
         yield from having_key(tx.whole.candidates(handle, selection, dead=True))
         return
     yield from islice(having_key(tx.whole.get(id_, dead=True) for id_ in succession.before(at)), 1)

@@ -9,10 +9,12 @@ from xm.errors import LimitExceeded, NotFound
 from xm.store.journal.entity import encode
 from xm.store.journal.ids import new_id
 from xm.store.journal.marks import MemoryType
+from xm.store.journal.snapshot import Snapshot
 from xm.store.journal.space import Space
 from xm.store.read.serialize import quoted
 from xm.store.write.apply import apply_changes
 from xm.store.write.changes import Change
+from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
 
 MAX_PENDING = 200
@@ -42,15 +44,15 @@ class Proposal:
     request: Request | None
 
 
-def propose(tx: Transaction, changes: list[Change], branch: str) -> str:
+@edit("propose")
+def propose(tx: Transaction, changes: list[Change]) -> str:
     """Keep changes that would be valid for their author."""
     batch = tx.batch
-    tx.proposing = True
-    with tx.trial():
+    with tx.trial(as_proposal=True):
         apply_changes(tx, changes)
     by = batch.by
     text = Request(
-        branch=branch,
+        branch=by.branch,
         changes=changes,
         operation=by.operation,
         at=by.at,
@@ -62,7 +64,7 @@ def propose(tx: Transaction, changes: list[Change], branch: str) -> str:
     if len(text) > MAX_PROPOSAL_CHARACTERS:
         raise LimitExceeded(f"a proposal holds at most {MAX_PROPOSAL_CHARACTERS:,} characters")
     waiting = "SELECT count(*) FROM proposals WHERE json_extract(request, '$.branch') = ?"
-    if batch.db.execute(waiting, (branch,)).fetchone()[0] >= MAX_PENDING:
+    if batch.db.execute(waiting, (by.branch,)).fetchone()[0] >= MAX_PENDING:
         raise LimitExceeded(f"{MAX_PENDING} proposals of this link already wait for review")
     id_ = new_id()
     batch.db.execute(
@@ -72,17 +74,10 @@ def propose(tx: Transaction, changes: list[Change], branch: str) -> str:
     return id_
 
 
-def proposal_ids(tx: Transaction, *, decided: bool) -> list[str]:
+def proposal_ids(snapshot: Snapshot, *, decided: bool) -> list[str]:
     """Oldest first. A withdrawn one is listed until it is rejected."""
     where = "" if decided else "WHERE status IN ('pending', 'withdrawn')"
-    return [id_ for (id_,) in tx.batch.db.execute(f"SELECT id FROM proposals {where} ORDER BY n")]
-
-
-def has_pending(space: Space) -> bool:
-    with space.snapshot() as snapshot:
-        return bool(
-            snapshot.db.execute("SELECT 1 FROM proposals WHERE status = 'pending' LIMIT 1").fetchall()
-        )
+    return [id_ for (id_,) in snapshot.db.execute(f"SELECT id FROM proposals {where} ORDER BY n")]
 
 
 def waiting_authors(space: Space) -> set[str]:
@@ -111,16 +106,16 @@ def withdraw(space: Space, is_revoked: Callable[[str], bool]) -> None:
     space.empty_log()
 
 
-def load_proposal(tx: Transaction, id_: str) -> Proposal:
-    row = tx.batch.db.execute(
+def load_proposal(snapshot: Snapshot, id_: str) -> Proposal:
+    row = snapshot.db.execute(
         "SELECT created_at, node, capability, status, request FROM proposals WHERE id = ?", (id_,)
     ).fetchone()
     if row is None:
-        raise NotFound(f"no proposal {quoted(id_)} in space '{tx.view.space}'; see 'xm proposal list'")
+        raise NotFound(f"no proposal {quoted(id_)} in space '{snapshot.space}'; see 'xm proposal list'")
     return Proposal(
         id_, row[0], row[1], row[2], row[3], Request.model_validate_json(row[4]) if row[4] else None
     )
 
 
-def decide(tx: Transaction, proposal: Proposal, status: str) -> None:
-    tx.batch.db.execute("UPDATE proposals SET status = ?, request = NULL WHERE id = ?", (status, proposal.id))
+def decide(snapshot: Snapshot, proposal: Proposal, status: str) -> None:
+    snapshot.db.execute("UPDATE proposals SET status = ?, request = NULL WHERE id = ?", (status, proposal.id))

@@ -1,20 +1,47 @@
 """Erasing a record from the journal. Only its id and type remain, for followers of the change feed."""
 
 import json
+import re
 from collections.abc import Iterator
+from itertools import islice
 
 from xm.schemas.values import fold
-from xm.store.consolidation.findings import DISTILLED_FROM
-from xm.store.journal.entity import Entity, Fields, encode, entries_of, merged
+from xm.store.journal.entity import DISTILLED_FROM, Entity, Fields, encode, entries_of, merged
 from xm.store.journal.ids import IRI_PREFIX
 from xm.store.journal.index_keys import as_text, end_key, key_parts, names_of
 from xm.store.journal.jobs import fail_orphans
-from xm.store.read.view import LINKS
+from xm.store.journal.marks import OWNER
+from xm.store.read.lookup import matches, resolve
+from xm.store.read.selection import LINKS, TEXTS
+from xm.store.read.serialize import Json
+from xm.store.read.view import View
+from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
 
 # The ids of what was purged on purpose. A mirror also empties what merely left its view.
 PURGED = """SELECT id FROM entities WHERE version = 0 AND kind NOT IN ('link', 'relation')
             AND NOT EXISTS (SELECT 1 FROM mirror)"""
+
+
+@edit("admin", whole=True)
+def purge_record(tx: Transaction, ref: str, type_: str | None) -> Json:
+    view = tx.view
+    record = view.get(ref, dead=True) if tx.batch.by.capability == OWNER else None
+    if record is None or record.kind != "instruction":
+        record = resolve(view, ref, None if type_ is None else view.catalog.type_id(type_), dead=True)
+    links = purge(tx, record)
+    if texts := _mentioning(view, names_of(view.catalog, record.type, record.fields)):
+        tx.notice(f"written texts that mention it are kept; purge them by id: {', '.join(texts[:10])}")
+    if others := [each.id for each in islice(matches(view, ref, None, dead=True), 10)]:
+        tx.notice(f"other records of that name, deleted or not, are kept: {', '.join(others)}")
+    return {"id": record.id, "purged": True, "links": links}
+
+
+def _mentioning(view: View, names: set[str]) -> list[str]:
+    """The ids of the texts that hold one of these folded names."""
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)")
+    texts = view.scan(TEXTS, dead=True) if any(names) else ()
+    return [text.id for text in texts if pattern.search(fold(text.fields.get("content", "")))]
 
 
 def purge(tx: Transaction, record: Entity) -> int:

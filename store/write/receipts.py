@@ -1,14 +1,15 @@
 """Idempotency keys: a write that is sent again gets its first result and changes nothing."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 
 from xm.errors import Conflict
-from xm.store.journal.batch import Batch
 from xm.store.journal.entity import encode
 from xm.store.journal.ids import new_id
 from xm.store.read.serialize import Json, quoted
+from xm.store.write.edits import edit
+from xm.store.write.transaction import Transaction
 
 REPEATED = "this write was applied before; nothing changed now"
 
@@ -25,28 +26,27 @@ def digest(request: object) -> str:
     return sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
 
-def earlier_result(batch: Batch, key: str, requests: Collection[str]) -> Json | None:
-    row = batch.db.execute(
-        "SELECT request, result FROM receipts WHERE capability = ? AND idempotency_key = ?",
-        (batch.by.capability, key),
-    ).fetchone()
-    if row is None:
-        return None
-    if row[0] is None:
-        raise Conflict(f"idempotency key {quoted(key)} was used for a write whose record is purged")
-    if row[0] not in requests:
-        raise Conflict(f"idempotency key {quoted(key)} was used for a different write")
-    result: Json = json.loads(row[1])
-    return result
+@edit()
+def once(tx: Transaction, key: str, requests: Sequence[str], work: Callable[[], Json]) -> Json:
+    """The result of `work`, or the earlier one for this key. `requests` are digests of what was asked.
 
-
-def keep_result(batch: Batch, key: str, request: str, result: Json) -> None:
+    The first is stored. The others are those that an earlier release would have stored.
+    """
+    batch, capability = tx.batch, tx.batch.by.capability
+    sql = "SELECT request, result FROM receipts WHERE capability = ? AND idempotency_key = ?"
+    if row := batch.db.execute(sql, (capability, key)).fetchone():
+        if row[0] is None:
+            raise Conflict(f"idempotency key {quoted(key)} was used for a write whose record is purged")
+        if row[0] not in requests:
+            raise Conflict(f"idempotency key {quoted(key)} was used for a different write")
+        tx.notice(REPEATED)
+        return dict(json.loads(row[1]))
+    result = work()
     if key.startswith(_PASSING):
         # An id starts with the second in which it was made.
         oldest = f"{_PASSING}{batch.recorded_at // 1_000_000 - _PASSING_SECONDS:08x}"
         sql = "DELETE FROM receipts WHERE capability = ? AND idempotency_key BETWEEN ? AND ?"
-        batch.db.execute(sql, (batch.by.capability, _PASSING, oldest))
-    batch.db.execute(
-        "INSERT INTO receipts VALUES (?, ?, ?, ?, ?)",
-        (batch.by.capability, key, batch.seq, request, encode(result)),
-    )
+        batch.db.execute(sql, (capability, _PASSING, oldest))
+    row = (capability, key, batch.seq, requests[0], encode(result))
+    batch.db.execute("INSERT INTO receipts VALUES (?, ?, ?, ?, ?)", row)
+    return result

@@ -13,8 +13,9 @@ from xm.store.journal.marks import archived
 from xm.store.journal.timeline import FOREVER
 from xm.store.read.lookup import by_key
 from xm.store.read.scope import Scope
+from xm.store.read.selection import RECORDS
 from xm.store.read.serialize import quoted
-from xm.store.read.view import RECORDS, View
+from xm.store.read.view import View
 from xm.store.write.changes import Delete, Put
 from xm.store.write.link_edits import release
 from xm.store.write.transaction import Transaction
@@ -149,7 +150,7 @@ def _holder(tx: Transaction, view: View, type_id: str, values: Fields, at: int) 
     if at < tx.batch.recorded_at and (record is None or record.last_at > at):
         held = [
             (since, record is None or each.n != record.n, each)
-            for each in view.candidates(handle, RECORDS.also("e.type = ?", type_id), dead=True)
+            for each in view.candidates(handle, RECORDS.of_type(type_id), dead=True)
             if view.catalog.key_ids(type_id) and (since := _holds_from(tx, each, key, at)) is not None
         ]
         if held:

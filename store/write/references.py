@@ -4,9 +4,38 @@ A reference has the id of the record that it stands for, and so its IRI. It hold
 node and nothing that the node said.
 """
 
+from dataclasses import dataclass
+from itertools import islice
+
 from xm.errors import Conflict, Denied
 from xm.store.journal.entity import REFERENCE_TYPE, Entity
+from xm.store.read.view import View
+from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
+
+MAX_FOLLOWED = 100
+
+
+@dataclass(frozen=True)
+class Remote:
+    node: str
+    id: str
+
+
+def referred_to(view: View, record: Entity) -> list[tuple[str, Remote]]:
+    """The records on peers that a record is linked with, each with the type of the link."""
+    ends = (
+        (view.catalog.types.name_of(link.type), Remote(end.fields["node"], end.id))
+        for link in view.links_of(record)
+        for id_ in link.fields.values()
+        if (end := view.get(id_)) and end.kind == "reference" and "node" in end.fields
+    )
+    return list(islice(ends, MAX_FOLLOWED))
+
+
+@edit()
+def refer_to(tx: Transaction, remote: Remote) -> None:
+    refer(tx, remote.node, remote.id, tx.batch.at)
 
 
 def refer(tx: Transaction, node: str, record_id: str, at: int) -> Entity:

@@ -1,24 +1,36 @@
 """Runs of an agent. A session need not be started: any id that records were written under is one."""
 
-from xm.errors import Conflict
+from xm.errors import Conflict, NotFound
 from xm.schemas.times import format_time
-from xm.store.journal.batch import Batch
 from xm.store.journal.database import Connection
 from xm.store.read.serialize import Json, quoted
 from xm.store.read.view import View
+from xm.store.write.edits import edit
+from xm.store.write.transaction import Transaction
 
 _COLUMNS = ("id", "agent", "purpose", "node", "capability", "started_at", "ended_at")
 
 
-def start(batch: Batch, id_: str, agent: str | None, purpose: str | None) -> None:
+@edit("create")
+def start(tx: Transaction, id_: str, agent: str | None, purpose: str | None) -> Json:
+    batch = tx.batch
     row = (id_, agent, purpose, batch.by.node, batch.by.capability, batch.recorded_at)
     if not batch.db.execute("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?, ?, NULL)", row).rowcount:
         raise Conflict(f"this capability has already started session {quoted(id_)}")
+    return started(batch.db, id_)[0]
 
 
-def end(batch: Batch, id_: str, capability: str) -> None:
+@edit("create")
+def end(tx: Transaction, id_: str) -> Json:
+    """The caller's own session of that id, or else that of a capability which it manages."""
+    batch = tx.batch
+    starters = [each["capability"] for each in started(batch.db, id_) if tx.answers_for(each["capability"])]
+    if not starters:
+        raise NotFound(f"no session {quoted(id_)} was started; see 'xm session list'")
+    starter = batch.by.capability if batch.by.capability in starters else starters[0]
     sql = "UPDATE sessions SET ended_at = ? WHERE id = ? AND capability = ? AND ended_at IS NULL"
-    batch.db.execute(sql, (batch.recorded_at, id_, capability))
+    batch.db.execute(sql, (batch.recorded_at, id_, starter))
+    return next(each for each in started(batch.db, id_) if each["capability"] == starter)
 
 
 def started(db: Connection, id_: str | None = None) -> list[Json]:

@@ -3,43 +3,65 @@
 A text is an entity of its own kind. It may say anything, so only a view of the whole space sees it.
 """
 
-import re
+from dataclasses import dataclass
 
 from xm.errors import Denied
-from xm.schemas.values import fold
-from xm.store.journal.batch import Batch
-from xm.store.journal.entity import TEXT_TYPE, Entity
+from xm.store.journal import jobs
+from xm.store.journal.entity import TEXT_TYPE
+from xm.store.journal.ids import new_id
+from xm.store.read.history import quotes_of
 from xm.store.read.serialize import Json
-from xm.store.read.view import TEXTS, View
+from xm.store.write.apply import apply_change, describe_effects
+from xm.store.write.changes import Change
+from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
 
 
-def add_text(tx: Transaction, content: str) -> Entity:
-    tx.require("create")
-    if tx.view.scope.records is not None:
-        raise Denied("capability covers chosen records, so it cannot add a text")
-    tx.require_memory_type(tx.batch.by.memory_type)
-    return tx.batch.create(
-        "text", TEXT_TYPE, {"content": content}, tx.time_of(None), memory_type=tx.batch.by.memory_type
-    )
+@dataclass(frozen=True)
+class Cited:
+    """A change, with the span behind each of its fields. The empty name stands for the change as a whole."""
+
+    change: Change
+    spans: dict[str, tuple[int, int]]
 
 
-def mentioning(view: View, names: set[str]) -> list[str]:
-    """The ids of the texts that hold one of these folded names."""
-    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)")
-    texts = view.scan(TEXTS, dead=True) if any(names) else ()
-    return [text.id for text in texts if pattern.search(fold(text.fields.get("content", "")))]
+@edit("create")
+def queue_text(tx: Transaction, content: str, mode: jobs.Mode, utc_offset: int) -> str:
+    """Store a text, and return the id of the job that will read it. An empty one needs no reading."""
+    batch, by, text_id = tx.batch, tx.batch.by, ""
+    if content:
+        if tx.view.scope.records is not None:
+            raise Denied("capability covers chosen records, so it cannot add a text")
+        tx.require_memory_type(by.memory_type)
+        at = tx.time_of(None)
+        text_id = batch.create("text", TEXT_TYPE, {"content": content}, at, memory_type=by.memory_type).id
+    author, status = (by.capability, by.node, by.session), "queued" if content else "completed"
+    job = jobs.Job(new_id(), text_id, *author, mode, batch.recorded_at, utc_offset, status=status)
+    jobs.enqueue(batch.snapshot, job)
+    return job.id
 
 
-def cite(batch: Batch, entity: Entity, field_id: str, span: tuple[int, int]) -> None:
-    """Note where the batch's source text states a field or, for the empty id, the entity itself."""
-    batch.db.execute(
-        "INSERT OR REPLACE INTO citations VALUES (?, ?, ?, ?, ?)", (entity.n, batch.seq, field_id, *span)
-    )
+@edit()
+def apply_cited(tx: Transaction, changes: list[Cited]) -> Json:
+    """Apply what was read from the batch's source text, and note where that text states each value."""
+    batch, ids = tx.batch, []
+    for cited in changes:
+        entity = apply_change(tx, cited.change)
+        for name, span in cited.spans.items():
+            row = (entity.n, batch.seq, name and tx.view.catalog.field_id(entity.type, name), *span)
+            batch.db.execute("INSERT OR REPLACE INTO citations VALUES (?, ?, ?, ?, ?)", row)
+        ids.append(entity.id)
+    if not tx.reads:
+        return {"changes": [{"id": id_} for id_ in ids]}
+    effects = describe_effects(tx)
+    for described, effect in zip(effects, tx.effects, strict=True):
+        described |= quotes_of(tx.view, batch.seq, effect.after, batch.by.source)
+    return {"changes": effects, "batch": batch.id if batch.written else None}
 
 
-def quotes_of(view: View, seq: int, entity: Entity, source: str | None) -> Json:
-    """The words of `source` behind what batch `seq` did to an entity. Whoever has the source may see them."""
-    quotes = {id_: source[start:end] for id_, start, end in view.citations(entity, seq)} if source else {}
-    whole = {"quote": quotes.pop("")} if "" in quotes else {}
-    return whole | ({"quotes": view.catalog.named(entity.type, quotes)} if quotes else {})
+@edit("create")
+def complete_job(tx: Transaction, job: jobs.Job, result: Json) -> None:
+    """In the batch that it has written, so that it applies exactly once."""
+    if job.capability != tx.batch.by.capability:
+        raise Denied("a job runs with the capability of its author")
+    jobs.complete(tx.batch.snapshot, job, result)

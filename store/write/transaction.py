@@ -1,30 +1,27 @@
-"""What every write goes through: one caller's authority over one batch.
+"""One caller's authority over one batch. The rules of writing work on it, and no handler ever gets it.
 
 A transaction finds things through the caller's view and changes them whole, so that hidden fields survive
 an update. It refuses any change that would reach what the view does not show.
 """
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from xm.errors import Denied, InvalidInput
+from xm.errors import Denied, InvalidInput, refusal
 from xm.schemas.times import parse_time
 from xm.store.journal.batch import Batch
 from xm.store.journal.entity import Entity, Entry, Fields
 from xm.store.journal.index_keys import end_key, naming_ids
 from xm.store.journal.timeline import FOREVER
 from xm.store.read.lookup import Reference, resolve
-from xm.store.read.scope import Scope
-from xm.store.read.view import LINKS, View
+from xm.store.read.scope import WHOLE, Scope
+from xm.store.read.selection import LINKS
+from xm.store.read.view import View
 from xm.store.write.outcome import Outcome
 
 # Clocks of two honest nodes differ a little; such a time counts as now.
 _CLOCK_SKEW = 60_000_000
-
-
-def refusal(permission: str) -> Denied:
-    return Denied(f"capability does not permit '{permission}' operation")
 
 
 @dataclass(frozen=True)
@@ -39,11 +36,15 @@ class Transaction:
     def __init__(self, batch: Batch, scope: Scope, permissions: Set[str]) -> None:
         self.batch = batch
         self.permissions = permissions
+        # Whether the caller is the capability of this id, or manages it.
+        self.answers_for: Callable[[str], bool] = lambda id_: id_ == batch.by.capability
         self.view = View(batch.snapshot, scope)
-        self.whole = View(batch.snapshot)
+        self.whole = View(batch.snapshot, WHOLE)
         # Where references are resolved. A reviewed proposal keeps the meaning that it had for its author.
         self.names = self.view.unversioned
         self.proposing = False
+        # False once it holds something that was refused, or was checked only as a dry run.
+        self.may_commit = True
         self.notices: dict[str, None] = {}
         self.effects: list[Effect] = []
         self.outcome = Outcome()
@@ -62,8 +63,11 @@ class Transaction:
         self.notices[text] = None
 
     @contextmanager
-    def trial(self) -> Iterator[None]:
-        """Take back everything that the body writes."""
+    def trial(self, *, as_proposal: bool = False) -> Iterator[None]:
+        """Take back everything that the body writes. A proposal needs no other permission than `propose`."""
+        if as_proposal:
+            self.require("propose")
+        self.proposing = as_proposal
         written, size, effects = self.batch.written, self.batch.size, self.effects
         self.effects = []
         self.batch.db.execute("SAVEPOINT trial")
@@ -75,6 +79,7 @@ class Transaction:
                 self.batch.db.execute("RELEASE trial")
             self.batch.written, self.batch.size, self.effects = written, size, effects
             self.aliases.clear()
+            self.proposing = False
             self.batch.forget_timelines()
 
     def time_of(self, at: str | None) -> int:
@@ -150,7 +155,7 @@ class Transaction:
 
     def links_since(self, record: Entity, at: int) -> list[Entity]:
         """The links, whole, that may have held the record at or after a time."""
-        selection = LINKS.also("(e.live = 1 OR e.last_at > ?)", at)
+        selection = LINKS.also("e.live = 1 OR e.last_at > ?", at)
         return list(self.whole.candidates(end_key(record.id), selection, dead=True))
 
     def predate(self, record: Entity, at: int) -> Entity:

@@ -10,14 +10,32 @@ from xm.store.journal.index_keys import key_parts
 from xm.store.journal.marks import OWNER, refresh_marks
 from xm.store.journal.timeline import Stretch, stretches
 from xm.store.read.lookup import by_key
-from xm.store.read.serialize import quoted
-from xm.store.write.apply import effect_json
+from xm.store.read.serialize import Json, quoted
+from xm.store.write.apply import add_to_outcome, describe_effects, effect_json
+from xm.store.write.edits import edit
 from xm.store.write.link_edits import rivals_of
 from xm.store.write.transaction import Effect, Transaction
 from xm.store.write.validation import missing_fields, typed_value
 
 _PAGE = 1_000
 _EFFECTS_SHOWN = 1_000
+
+
+@edit("history")
+def undo_batch(tx: Transaction, batch_id: str | None, shown: str | None) -> Json:
+    undone = undo(tx, batch_id)
+    changes = describe_effects(tx) if tx.reads else [{"id": effect.after.id} for effect in tx.effects]
+    if changes and all(change.get("action") == "unchanged" for change in changes):
+        tx.notice("that batch had changed no current value; 'xm undo' again takes the one before it")
+    add_to_outcome(tx, changes)
+    tx.outcome.require(shown, "see it again with --dry-run")
+    return {
+        "id": tx.batch.id,
+        "status": "applied",
+        "changes": changes,
+        "undone": undone,
+        "shown": tx.outcome.token,
+    }
 
 
 def undo(tx: Transaction, batch_id: str | None) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xm.errors import InvalidInput
-from xm.store.read.scope import WHOLE, Scope
+from xm.store.read.scope import Scope
 
 PERMISSIONS = (
     *("read", "query", "create", "update", "delete", "history"),
@@ -44,8 +44,8 @@ class Grant:
     """Already narrowed by every ancestor, except the rate, which each of them counts. None means no limit."""
 
     permissions: frozenset[str]
-    spaces: tuple[str, ...] | None = None
-    scope: Scope = WHOLE
+    spaces: tuple[str, ...] | None
+    scope: Scope
     expires_at: int | None = None
     holder: str | None = None
     rate: Rate | None = None

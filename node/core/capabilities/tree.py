@@ -26,6 +26,7 @@ from xm.node.core.registry import Registry
 from xm.schemas.model import check_name
 from xm.store.journal.ids import now
 from xm.store.journal.marks import OWNER
+from xm.store.read.scope import WHOLE, Scope
 from xm.store.read.serialize import quoted
 
 ROOT = OWNER
@@ -93,7 +94,7 @@ class Capability:
 class CapabilityTree:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self.root = Capability(ROOT, ROOT, Grant(frozenset(PERMISSIONS)))
+        self.root = Capability(ROOT, ROOT, Grant(frozenset(PERMISSIONS), None, WHOLE))
         self._by_id = {ROOT: self.root}
         self._unsaved: set[Capability] = set()
         self._saving = trio.Lock()
@@ -106,7 +107,7 @@ class CapabilityTree:
             try:
                 grant = Grant.from_json(json.loads(terms))
             except (ValueError, KeyError, TypeError):
-                grant, ended = Grant(frozenset(), ()), ended or "unsupported"
+                grant, ended = Grant(frozenset(), (), Scope(types=frozenset())), ended or "unsupported"
             above = self._by_id[parent], self._by_id[creator]
             self._by_id[id_] = loaded = Capability(
                 id_, name, grant, *above, created_at, ended, secret, budget, used_at, terms_bytes=len(terms)

@@ -6,19 +6,20 @@ Each is cut down to what existed when its capability was made, and has existed e
 
 import json
 import sqlite3
+from collections.abc import Callable
 from dataclasses import replace
 
 from xm.errors import XmError
 from xm.node.core.registry import Registry
-from xm.node.core.spaces import Spaces
 from xm.store.journal.database import Connection
-from xm.store.journal.space import read_catalog
+from xm.store.journal.snapshot import read_catalog
+from xm.store.journal.space import Space
 from xm.store.read.scope import LinkTypes, Scope
 
 _DONE = "scopes_upgraded"
 
 
-def upgrade_scopes(registry: Registry, spaces: Spaces) -> None:
+def upgrade_scopes(registry: Registry, space_with_id: Callable[[str], Space | None]) -> None:
     """A scope whose space cannot be read waits for the next start. Until then, a deny list is refused."""
     if registry.setting(_DONE):
         return
@@ -34,7 +35,7 @@ def upgrade_scopes(registry: Registry, spaces: Spaces) -> None:
         except (ValueError, LookupError, TypeError, AttributeError):
             continue  # the tree refuses it
         above, hidden_above = upgraded.get(parent, (Scope(), []))
-        if (hidden or not scope.whole) and space_ids and (space := spaces.with_id(space_ids[0])):
+        if (hidden or not scope.whole) and space_ids and (space := space_with_id(space_ids[0])):
             try:
                 with space.snapshot() as snapshot:
                     if hidden and hidden != hidden_above:

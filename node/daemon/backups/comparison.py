@@ -14,10 +14,9 @@ from typing import Any
 
 from xm.captp import Identity
 from xm.node.core.capabilities.forgotten import SETTING, Forgotten
-from xm.node.core.registry import Registry
+from xm.node.core.registry import REGISTRY, SPACES, Registry
 from xm.node.core.spaces import PURGES, remember_purges
 from xm.node.daemon.backups.copying import LASTING_SPACES
-from xm.node.daemon.backups.swap import REGISTRY, SPACES
 from xm.store.journal.database import inspecting
 from xm.store.journal.ids import now
 from xm.store.journal.space import JOURNAL

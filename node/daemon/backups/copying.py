@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xm.errors import Conflict, XmError
 from xm.node.core import config
-from xm.node.daemon.backups.swap import REGISTRY, SPACES
+from xm.node.core.registry import REGISTRY, SPACES
 from xm.store.journal.database import damage_in, inspecting, is_damage
 from xm.store.journal.space import JOURNAL, NOTEBOOK
 

@@ -13,14 +13,13 @@ from xm.errors import InvalidInput, XmError
 from xm.home import make_private
 from xm.node.core import config
 from xm.node.core.capabilities.tree import CapabilityTree
-from xm.node.core.registry import Registry
+from xm.node.core.registry import REGISTRY, SPACES, Registry
 from xm.node.daemon.backups import swap
 from xm.node.daemon.backups.archive import SPACE_ID, damaged, unpack
 from xm.node.daemon.backups.comparison import Contents, carry_over, compare
 from xm.node.daemon.backups.purging import purge_again
 from xm.node.daemon.backups.takeover import without_daemon
-from xm.store.journal import format as journal
-from xm.store.journal import traces as notebook
+from xm.store.journal import format, traces
 from xm.store.journal.database import damage_in, open_database
 from xm.store.journal.space import JOURNAL, NOTEBOOK
 from xm.store.read.serialize import Json
@@ -84,13 +83,13 @@ def _unused_name(home: Path) -> str:
 
 def _checked(folder: Path) -> Contents:
     """Checksums say that the files are as they were packed, not that a daemon can start on them."""
-    for path in [folder / swap.REGISTRY, *folder.glob(f"{swap.SPACES}/*/*.sqlite")]:
+    for path in [folder / REGISTRY, *folder.glob(f"{SPACES}/*/*.sqlite")]:
         if damage := damage_in(path):
             raise damaged(f"{path.relative_to(folder)}: {damage}")
     try:
         # Opening brings older formats up to date, and refuses newer ones.
-        for name, migrations in ((JOURNAL, journal.MIGRATIONS), (NOTEBOOK, notebook.MIGRATIONS)):
-            for path in folder.glob(f"{swap.SPACES}/*/{name}"):
+        for name, migrations in ((JOURNAL, format.MIGRATIONS), (NOTEBOOK, traces.MIGRATIONS)):
+            for path in folder.glob(f"{SPACES}/*/{name}"):
                 open_database(path, migrations).close()
         with closing(Registry(folder)) as registry:
             CapabilityTree(registry)
@@ -104,7 +103,7 @@ def _checked(folder: Path) -> Contents:
     except (LookupError, TypeError, ValueError, sqlite3.OperationalError):
         raise damaged("its keys or capabilities cannot be read") from None
     backup = Contents(folder)
-    journals = {path.parent.name for path in folder.glob(f"{swap.SPACES}/*/{JOURNAL}")}
+    journals = {path.parent.name for path in folder.glob(f"{SPACES}/*/{JOURNAL}")}
     if not (has_plain_ids and backup.node_id and journals == backup.spaces.keys()):
         raise damaged("it does not hold one node with all of its spaces")
     return backup

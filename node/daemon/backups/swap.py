@@ -12,11 +12,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from xm.errors import Conflict
+from xm.node.core.registry import REGISTRY, SPACES
 from xm.store.journal.database import sync_folder
 from xm.store.journal.space import DERIVED
 
-REGISTRY = "node.sqlite"
-SPACES = "spaces"
 # Holds a folder for each home that a restore replaced.
 REPLACED = "replaced-homes"
 STORED = (REGISTRY, f"{REGISTRY}-wal", f"{REGISTRY}-shm", SPACES, "config.toml")

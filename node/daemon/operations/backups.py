@@ -6,40 +6,40 @@ from typing import IO
 
 import trio
 
-from xm.node.core.access import Access
-from xm.node.core.table import operation
-from xm.node.core.writes import NoArguments
+from xm.node.core.call import Call
+from xm.node.core.common import NoArguments
+from xm.node.core.table import owner_operation
+from xm.node.daemon.node import Node
 from xm.schemas.times import format_time
 from xm.store.journal.ids import now
 from xm.store.read.serialize import Json
 
 
 # It changes nothing, but a copy of the keys belongs in the audit log.
-@operation("backup", changes=True, reach="owner")
-async def backup(access: Access, args: NoArguments) -> Json:
-    node = access.node
+@owner_operation("backup", changes=True)
+async def backup(call: Call, args: NoArguments, node: Node) -> Json:
     await node.audit.flush()
-    with node.uploads.spool(access.capability, None) as spool:
-        result = await access.in_thread(lambda: _write(access, spool.file))
-    access.notices.append(
+    with node.transfers.spool(call.capability, None) as spool:
+        result = await call.in_thread(lambda: _write(call, spool.file))
+    call.notices.append(
         "the backup holds this node's keys and is not encrypted; keep it as private as the home"
     )
     return {"download": spool.id, "bytes": spool.size, "node_id": node.id, **result}
 
 
-def _write(access: Access, target: IO[bytes]) -> Json:
+def _write(call: Call, target: IO[bytes]) -> Json:
     # Only here, so that they do not slow the daemon's start.
     from xm.node.daemon.backups.archive import FORMAT, pack
     from xm.node.daemon.backups.copying import HomeCopy
 
     def report(text: str) -> None:
         trio.from_thread.check_cancelled()
-        access.report_progress(text)
+        call.report_progress(text)
 
     created_at = format_time(now())
-    with tempfile.TemporaryDirectory(dir=access.node.scratch) as folder:
-        copy = HomeCopy(access.node.home, Path(folder), lambda name: report(f"copying space {name}"))
+    with tempfile.TemporaryDirectory(dir=call.core.scratch) as folder:
+        copy = HomeCopy(call.core.home, Path(folder), lambda name: report(f"copying space {name}"))
         spaces = copy.make()
         pack(Path(folder), created_at, target, lambda name: report(f"packing {name}"))
-    access.notices += copy.notices
+    call.notices += copy.notices
     return {"format": FORMAT, "created_at": created_at, "spaces": spaces}

@@ -2,9 +2,10 @@
 
 from xm.errors import InvalidInput
 from xm.node.core import config
-from xm.node.core.access import Access
-from xm.node.core.table import Arguments, operation
-from xm.node.core.writes import NoArguments
+from xm.node.core.call import Call
+from xm.node.core.common import NoArguments
+from xm.node.core.table import Arguments, owner_operation
+from xm.node.daemon.node import Node
 from xm.store.read.serialize import Json
 
 
@@ -16,51 +17,51 @@ class Assignment(Named):
     value: str | bool | int | float
 
 
-@operation("config.list", reach="owner")
-async def listing(access: Access, args: NoArguments) -> Json:
-    items = await access.in_thread(lambda: config.describe(access.node.home, config.Config.model_fields))
-    access.notices += filter(None, [_problem(access)])
+@owner_operation("config.list")
+async def listing(call: Call, args: NoArguments, node: Node) -> Json:
+    items = await call.in_thread(lambda: config.describe(call.core.home, config.Config.model_fields))
+    call.notices += filter(None, [_problem(call)])
     return {"items": items, "total": len(items), "next": None}
 
 
-@operation("config.get", reach="owner")
-async def get(access: Access, args: Named) -> Json:
-    return await _report(access, config.setting_name(args.name))
+@owner_operation("config.get")
+async def get(call: Call, args: Named, node: Node) -> Json:
+    return await _report(call, config.setting_name(args.name))
 
 
-@operation("config.set", changes=True, reach="owner")
-async def assign(access: Access, args: Assignment) -> Json:
+@owner_operation("config.set", changes=True)
+async def assign(call: Call, args: Assignment, node: Node) -> Json:
     name = config.setting_name(args.name)
     if isinstance(value := args.value, str) and not (value := value.strip()):
         raise InvalidInput(f"the value is empty; to go back to the default, run 'xm config unset {name}'")
-    await access.in_thread(lambda: config.store(access.node.home, name, value))
-    access.detail = name
-    return await _report(access, name)
+    await call.in_thread(lambda: config.store(call.core.home, name, value))
+    call.detail = name
+    return await _report(call, name)
 
 
-@operation("config.unset", changes=True, reach="owner")
-async def unset(access: Access, args: Named) -> Json:
+@owner_operation("config.unset", changes=True)
+async def unset(call: Call, args: Named, node: Node) -> Json:
     """Also takes out of the file a name that is no setting, since that is how a typing error is mended."""
-    was_there = await access.in_thread(lambda: config.store(access.node.home, args.name, None))
+    was_there = await call.in_thread(lambda: config.store(call.core.home, args.name, None))
     if was_there and config.folded(args.name) not in config.Config.model_fields:
-        access.notices += filter(None, [_problem(access)])
+        call.notices += filter(None, [_problem(call)])
         return {"name": args.name, "value": None, "source": "default", "secret": False}
-    name = access.detail = config.setting_name(args.name)
-    return await _report(access, name)
+    name = call.detail = config.setting_name(args.name)
+    return await _report(call, name)
 
 
-def _problem(access: Access) -> str | None:
-    settings = access.node.settings
+def _problem(call: Call) -> str | None:
+    settings = call.core.settings
     settings.current()
     return settings.problem and f"no setting is in force until this is mended: {settings.problem}"
 
 
-async def _report(access: Access, name: str) -> Json:
-    (item,) = await access.in_thread(lambda: config.describe(access.node.home, [name]))
+async def _report(call: Call, name: str) -> Json:
+    (item,) = await call.in_thread(lambda: config.describe(call.core.home, [name]))
     if item["source"] == "environment":
-        access.notices.append(
+        call.notices.append(
             f"{config.variable(name)} in the daemon's environment overrides the file; "
             "to use the file, unset the variable and run 'xm daemon restart'"
         )
-    access.notices += filter(None, [_problem(access)])
+    call.notices += filter(None, [_problem(call)])
     return item

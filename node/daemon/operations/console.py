@@ -4,8 +4,9 @@ from urllib.parse import urlencode
 
 from pydantic import Field
 
-from xm.node.core.access import Access
-from xm.node.core.table import Arguments, operation
+from xm.node.core.call import Call
+from xm.node.core.table import Arguments, owner_operation
+from xm.node.daemon.node import Node
 from xm.node.transports.console.sessions import TICKET_SECONDS
 from xm.store.read.serialize import Json
 
@@ -15,15 +16,15 @@ class Open(Arguments):
     port: int | None = Field(default=None, ge=1, le=65535)
 
 
-@operation("console.open", changes=True, reach="owner")
-async def open_console(access: Access, args: Open) -> Json:
-    node, capability = access.node, access.capability
+@owner_operation("console.open", changes=True)
+async def open_console(call: Call, args: Open, node: Node) -> Json:
+    capability = call.capability
     if args.cap is not None:
         capability = node.capabilities.find(capability, args.cap)
         node.capabilities.check(capability, node.id)
-    terms = {"space": access.space().name} if access.caller.space else {}
+    terms = {"space": call.space().name} if call.caller.space else {}
     url = await node.console.listen(args.port)
-    access.detail = f"capability {capability.id}"
+    call.detail = f"capability {capability.id}"
     # In the fragment, which a browser sends to no server.
-    fragment = urlencode(terms | {"ticket": node.console.tickets.issue(capability)})
+    fragment = urlencode(terms | {"ticket": node.console.sign_ins.tickets.issue(capability)})
     return {"url": f"{url}/#/browse?{fragment}", "expires_in": TICKET_SECONDS}

@@ -5,10 +5,11 @@ import os
 from pydantic import Field
 
 from xm.errors import InvalidInput
-from xm.node.core.access import Access
+from xm.node.core.call import Call
 from xm.node.core.capabilities.links import DEFAULT_PORT, Address
-from xm.node.core.table import Arguments, operation
-from xm.node.core.writes import NoArguments
+from xm.node.core.common import NoArguments
+from xm.node.core.table import Arguments, owner_operation
+from xm.node.daemon.node import Node
 from xm.store.read.serialize import Json
 
 
@@ -23,11 +24,11 @@ class Listen(Arguments):
     stop_http: bool = False
 
 
-@operation("daemon.status", reach="owner")
-async def status(access: Access, args: NoArguments) -> Json:
-    node, network = access.node, access.node.network
+@owner_operation("daemon.status")
+async def status(call: Call, args: NoArguments, node: Node) -> Json:
+    network = node.peering.network
     model = node.config.model
-    access.notices += filter(None, [network.problem, node.http.problem, node.settings.problem])
+    call.notices += filter(None, [network.problem, node.http.problem, node.settings.problem])
     site = node.http.site
     return {
         "running": True,
@@ -42,9 +43,9 @@ async def status(access: Access, args: NoArguments) -> Json:
     }
 
 
-@operation("daemon.listen", changes=True, reach="owner")
-async def listen(access: Access, args: Listen) -> Json:
-    network, http = access.node.network, access.node.http
+@owner_operation("daemon.listen", changes=True)
+async def listen(call: Call, args: Listen, node: Node) -> Json:
+    network, http = node.peering.network, node.http
     if args.stop and args.listen is not None:
         raise InvalidInput("give --listen or --no-listen, not both")
     if (args.http_cert is None) != (args.http_key is None):
@@ -64,10 +65,10 @@ async def listen(access: Access, args: Listen) -> Json:
         await http.stop()
     elif args.http is not None or pem or (http.site and args.advertise is not None):
         await http.listen(args.http, pem)
-    return await status(access, NoArguments())
+    return await status(call, NoArguments(), node)
 
 
-@operation("daemon.stop", reach="owner")
-async def stop(access: Access, args: NoArguments) -> Json:
-    access.node.stop()
+@owner_operation("daemon.stop")
+async def stop(call: Call, args: NoArguments, node: Node) -> Json:
+    node.stop()
     return {"running": False}

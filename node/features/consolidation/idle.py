@@ -5,14 +5,17 @@ import logging
 import trio
 
 from xm.errors import XmError
-from xm.node.core.access import Access, Caller
+from xm.node.core.access import Access
+from xm.node.core.call import Call, Caller
+from xm.node.core.core import Core
 from xm.node.core.failures import unexpected
-from xm.node.daemon.node import Node
+from xm.node.core.interfaces import Retrieval
+from xm.node.features.consolidation.surveyor import Surveyor
 
 _POLL_SECONDS = 1
 
 
-async def consolidate_when_idle(node: Node) -> None:
+async def consolidate_when_idle(core: Core) -> None:
     """Once for each spell of idleness. No language model is asked, so it costs nothing.
 
     A mirror is left to its peer.
@@ -20,23 +23,19 @@ async def consolidate_when_idle(node: Node) -> None:
     done_for = None
     while True:
         await trio.sleep(_POLL_SECONDS)
-        wait, since = node.config.idle_seconds, node.running.idle_since
+        wait, since = core.config.idle_seconds, core.running.idle_since
         if wait is None or since is None or since == done_for or trio.current_time() - since < wait:
             continue
-        from xm.node.features.consolidation.consolidation import consolidate  # only here: it loads NumPy
+        from xm.node.features.consolidation.consolidation import consolidate  # only here: it loads a stemmer
 
-        for space in node.spaces.all():
-            if node.running.idle_since != since:
+        for space in core.spaces.all():
+            if core.running.idle_since != since:
                 break
-            if space.id in node.directory.mirrors:
+            if space.id in core.mirrors:
                 continue
-            caller = Caller(node.capabilities.root, node.id, True, space.name)
+            call = Call(core, Caller(core.capabilities.root, core.id, True, space.name), "consolidate")
             try:
-                await consolidate(
-                    Access(node, caller, "consolidate"),
-                    dry_run=False,
-                    use_model=False,
-                )
+                await consolidate(Access(call), Surveyor(call), call.service(Retrieval), None, dry_run=False)
             except Exception as error:
                 code = error.code if isinstance(error, XmError) else unexpected(error, local=True).code
                 logging.getLogger(__name__).warning("consolidating space %s failed: %s", space.id, code)

@@ -1,26 +1,19 @@
 """The steps of consolidation that need a language model. It advises; the code checks and decides."""
 
-from typing import Literal
-
 from xm.errors import InvalidInput
-from xm.node.features.language.briefing import abridged, moment
 from xm.node.models.calls import Calls
 from xm.node.models.dialogue import Item, Parts, gather, prompt
+from xm.node.models.excerpts import abridged, moment
 from xm.schemas.times import format_time
+from xm.store.consolidation.applying import Relation
 from xm.store.journal.entity import Entity
 from xm.store.journal.index_keys import as_text
-from xm.store.search.documents import texts_in
-from xm.store.text.filler import NEGATIONS
-from xm.store.text.numbers import NUMBER_WORDS
 from xm.store.text.sameness import statement_key
 from xm.store.text.support import Support
-from xm.store.text.words import is_stop_word
 
 PAIRS_A_CALL = 30
 EPISODES_A_CALL = 40
 _CHARACTERS = 600
-
-Relation = Literal["same", "replaces", "related", "unrelated"]
 
 
 class Comparison(Item):
@@ -36,28 +29,6 @@ class Procedure(Item):
 def is_shown_whole(note: Entity) -> bool:
     """A model that saw only their beginnings cannot tell that two notes are the same."""
     return abridged(note.fields, _CHARACTERS) == note.fields
-
-
-def same_particulars(a: Entity, b: Entity) -> bool:
-    """A check on the model's "same": the notes have the same names, numbers, signs and negations."""
-    one, other = (
-        [
-            word.rstrip(".,;:!")
-            for text in texts_in(dict(sorted(note.fields.items())))
-            for word in text.split()
-        ]
-        for note in (a, b)
-    )
-
-    def particulars(words: list[str], others: list[str]) -> list[str]:
-        # A capital marks a name, unless the word is a common one or the other note has it in lower case.
-        words = [
-            w.lower() if w.istitle() and (is_stop_word(w.lower()) or w.lower() in others) else w
-            for w in words
-        ]
-        return [w for w in words if w != w.lower() or not w.isalpha() or w in NEGATIONS or w in NUMBER_WORDS]
-
-    return particulars(one, other) == particulars(other, one)
 
 
 async def compare(calls: Calls, pairs: list[tuple[Entity, Entity]]) -> dict[tuple[str, str], Relation]:

@@ -7,10 +7,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from xm.errors import Conflict
 from xm.node.core.access import Access
+from xm.node.core.common import Paged, Situated
 from xm.node.core.table import Arguments, operation
-from xm.node.core.writes import Paged, Situated
 from xm.store.instructions.conflicts import clashes, lint
 from xm.store.instructions.rules import (
     Instructor,
@@ -20,14 +19,15 @@ from xm.store.instructions.rules import (
     applying,
     find_instruction,
     instruction_json,
+    instructor_for,
 )
 from xm.store.journal.entity import Entity
-from xm.store.journal.index_keys import as_text
 from xm.store.journal.marks import is_promotable
-from xm.store.read.listing import page_of
-from xm.store.read.serialize import Json, quoted, record_json
-from xm.store.read.view import RECORDS, View
-from xm.store.write.transaction import Transaction
+from xm.store.read.listing import only_page, page_of
+from xm.store.read.selection import MARKED_RECORDS
+from xm.store.read.serialize import Json, record_json
+from xm.store.read.view import View
+from xm.store.write.editor import Editor
 
 _WARNINGS = 20
 
@@ -75,9 +75,7 @@ class Export(Situated):
     by_file: bool = False
 
 
-async def _change(
-    access: Access, args: Placed | Import, work: Callable[[Transaction, Instructor], Json]
-) -> Json:
+async def _change(access: Access, args: Placed | Import, work: Callable[[Editor, Instructor], Json]) -> Json:
     setting = args.setting(access)
     if args.layer == "role" and not args.role:
         access.notices.append("no role is named, so this holds for every role; see --role")
@@ -86,8 +84,8 @@ async def _change(
     if args.layer in ("org", "user", "role") and args.project:
         access.notices.append("this holds for every project; --layer project or local limits it to one")
 
-    def run(editor: Transaction) -> Json:
-        instructor = Instructor(editor, setting)
+    def run(editor: Editor) -> Json:
+        instructor = instructor_for(editor, setting)
         before = {rule.id for rule in instructor.rules}
         result = work(editor, instructor)
         warnings = _warnings(list(filter(setting.admits, instructor.rules))) if editor.reads else []
@@ -103,25 +101,25 @@ def _warnings(rules: list[Entity]) -> list[Json]:
     return lint(rules, sum(rule.fields["content"].count("\n") + 1 for rule in rules))
 
 
-@operation("instruct", "instruct", changes=True, reach="whole")
+@operation("instruct", "instruct", changes=True, whole=True)
 async def instruct(access: Access, args: Instruct) -> Json:
     return await _change(
         access, args, lambda _, rules: instruction_json(rules.add(args.text, args.layer, locked=args.lock))
     )
 
 
-@operation("instruction.remove", "instruct", changes=True, reach="whole")
+@operation("instruction.remove", "instruct", changes=True, whole=True)
 async def remove(access: Access, args: Chosen) -> Json:
-    access.space()
+    access.open_space()
 
-    def run(editor: Transaction, instructor: Instructor) -> Json:
-        instructor.remove(find_instruction(editor.view, Setting(access.caller.local), args.id))
+    def run(editor: Editor, instructor: Instructor) -> Json:
+        instructor.remove(find_instruction(editor.view, Setting(access.is_local), args.id))
         return {"id": args.id, "removed": True}
 
     return await _change(access, Placed(), run)
 
 
-@operation("instruction.list", "read", reach="whole")
+@operation("instruction.list", "read", whole=True)
 async def listing(access: Access, args: Listing) -> Json:
     """Those that apply, strongest first, each with the rule that it yields to where they may conflict."""
 
@@ -136,10 +134,10 @@ async def listing(access: Access, args: Listing) -> Json:
     return await access.read(page)
 
 
-@operation("instruction.lint", "read", reach="whole")
+@operation("instruction.lint", "read", whole=True)
 async def check(access: Access, args: Situated) -> Json:
     warnings = await access.read(lambda view: _warnings(applying(view, args.setting(access))))
-    return {"items": warnings, "total": len(warnings), "next": None}
+    return only_page(warnings)
 
 
 def _is_local(filename: str) -> bool:
@@ -152,7 +150,7 @@ def _filename(rule: Entity) -> str:
     return f"{name.removesuffix('.md')}.local.md" if rule.layer == "local" and not _is_local(name) else name
 
 
-@operation("instruction.import", "instruct", changes=True, reach="whole")
+@operation("instruction.import", "instruct", changes=True, whole=True)
 async def import_(access: Access, args: Import) -> Json:
     """Make the rules that came from each file match it again. A rule that already applies is not repeated."""
     # Only here: it loads a Markdown parser.
@@ -165,14 +163,13 @@ async def import_(access: Access, args: Import) -> Json:
         rules = [replace(rule, paths=access.scrub(rule.paths)) for rule in rules_in(file.text, file.name)]
         return Source(file.name, key, layer, rules)
 
-    def run(editor: Transaction, instructor: Instructor) -> Json:
-        items = import_rules(instructor, list(map(read, args.files)))
-        return {"items": items, "total": len(items), "next": None}
+    def run(editor: Editor, instructor: Instructor) -> Json:
+        return only_page(import_rules(instructor, list(map(read, args.files))))
 
     return await _change(access, args, run)
 
 
-@operation("instruction.export", "read", reach="whole")
+@operation("instruction.export", "read", whole=True)
 async def export(access: Access, args: Export) -> Json:
     """Markdown: one text or, `by_file`, one for each file that the rules came from."""
     from xm.store.instructions.rule_files import as_markdown  # only here: it loads a Markdown parser
@@ -200,29 +197,21 @@ async def offers(access: Access, args: Paged) -> Json:
     """The learnings that keep helping."""
 
     def page(view: View) -> Json:
-        records = list(filter(is_promotable, view.scan(RECORDS.also("e.marks IS NOT NULL"))))
+        records = list(filter(is_promotable, view.scan(MARKED_RECORDS)))
         return page_of(records, lambda record: record_json(view, record), args.paging)
 
     return await access.read(page)
 
 
-@operation("instruction.promote", "instruct", changes=True, reach="whole")
+@operation("instruction.promote", "instruct", changes=True, whole=True)
 async def promote(access: Access, args: Promote) -> Json:
     """Make a record's words an instruction and archive the record, or decline for the time being."""
     access.require("read")
-    access.space()
+    access.open_space()
 
-    def run(editor: Transaction, instructor: Instructor) -> Json:
-        record = editor.find(args.ref)
+    def run(editor: Editor, instructor: Instructor) -> Json:
         if args.decline:
-            editor.batch.mark(record, "declined")
-            return {"id": record.id, "declined": True}
-        values = editor.view.catalog.named(record.type, record.fields)
-        if args.text is None and len(values) != 1 and "content" not in values:
-            raise Conflict(f"{quoted(args.ref)} has no one text; give the instruction's words with --text")
-        text = as_text(values.get("content", next(iter(values.values())))) if args.text is None else args.text
-        rule = instructor.add(text, args.layer, locked=args.lock)
-        editor.batch.mark(record, "archived", {"reason": "promoted", "by": None})
-        return instruction_json(rule)
+            return {"id": instructor.decline(args.ref).id, "declined": True}
+        return instruction_json(instructor.promote(args.ref, args.text, args.layer, locked=args.lock))
 
     return await _change(access, args, run)

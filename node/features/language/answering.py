@@ -1,16 +1,16 @@
 """Answering a question. The model writes a query; the engine computes, and the code words the result."""
 
-import json
 import re
 from itertools import islice
 from typing import Literal
 
 from xm.errors import Denied, InvalidInput, LimitExceeded
-from xm.node.features.language.briefing import Knowledge, abridged, knowledge_of, moment, time_brief
+from xm.node.features.language.briefing import Knowledge, knowledge_of, time_brief
 from xm.node.features.language.query_checks import check_columns, check_spellings, check_terms
 from xm.node.features.language.vocabulary import Vocabulary, vocabulary_of
 from xm.node.models.calls import Calls
 from xm.node.models.dialogue import Item, prompt, settle
+from xm.node.models.excerpts import abridged, moment
 from xm.schemas.times import parse_time, utc_offset
 from xm.store.journal.entity import Entity, encode
 from xm.store.journal.ids import IRI_PREFIX, now
@@ -103,12 +103,12 @@ class Question:
         check_terms(query, vocabulary.terms)
         await self._access.read(lambda view: check_spellings(view, query), self._as_of)
         try:
-            rows = await self._access.sparql(
+            result = await self._access.sparql(
                 query, self._as_of, seconds=_QUERY_SECONDS, max_bytes=_QUERY_BYTES
             )
         except (LimitExceeded, Denied) as error:
             raise InvalidInput(error.message) from None
-        check_columns(query, _columns(result := json.loads(rows)))
+        check_columns(query, _columns(result))
         return plan, result
 
     def _from_rows(self, view: View, result: Json) -> Json:

@@ -1,34 +1,23 @@
 """From a draft to one ordinary batch, which passes the same editor as any other."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from xm.errors import Conflict, InvalidInput, NotFound
+from xm.errors import InvalidInput, NotFound
 from xm.node.features.language.briefing import PLAIN
 from xm.node.features.language.draft import Draft, Drafted
 from xm.node.models.dialogue import Unusable
 from xm.store.journal.catalog import Catalog
-from xm.store.journal.entity import Entity
 from xm.store.journal.index_keys import as_text
 from xm.store.read.lookup import matches
 from xm.store.read.serialize import quoted
 from xm.store.text.sameness import statement_key
-from xm.store.text.support import Span
-from xm.store.write.apply import apply_change
-from xm.store.write.changes import Change, Delete, Link, Put, Unlink
-from xm.store.write.texts import cite
-from xm.store.write.transaction import Transaction
+from xm.store.write.apply import try_changes
+from xm.store.write.changes import Delete, Link, Put, Unlink
+from xm.store.write.editor import Editor
+from xm.store.write.texts import Cited
 
 
-@dataclass(frozen=True)
-class Cited:
-    """A change, with the span behind each of its fields. The empty name stands for the change as a whole."""
-
-    change: Change
-    spans: dict[str, Span]
-
-
-def plan(editor: Transaction, draft: Draft, earlier: Catalog | None) -> list[Cited]:
+def plan(editor: Editor, draft: Draft, earlier: Catalog | None, *, as_proposal: bool) -> list[Cited]:
     """The changes that can be applied. Others go to `draft.dropped`; a refusal of authority is raised.
 
     With the catalog of an `earlier` reading, only what that catalog had no place for is kept.
@@ -86,7 +75,7 @@ def plan(editor: Transaction, draft: Draft, earlier: Catalog | None) -> list[Cit
                 unlinks.append(Cited(Unlink(type=link.type, roles=roles), {"": link.span}))
         elif link.action == "link":
             draft.drop(link.type, "one of its records is not stored")
-    kept = _applicable(editor, draft, [*deletes, *puts, *unlinks, *links])
+    kept = _applicable(editor, draft, [*deletes, *puts, *unlinks, *links], as_proposal=as_proposal)
     if draft.dropped and not kept:
         missing = [name for each in draft.dropped for name in each.get("missing", ())]
         first = next((each for each in draft.dropped if "missing" in each), draft.dropped[0])
@@ -98,7 +87,7 @@ def plan(editor: Transaction, draft: Draft, earlier: Catalog | None) -> list[Cit
     return kept
 
 
-def _stored_id(editor: Transaction, draft: Draft, record: Drafted) -> str | None:
+def _stored_id(editor: Editor, draft: Draft, record: Drafted) -> str | None:
     """The record that the model took for new, if its key, or for a plain fact its wording, is stored."""
     kind = record.kind
     if kind.key and all(record.values.get(name) is not None for name in kind.key):
@@ -117,7 +106,7 @@ def _stored_id(editor: Transaction, draft: Draft, record: Drafted) -> str | None
     return None
 
 
-def _is_new_field(editor: Transaction, earlier: Catalog | None, record: Drafted, name: str) -> bool:
+def _is_new_field(editor: Editor, earlier: Catalog | None, record: Drafted, name: str) -> bool:
     if earlier is None:
         return True
     catalog = editor.view.catalog
@@ -128,26 +117,13 @@ def _is_new_field(editor: Transaction, earlier: Catalog | None, record: Drafted,
     )
 
 
-def _applicable(editor: Transaction, draft: Draft, changes: list[Cited]) -> list[Cited]:
-    kept = []
-    with editor.trial():
-        for cited in changes:
-            try:
-                apply_change(editor, cited.change)
-                kept.append(cited)
-            except (InvalidInput, NotFound, Conflict) as error:
-                # Ending a link that was never stored leaves things as the text says they are.
-                if not (isinstance(cited.change, Unlink) and isinstance(error, NotFound)):
-                    words = draft.text[slice(*next(iter(cited.spans.values()), (0, 0)))]
-                    draft.drop(f"{cited.change.op} for {quoted(words)}", error.message)
+def _applicable(editor: Editor, draft: Draft, changes: list[Cited], *, as_proposal: bool) -> list[Cited]:
+    kept, problems = [], try_changes(editor, [cited.change for cited in changes], as_proposal=as_proposal)
+    for cited, error in zip(changes, problems, strict=True):
+        if error is None:
+            kept.append(cited)
+        # Ending a link that was never stored leaves things as the text says they are.
+        elif not (isinstance(cited.change, Unlink) and isinstance(error, NotFound)):
+            words = draft.text[slice(*next(iter(cited.spans.values()), (0, 0)))]
+            draft.drop(f"{cited.change.op} for {quoted(words)}", error.message)
     return kept
-
-
-def apply_cited(editor: Transaction, changes: list[Cited]) -> list[Entity]:
-    entities = []
-    for cited in changes:
-        entity = apply_change(editor, cited.change)
-        for name, span in cited.spans.items():
-            cite(editor.batch, entity, name and editor.view.catalog.field_id(entity.type, name), span)
-        entities.append(entity)
-    return entities

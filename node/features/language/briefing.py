@@ -2,22 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta, timezone
+from datetime import datetime
 from itertools import chain, islice
 
 from xm.schemas.model import Field, ObjectType, Relation, Role, Schema
 from xm.store.journal.entity import Entity
-from xm.store.journal.index_keys import as_text
 from xm.store.read.lookup import named_in
+from xm.store.read.selection import RECORDS
 from xm.store.read.serialize import Json, ordered_roles
-from xm.store.read.view import RECORDS, View
+from xm.store.read.view import View
 
 MAX_KNOWN = 40
 _MAX_MATCHES = 25
 _LINKS_A_RECORD = 8
 _MAX_LINKS = 60
-_FIELDS_A_RECORD = 24
-_VALUE_CHARACTERS = 240
 
 # What is extracted in a space with no schema. The roles of `about` make it a plain link.
 PLAIN = Schema(
@@ -112,13 +110,6 @@ def knowledge_of(
     return found
 
 
-def abridged(values: Json, characters: int = _VALUE_CHARACTERS) -> Json:
-    return {
-        name: value if len(text := as_text(value)) <= characters else text[:characters] + "…"
-        for name, value in islice(values.items(), _FIELDS_A_RECORD)
-    }
-
-
 def _nonempty(**entries: object) -> Json:
     return {key: value for key, value in entries.items() if value not in (None, False, (), {})}
 
@@ -141,12 +132,6 @@ def schema_brief(schema: Schema) -> Json:
         roles = {role.name: role_brief(role) for role in relation.roles.values()}
         relations[name] = _nonempty(description=relation.description, roles=roles)
     return _nonempty(description=schema.description, objects=objects, relations=relations)
-
-
-def moment(microseconds: int, utc_offset: int = 0) -> datetime:
-    """The time as the clocks of a zone show it, since that decides which day "yesterday" is."""
-    zone = timezone(timedelta(seconds=utc_offset))
-    return datetime(1970, 1, 1, tzinfo=zone) + timedelta(seconds=utc_offset, microseconds=microseconds)
 
 
 def time_brief(time: datetime) -> str:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from xm.errors import InvalidInput
-from xm.node.features.language.briefing import MAX_KNOWN, Knowledge, Known, abridged
+from xm.node.features.language.briefing import MAX_KNOWN, Knowledge, Known
 from xm.node.features.language.findings import FieldItem, LinkItem, RecordItem, Unstored, ValueItem
 from xm.node.models.dialogue import Rejection
+from xm.node.models.excerpts import abridged
 from xm.schemas.model import Field, ObjectType, Scalar, Schema
 from xm.schemas.values import coerce, fold
 from xm.store.journal.catalog import declared

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from functools import partial
-from typing import Literal
 
 from xm.node.features.language.briefing import Knowledge, schema_brief, time_brief
 from xm.node.features.language.draft import Draft
@@ -12,10 +11,10 @@ from xm.node.features.language.judging import confirm, judge_values
 from xm.node.models.calls import Calls
 from xm.node.models.dialogue import CutOff, Parts, gather, prompt
 from xm.schemas.model import Schema
+from xm.store.journal.jobs import Mode
 from xm.store.read.serialize import Json
 from xm.store.text.words import pieces
 
-Mode = Literal["fast", "deep"]
 # Finds the stored records that are relevant to a text.
 Recall = Callable[[str], Awaitable[Knowledge]]
 # One call of the model. It takes the stage's name, what the model is given, and the parts of its reply.
@@ -30,7 +29,7 @@ async def extract(
     calls: Calls, schema: Schema, text: str, written: datetime, mode: Mode, recall: Recall
 ) -> Draft:
     draft = Draft(schema, text, written.date())
-    draft.judged = mode == "deep" and calls.access.node.config.judge_model is not None
+    draft.judged = mode == "deep" and calls.has_judge
     context = {"schema": schema_brief(schema), "written_at": time_brief(written)}
 
     async def ask(piece: str, stage: str, given: Json, parts: Parts) -> None:

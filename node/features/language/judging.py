@@ -83,10 +83,9 @@ async def _keep_confirmed(
 
     parts: Parts = {"verdicts": (Verdict, add_verdict)}
     payload = context | {"claims": [{"number": n, **claim} for n, (claim, *_) in enumerate(claims)]}
-    has_judge = calls.access.node.config.judge_model is not None
     with suppress(Unusable):  # a claim without a verdict is dropped
         await gather(
-            calls, stage, prompt(__package__, "judge"), payload, parts, lacking=lacking, judge=has_judge
+            calls, stage, prompt(__package__, "judge"), payload, parts, lacking=lacking, judge=calls.has_judge
         )
     for number, (_, what, reason, withdraw) in enumerate(claims):
         if not verdicts.get(number):

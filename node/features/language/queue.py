@@ -11,21 +11,22 @@ from typing import cast
 import trio
 
 from xm.errors import Denied, NotFound, XmError
-from xm.node.core.access import Access, Caller
 from xm.node.core.audit import Event
+from xm.node.core.call import Call, Caller
+from xm.node.core.core import Core
 from xm.node.core.failures import unexpected
+from xm.node.core.interfaces import Retrieval
 from xm.node.core.spaces import HeldSpace
-from xm.node.daemon.node import Node
-from xm.node.features.language.job_states import listed
+from xm.node.features.language.job_states import JobStates, listed
 from xm.node.features.language.writing import Reading, SchemaChanged, read_text, store_draft
 from xm.node.models.calls import Calls, obstacle
-from xm.node.models.tracing import traced
 from xm.store.journal import jobs
 from xm.store.journal.fairness import Rota
 from xm.store.journal.jobs import Job
 from xm.store.journal.marks import MemoryType
-from xm.store.journal.space import read_catalog
-from xm.store.read.view import Snapshot, View
+from xm.store.journal.snapshot import Snapshot, read_catalog
+from xm.store.read.scope import WHOLE
+from xm.store.read.view import View
 
 log = logging.getLogger(__name__)
 
@@ -33,17 +34,17 @@ _SPACES_AT_ONCE = 4
 _PAUSE_AFTER_TROUBLE = 5
 
 
-async def run_queue(node: Node) -> None:
-    board, active, turns = node.jobs, set[str](), trio.CapacityLimiter(_SPACES_AT_ONCE)
+async def run_queue(core: Core, states: JobStates) -> None:
+    active, turns = set[str](), trio.CapacityLimiter(_SPACES_AT_ONCE)
 
     async def drain(space: HeldSpace) -> None:
         rota = Rota()
         try:
-            while access_and_job := await _next_job(node, space, rota):
+            while call_and_job := await _next_job(core, space, rota):
                 async with turns:
-                    with listed(board.running, access_and_job[1].id):
-                        await _run(node, space, *access_and_job)
-                board.announce()
+                    with listed(states.running, call_and_job[1].id):
+                        await _run(core, states, space, *call_and_job)
+                states.announce()
         except Exception as error:
             if space.state == "live":
                 # Such as a full disk. The job is still queued.
@@ -51,62 +52,67 @@ async def run_queue(node: Node) -> None:
                     "the queue of space %s stalled: %s", space.id, unexpected(error, local=True).message
                 )
                 await trio.sleep(_PAUSE_AFTER_TROUBLE)
-                board.due.add(space.id)
+                states.due.add(space.id)
         finally:
             active.discard(space.id)
-            board.announce()
+            states.announce()
 
-    board.announce(*(space.id for space in node.spaces.all()))
+    states.announce(*(space.id for space in core.spaces.all()))
     async with trio.open_nursery() as nursery:
         while True:
-            has_model = node.config.model is not None
-            for id_ in board.due - active if has_model else ():
-                board.due.discard(id_)
-                if space := node.spaces.with_id(id_):
+            has_model = core.config.model is not None
+            for id_ in states.due - active if has_model else ():
+                states.due.discard(id_)
+                if space := core.spaces.with_id(id_):
                     active.add(id_)
                     nursery.start_soon(drain, space)
-            await board.changed.wait()
+            await states.changed.wait()
 
 
-def _access_for(node: Node, space: HeldSpace, job: Job) -> Access | None:
+def _call_for(core: Core, space: HeldSpace, job: Job) -> Call | None:
     """The authority of the job's author as it is now, if the capability still stands."""
-    capability = node.capabilities.get(job.capability)
-    if capability is None or node.capabilities.status(capability) != "active":
+    capability = core.capabilities.get(job.capability)
+    if capability is None or core.capabilities.status(capability) != "active":
         return None
-    caller = Caller(capability, job.node, job.node == node.id, space.name, job.session)
-    access = Access(node, caller, "write")
-    access.pin(space)
-    return access
+    caller = Caller(capability, job.node, job.node == core.id, space.name, job.session)
+    call = Call(core, caller, "write")
+    call.pin(space)
+    return call
 
 
-async def _next_job(node: Node, space: HeldSpace, rota: Rota) -> tuple[Access | None, Job] | None:
+async def _next_job(core: Core, space: HeldSpace, rota: Rota) -> tuple[Call | None, Job] | None:
     """A job that waits for a budget holds up only the later jobs of its own capability."""
 
     def heads() -> list[Job]:
         with space.snapshot() as snapshot:
             return jobs.first_of_each_capability(snapshot)
 
-    waiting = [(_access_for(node, space, job), job) for job in await trio.to_thread.run_sync(heads)]
-    ready = [(access, job) for access, job in waiting if access is None or obstacle(access) is None]
+    waiting = [(_call_for(core, space, job), job) for job in await trio.to_thread.run_sync(heads)]
+    ready = [
+        (call, job)
+        for call, job in waiting
+        if call is None or obstacle(core, call.capability, for_owner=False) is None
+    ]
     return rota.pick(ready, lambda each: each[0].capability.branch if each[0] else None) if ready else None
 
 
-async def _run(node: Node, space: HeldSpace, access: Access | None, job: Job) -> None:
+async def _run(core: Core, states: JobStates, space: HeldSpace, call: Call | None, job: Job) -> None:
     error: XmError | None = Denied("the capability was revoked or expired before the job could apply")
-    if access:
-        calls = Calls(access, in_background=lambda: job.id not in node.jobs.awaited)
+    if call:
+        calls = call.service(Calls)
+        calls.in_background = lambda: job.id not in states.awaited
         try:
-            with node.running.under(access.capability):
-                async with traced(calls, "write", job.id) as trace:
-                    trace.gaps = await _extract(calls, job)
+            with core.running.under(call.capability):
+                async with calls.traced("write", job.id) as trace:
+                    trace.gaps = await _extract(call, calls, job)
                 error = None
         except Exception as cause:
-            error = cause if isinstance(cause, XmError) else unexpected(cause, local=access.caller.local)
+            error = cause if isinstance(cause, XmError) else unexpected(cause, local=call.caller.local)
     if error:
         await _mark_failed(space, job, error)
     kind, outcome = ("refused", error.code) if error else ("changed", "ok")
-    author = node.capabilities.get(job.capability)
-    node.audit.add(
+    author = core.capabilities.get(job.capability)
+    core.audit.add(
         Event(
             kind,
             job.node,
@@ -120,13 +126,12 @@ async def _run(node: Node, space: HeldSpace, access: Access | None, job: Job) ->
     )
 
 
-async def _extract(calls: Calls, job: Job) -> list[str]:
+async def _extract(call: Call, calls: Calls, job: Job) -> list[str]:
     """Returns the facts for which the schema had no place."""
-    access = calls.access
 
     def load(snapshot: Snapshot) -> Reading:
         # The author's own words, which a narrow view would not show.
-        if (text := View(snapshot).get(job.text)) is None:
+        if (text := View(snapshot, WHOLE).get(job.text)) is None:
             raise NotFound(jobs.TEXT_GONE)
         earlier = None if job.since_schema is None else read_catalog(snapshot.db, job.since_schema)
         return Reading(
@@ -140,13 +145,11 @@ async def _extract(calls: Calls, job: Job) -> list[str]:
             cast(MemoryType | None, text.memory_type),
         )
 
-    reading = await access.consult(load)
+    reading = await call.consult(load)
     while True:
-        draft = await read_text(calls, reading)
+        draft = await read_text(calls, call.service(Retrieval), reading)
         with suppress(SchemaChanged):
-            await store_draft(
-                access, reading, draft, lambda editor, done: jobs.complete(editor.batch.snapshot, job, done)
-            )
+            await store_draft(calls.access, reading, draft, job)
             return draft.unstored
 
 

@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from xm.node.features.language.briefing import Knowledge, abridged
+from xm.node.features.language.briefing import Knowledge
+from xm.node.models.excerpts import abridged
 from xm.schemas.vocabulary import NAMESPACE, term_iri
+from xm.store.read.selection import LINKS, RECORDS
 from xm.store.read.serialize import Json
-from xm.store.read.view import LINKS, RECORDS, View
+from xm.store.read.view import View
 
 _FREE_TYPES = 30
 _FIELDS_A_TYPE = 30
@@ -43,7 +45,7 @@ def vocabulary_of(view: View, knowledge: Knowledge) -> Vocabulary:
     sampled = []
     for type_id in [*map(catalog.types.id_of, schema.objects), *free]:
         newest = islice(
-            view.scan(RECORDS.also("e.type = ?", type_id), newest_first=True),
+            view.scan(RECORDS.of_type(type_id), newest_first=True),
             _SAMPLED if type_id in free else _SHOWN,
         )
         values = [
@@ -67,7 +69,7 @@ def vocabulary_of(view: View, knowledge: Knowledge) -> Vocabulary:
     }
     links: dict[str, Json] = {}
     for type_id in [id_ for id_ in view.types_of(LINKS) if catalog.relation(id_) is None][:_FREE_TYPES]:
-        for link in islice(view.scan(LINKS.also("e.type = ?", type_id)), 1):
+        for link in islice(view.scan(LINKS.of_type(type_id)), 1):
             ends = {
                 role: term(catalog.types.name_of(end.type))
                 for role, id_ in link.fields.items()

@@ -5,22 +5,23 @@ from dataclasses import dataclass, field
 
 from xm.errors import Conflict, Denied
 from xm.node.core.access import Access
-from xm.node.features.language.applying import apply_cited, plan
-from xm.node.features.language.briefing import MAX_KNOWN, PLAIN, Knowledge, knowledge_of, moment
+from xm.node.core.interfaces import Retrieval
+from xm.node.features.language.applying import plan
+from xm.node.features.language.briefing import MAX_KNOWN, PLAIN, Knowledge, knowledge_of
 from xm.node.features.language.draft import Draft
-from xm.node.features.language.extraction import Mode, extract
-from xm.node.features.search.searcher import best_notes
+from xm.node.features.language.extraction import extract
 from xm.node.models.calls import Calls
+from xm.node.models.excerpts import moment
 from xm.schemas.model import Schema
 from xm.schemas.times import format_time
 from xm.store.journal.catalog import Catalog
+from xm.store.journal.jobs import Job, Mode
 from xm.store.journal.marks import MemoryType
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
-from xm.store.write.apply import describe_effects
+from xm.store.write.editor import Editor
 from xm.store.write.proposals import propose
-from xm.store.write.texts import quotes_of
-from xm.store.write.transaction import Transaction
+from xm.store.write.texts import apply_cited, complete_job
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,14 @@ def schema_of(view: View) -> Schema:
     return view.catalog.schema if view.catalog.schema.objects else PLAIN
 
 
-async def read_text(calls: Calls, reading: Reading) -> Draft:
+async def read_text(calls: Calls, retrieval: Retrieval, reading: Reading) -> Draft:
     access = calls.access
     schema = await access.read(schema_of)
 
     async def recall(text: str) -> Knowledge:
         if not access.permits("read"):
             return Knowledge()
-        return await best_notes(
-            access,
+        return await retrieval.best_notes(
             text,
             MAX_KNOWN,
             lambda view, hits: knowledge_of(view, text, hits, schema.objects, reading.yielded),
@@ -64,46 +64,36 @@ async def read_text(calls: Calls, reading: Reading) -> Draft:
     )
 
 
-async def store_draft(
-    access: Access, reading: Reading, draft: Draft, finish: Callable[[Transaction, Json], None] | None
-) -> Json:
-    """Apply the draft and, in the same transaction, call `finish`. Without `finish` it is a dry run."""
+async def store_draft(access: Access, reading: Reading, draft: Draft, job: Job | None) -> Json:
+    """Apply the draft and, in the same transaction, complete the job. Without one it is a dry run."""
     dropped = list(draft.dropped)
 
-    def apply(editor: Transaction) -> Json:
-        entities = apply_cited(editor, plan(editor, draft, reading.earlier))
-        if not editor.reads:
-            return {"changes": [{"id": entity.id} for entity in entities]}
-        changes = describe_effects(editor)
-        for change, effect in zip(changes, editor.effects, strict=True):
-            change |= quotes_of(editor.view, editor.batch.seq, effect.after, reading.text)
-        return {"changes": changes, "batch": editor.batch.id if editor.batch.written else None}
+    def apply(editor: Editor) -> Json:
+        return apply_cited(editor, plan(editor, draft, reading.earlier, as_proposal=False))
 
-    def offer(editor: Transaction) -> Json:
-        editor.proposing = True
-        changes = [cited.change for cited in plan(editor, draft, reading.earlier)]
-        id_ = propose(editor, changes, access.capability.branch)
-        return {"changes": [], "proposal": id_ if finish else None}
+    def offer(editor: Editor) -> Json:
+        id_ = propose(
+            editor, [cited.change for cited in plan(editor, draft, reading.earlier, as_proposal=True)]
+        )
+        return {"changes": [], "proposal": id_ if job else None}
 
-    async def attempt(work: Callable[[Transaction], Json]) -> Json:
-        def run(editor: Transaction) -> Json:
+    async def attempt(work: Callable[[Editor], Json]) -> Json:
+        def run(editor: Editor) -> Json:
             if schema_of(editor.view) != draft.schema:
                 raise SchemaChanged("the schema changed while the text was read; try again")
             draft.dropped = list(dropped)
             result = work(editor) | {"dropped": draft.dropped, "unstored": draft.unstored}
-            if finish:
-                finish(editor, result)
+            if job:
+                complete_job(editor, job, result)
             return result
 
-        # The model took its time; the capability must still stand.
-        access.node.capabilities.check(access.capability, access.caller.node)
         return await access.write(
             run,
             at=format_time(reading.at),
             source=reading.text,
             text=reading.text_id,
             memory_type=reading.memory_type,
-            commit=finish is not None,
+            commit=job is not None,
         )
 
     try:

@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import trio
 
-from xm.errors import Denied, InvalidInput, LimitExceeded, NotFound
+from xm.errors import InvalidInput, LimitExceeded, NotFound
 from xm.node.core.capabilities.links import Address, Link
+from xm.node.core.interfaces import MAX_PEERS
 from xm.node.core.registry import Registry
 from xm.node.features.peers.staging import Staging
 from xm.schemas.model import check_name
@@ -17,7 +18,6 @@ from xm.store.journal.ids import now
 from xm.store.read.serialize import Json, quoted
 
 ALL = "all"
-MAX_PEERS = 256
 
 
 @dataclass(eq=False)
@@ -106,10 +106,6 @@ class Directory:
 
     def mirrors_of(self, peer: Peer) -> list[Mirror]:
         return [mirror for mirror in self.mirrors.values() if mirror.peer == peer.name]
-
-    def require_shareable(self, spaces: Iterable[str]) -> None:
-        if any(space in self.mirrors and not self.mirrors[space].reshare for space in spaces):
-            raise Denied("capability is for a mirror, whose own link does not permit 'reshare'")
 
     def save_peer(self, peer: Peer) -> None:
         if peer.name not in self.peers and len(self.peers) >= MAX_PEERS:

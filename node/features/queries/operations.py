@@ -1,21 +1,20 @@
 """Structured reads, and SPARQL."""
 
-import json
 from typing import Any
 
 from pydantic import Field
 
 from xm.errors import InvalidInput, LimitExceeded
-from xm.node.core.access import Access, RawJson
+from xm.node.core.access import Access
+from xm.node.core.common import Paged, Read
+from xm.node.core.interfaces import Peers
 from xm.node.core.table import operation
-from xm.node.core.writes import Paged, Read
-from xm.node.features.peers.references import local_name, locate
 from xm.store.journal.marks import MemoryType
+from xm.store.rdf.limits import MAX_QUERY_CHARACTERS
 from xm.store.read import queries, shapes
 from xm.store.read.lookup import resolve
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
-from xm.store.worker.jobs import MAX_QUERY_CHARACTERS
 
 DEFAULT_SECONDS = 10
 MAX_JOINED = 16
@@ -60,8 +59,8 @@ async def nodes(access: Access, args: Nodes) -> Json:
 
 
 @operation("query.backlinks", "read")
-async def backlinks(access: Access, args: Backlinks) -> Json:
-    remote = await locate(access, args.ref)
+async def backlinks(access: Access, args: Backlinks, peers: Peers) -> Json:
+    remote = await peers.locate(args.ref)
 
     def page(view: View) -> Json:
         if remote and view.get(remote.id) is None:
@@ -72,8 +71,8 @@ async def backlinks(access: Access, args: Backlinks) -> Json:
 
 
 @operation("query.path", "read")
-async def path(access: Access, args: Path) -> Json:
-    source, target = await local_name(access, args.source), await local_name(access, args.target)
+async def path(access: Access, args: Path, peers: Peers) -> Json:
+    source, target = await peers.local_name(args.source), await peers.local_name(args.target)
     return await access.read(
         lambda view: queries.shortest_path(view, resolve(view, source), resolve(view, target)), args.as_of
     )
@@ -86,9 +85,9 @@ async def types(access: Access, args: Paged) -> Json:
 
 
 @operation("query.graph", "read")
-async def graph(access: Access, args: Graph) -> Json:
+async def graph(access: Access, args: Graph, peers: Peers) -> Json:
     """A record, the nearest records within `depth` links of it, and those links."""
-    ref = await local_name(access, args.ref)
+    ref = await peers.local_name(args.ref)
     return await access.read(
         lambda view: shapes.neighbourhood(view, resolve(view, ref), args.depth, args.limit), args.as_of
     )
@@ -101,16 +100,18 @@ async def sparql(access: Access, args: Sparql) -> Json:
         raise InvalidInput("the query is empty")
     if len(args.query) > MAX_QUERY_CHARACTERS:
         raise LimitExceeded(f"a query holds at most {MAX_QUERY_CHARACTERS:,} characters")
-    seconds, size = (
-        (OWNER_SECONDS, OWNER_BYTES) if access.capability.is_root else (GUEST_SECONDS, GUEST_BYTES)
-    )
+    seconds, size = (OWNER_SECONDS, OWNER_BYTES) if access.is_owner else (GUEST_SECONDS, GUEST_BYTES)
     if args.timeout > seconds:
         access.notices.append(f"the timeout is cut to this capability's limit of {seconds} s")
     if "xmh:" in args.query and not access.permits("history"):
         access.notices.append("the history graph is empty without the 'history' permission")
     if args.join and (args.as_of or "xmh:" in args.query):
         raise InvalidInput("spaces are joined as they are now; ask one space at a time for its past")
-    answer = await access.sparql(
-        args.query, args.as_of, seconds=min(args.timeout, seconds), max_bytes=size, join=args.join
+    return await access.sparql(
+        args.query,
+        args.as_of,
+        seconds=min(args.timeout, seconds),
+        max_bytes=size,
+        join=args.join,
+        is_result=True,
     )
-    return RawJson(answer) if access.caller.takes_raw_json else dict(json.loads(answer))

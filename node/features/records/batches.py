@@ -4,14 +4,15 @@ from pydantic import Field
 
 from xm.errors import InvalidInput
 from xm.node.core.access import Access
+from xm.node.core.common import Decision, Write, write
+from xm.node.core.interfaces import Peers
 from xm.node.core.table import operation
-from xm.node.core.writes import Decision, Write, submit, write
-from xm.store.journal.entity import Entity
+from xm.node.features.records.submitting import submit
 from xm.store.read.serialize import Json
-from xm.store.write.apply import add_to_outcome, describe_effects
+from xm.store.write.apply import effects
 from xm.store.write.changes import Change
-from xm.store.write.transaction import Transaction
-from xm.store.write.undo import undo
+from xm.store.write.editor import Editor
+from xm.store.write.undo import undo_batch
 
 
 class Apply(Write):
@@ -22,31 +23,23 @@ class Undo(Decision):
     batch: str | None = None
 
 
-def batch_json(editor: Transaction, entities: list[Entity]) -> Json:
-    changes = describe_effects(editor) if editor.reads else [{"id": entity.id} for entity in entities]
-    return {"id": editor.batch.id, "status": "applied", "changes": changes}
+def _applied(editor: Editor, ids: list[str]) -> Json:
+    changes = effects(editor) if editor.reads else [{"id": id_} for id_ in ids]
+    return {"id": editor.batch_id, "status": "applied", "changes": changes}
 
 
 @operation("apply", "create", "update", "delete", "propose", changes=True)
-async def apply(access: Access, args: Apply) -> Json:
+async def apply(access: Access, args: Apply, peers: Peers) -> Json:
     """Changes in order, all or none. Each needs its own permission."""
     if not args.changes:
         raise InvalidInput("the batch holds no changes")
-    return await submit(access, args, args.changes, batch_json)
+    return await submit(access, peers, args, args.changes, _applied)
 
 
 @operation("undo", "history", changes=True)
-async def undo_batch(access: Access, args: Undo) -> Json:
+async def undo(access: Access, args: Undo) -> Json:
     """Withdraw a batch. Each change that this reverses needs its own permission too."""
-    access.space()
-
-    def run(editor: Transaction) -> Json:
-        undone = undo(editor, args.batch)
-        result = batch_json(editor, [effect.after for effect in editor.effects])
-        if result["changes"] and all(change.get("action") == "unchanged" for change in result["changes"]):
-            editor.notice("that batch had changed no current value; 'xm undo' again takes the one before it")
-        add_to_outcome(editor, result["changes"])
-        editor.outcome.require(args.shown, "see it again with --dry-run")
-        return result | {"undone": undone, "shown": editor.outcome.token}
-
-    return await write(access, Write(dry_run=args.dry_run), run)
+    access.open_space()
+    return await write(
+        access, Write(dry_run=args.dry_run), lambda editor: undo_batch(editor, args.batch, args.shown)
+    )

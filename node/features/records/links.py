@@ -3,16 +3,16 @@
 from typing import Any
 
 from xm.node.core.access import Access
+from xm.node.core.common import Paged, Read, Write
+from xm.node.core.interfaces import Peers
 from xm.node.core.table import operation
-from xm.node.core.writes import Paged, Read, Write, submit
-from xm.node.features.peers.references import local_name
-from xm.store.journal.entity import Entity
+from xm.node.features.records.submitting import submit
 from xm.store.read.lookup import resolve
 from xm.store.read.queries import list_links
 from xm.store.read.serialize import Json, link_json
 from xm.store.read.view import View
 from xm.store.write.changes import Link, Unlink
-from xm.store.write.transaction import Transaction
+from xm.store.write.editor import Editor
 
 
 class Ends(Write):
@@ -25,26 +25,27 @@ class Listing(Read, Paged):
     type: str | None = None
 
 
-def _written(editor: Transaction, links: list[Entity]) -> Json:
-    return link_json(editor.view, editor.seen(links[0])) if editor.reads else {"id": links[0].id}
+def _written(editor: Editor, ids: list[str]) -> Json:
+    link = editor.view.get(ids[0], dead=True) if editor.reads else None
+    return link_json(editor.view, link) if link else {"id": ids[0]}
 
 
 @operation("link.create", "create", "propose", changes=True)
-async def create(access: Access, args: Ends) -> Json:
-    return await submit(access, args, [Link(type=args.type, roles=args.roles)], _written)
+async def create(access: Access, args: Ends, peers: Peers) -> Json:
+    return await submit(access, peers, args, [Link(type=args.type, roles=args.roles)], _written)
 
 
 @operation("link.delete", "delete", "propose", changes=True)
-async def delete(access: Access, args: Ends) -> Json:
-    def deleted(editor: Transaction, links: list[Entity]) -> Json:
-        return _written(editor, links) | {"deleted": not (editor.reads and links[0].live)}
+async def delete(access: Access, args: Ends, peers: Peers) -> Json:
+    def deleted(editor: Editor, ids: list[str]) -> Json:
+        return _written(editor, ids) | {"deleted": not (editor.reads and editor.view.get(ids[0]))}
 
-    return await submit(access, args, [Unlink(type=args.type, roles=args.roles)], deleted)
+    return await submit(access, peers, args, [Unlink(type=args.type, roles=args.roles)], deleted)
 
 
 @operation("link.list", "read")
-async def listing(access: Access, args: Listing) -> Json:
-    ref = None if args.ref is None else await local_name(access, args.ref)
+async def listing(access: Access, args: Listing, peers: Peers) -> Json:
+    ref = None if args.ref is None else await peers.local_name(args.ref)
 
     def page(view: View) -> Json:
         return list_links(view, None if ref is None else resolve(view, ref), args.type, args.paging)

@@ -1,25 +1,25 @@
 """One record at a time."""
 
-from itertools import islice
 from typing import Any
 
-from xm.errors import InvalidInput
+import trio
+
+from xm.errors import InvalidInput, XmError
 from xm.node.core.access import Access
+from xm.node.core.common import Paged, Read, Write
+from xm.node.core.interfaces import Peers
 from xm.node.core.table import Arguments, operation
-from xm.node.core.writes import Paged, Read, Write, submit
-from xm.node.features.peers import references
-from xm.node.features.peers.asking import require_keyring
+from xm.node.features.records.submitting import submit
 from xm.store.journal.entity import Entity
 from xm.store.journal.ids import IRI_PREFIX
-from xm.store.journal.index_keys import names_of
 from xm.store.read.history import record_history
-from xm.store.read.lookup import matches, resolve
+from xm.store.read.lookup import resolve
 from xm.store.read.serialize import Json, record_json
 from xm.store.read.view import View
 from xm.store.write.changes import Delete, Put
-from xm.store.write.purge import purge
-from xm.store.write.texts import mentioning
-from xm.store.write.transaction import Transaction
+from xm.store.write.editor import Editor
+from xm.store.write.purge import purge_record
+from xm.store.write.references import Remote, referred_to
 
 
 class Named(Arguments):
@@ -53,59 +53,74 @@ def _find(view: View, args: Named, *, dead: bool = False) -> Entity:
     return resolve(view, args.ref, None if args.type is None else view.catalog.type_id(args.type), dead=dead)
 
 
-def _written(editor: Transaction, records: list[Entity]) -> Json:
-    (record,) = records
+def _written(editor: Editor, ids: list[str]) -> Json:
+    record = editor.view.get(ids[0], dead=True) if editor.reads else None
     # A late report may go to a deleted record, whose values are history.
-    if not editor.reads or not (record.live or "history" in editor.permissions):
-        return {"id": record.id, "iri": IRI_PREFIX + record.id}
-    return record_json(editor.view, editor.seen(record))
+    if record is None or not (record.live or editor.permits("history")):
+        return {"id": ids[0], "iri": IRI_PREFIX + ids[0]}
+    return record_json(editor.view, record)
 
 
 @operation("node.create", "create", "update", "propose", changes=True)
-async def create(access: Access, args: Create) -> Json:
+async def create(access: Access, args: Create, peers: Peers) -> Json:
     """Create a record, or update the one that has its key."""
     change = Put(type=args.type, values=args.properties, expected_version=args.expected_version)
-    result = await submit(access, args, [change], _written)
+    result = await submit(access, peers, args, [change], _written)
     # Without `read`, the caller gets back only what it sent.
     return result if "status" in result else {"type": args.type, "properties": args.properties} | result
 
 
 @operation("node.get", "read")
-async def get(access: Access, args: Get) -> Json:
+async def get(access: Access, args: Get, peers: Peers) -> Json:
     """With `follow`, what it refers to on peers is fetched too."""
-    if remote := await references.locate(access, args.ref):
-        return await references.fetch(access, remote)
+    if remote := await peers.locate(args.ref):
+        return await peers.fetch(remote)
     if not args.follow:
         return await access.read(lambda view: record_json(view, _find(view, args)), args.as_of)
-    require_keyring(access)
+    peers.require()
 
-    def read(view: View) -> tuple[Entity, Json, list[tuple[str, references.Remote]]]:
+    def read(view: View) -> tuple[Entity, Json, list[tuple[str, Remote]]]:
         record = _find(view, args)
-        return record, record_json(view, record), references.referred_to(view, record)
+        return record, record_json(view, record), referred_to(view, record)
 
     record, result, referred = await access.read(read, args.as_of)
     if record.kind == "reference" and "node" in record.fields:
-        return await references.fetch(access, references.Remote(record.fields["node"], record.id))
-    return result | {"references": await references.follow(access, referred)}
+        return await peers.fetch(Remote(record.fields["node"], record.id))
+    return result | {"references": await _follow(peers, referred)}
+
+
+async def _follow(peers: Peers, references: list[tuple[str, Remote]]) -> list[Json]:
+    items = [{"type": type_, **vars(remote), "record": None, "error": None} for type_, remote in references]
+
+    async def fill(item: Json, remote: Remote) -> None:
+        try:
+            item["record"] = await peers.fetch(remote)
+        except XmError as error:
+            item["error"] = {"code": error.code, "message": error.message}
+
+    async with trio.open_nursery() as nursery:
+        for item, (_, remote) in zip(items, references, strict=True):
+            nursery.start_soon(fill, item, remote)
+    return items
 
 
 @operation("node.update", "update", "propose", changes=True)
-async def update(access: Access, args: Update) -> Json:
+async def update(access: Access, args: Update, peers: Peers) -> Json:
     if not args.properties:
         raise InvalidInput("nothing to change; give -p KEY=VALUE or --unset KEY")
     change = Put(ref=args.ref, type=args.type, values=args.properties, expected_version=args.expected_version)
-    return await submit(access, args, [change], _written)
+    return await submit(access, peers, args, [change], _written)
 
 
 @operation("node.delete", "delete", "propose", changes=True)
-async def delete(access: Access, args: Remove) -> Json:
+async def delete(access: Access, args: Remove, peers: Peers) -> Json:
     """End a record and its links. They stay in history."""
 
-    def deleted(editor: Transaction, records: list[Entity]) -> Json:
-        return {"id": records[0].id, "deleted": not (editor.reads and records[0].live)}
+    def deleted(editor: Editor, ids: list[str]) -> Json:
+        return {"id": ids[0], "deleted": not (editor.reads and editor.view.get(ids[0]))}
 
     change = Delete(ref=args.ref, type=args.type, expected_version=args.expected_version)
-    return await submit(access, args, [change], deleted)
+    return await submit(access, peers, args, [change], deleted)
 
 
 @operation("node.history", "history")
@@ -113,21 +128,8 @@ async def history(access: Access, args: History) -> Json:
     return await access.read(lambda view: record_history(view, _find(view, args, dead=True), args.paging))
 
 
-@operation("node.purge", "admin", changes=True, reach="whole")
-async def purge_record(access: Access, args: Named) -> Json:
+@operation("node.purge", "admin", changes=True, whole=True)
+async def purge(access: Access, args: Named) -> Json:
     """Erase a record, deleted or not, with its history and links."""
-    access.space()
-
-    def erase(editor: Transaction) -> Json:
-        rule = editor.view.get(args.ref, dead=True) if access.capability.is_root else None
-        record = rule if rule and rule.kind == "instruction" else _find(editor.view, args, dead=True)
-        links = purge(editor, record)
-        if texts := mentioning(editor.view, names_of(editor.view.catalog, record.type, record.fields)):
-            editor.notice(
-                f"written texts that mention it are kept; purge them by id: {', '.join(texts[:10])}"
-            )
-        if others := [each.id for each in islice(matches(editor.view, args.ref, None, dead=True), 10)]:
-            editor.notice(f"other records of that name, deleted or not, are kept: {', '.join(others)}")
-        return {"id": record.id, "purged": True, "links": links}
-
-    return await access.write(erase)
+    access.open_space()
+    return await access.write(lambda editor: purge_record(editor, args.ref, args.type))

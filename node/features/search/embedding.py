@@ -5,9 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from xm.node.core.access import Access
+from xm.node.core.call import Call
 from xm.node.core.config import NO_EMBEDDER
 from xm.node.features.search.expansion import context_lines
+from xm.node.features.search.index_cache import IndexCache
+from xm.node.models.calls import Calls
+from xm.node.models.encoders import Encoders
 from xm.store.read.view import View
 from xm.store.search.index import Index, Vectors
 from xm.store.search.vectors import VectorFile, quantised
@@ -30,22 +33,30 @@ class Unembedded:
 class Corpus:
     """One caller's index of current records, or of transitions."""
 
-    def __init__(self, access: Access, *, history: bool = False, as_of: str | None = None) -> None:
-        self.access, self.history, self._as_of = access, history, as_of
-        self.space = access.space()
-        self.config = config = access.node.config
+    def __init__(
+        self,
+        call: Call,
+        cache: IndexCache,
+        encoders: Encoders,
+        *,
+        history: bool = False,
+        as_of: str | None = None,
+    ) -> None:
+        self.call, self.history, self._as_of = call, history, as_of
+        self.space, self._cache, self._encoders = call.space(), cache, encoders
+        self.config = config = call.core.config
         # A line of context draws on neighbours, which another view may not have.
-        self.in_context = config.contextualize and access.grant.scope.whole and as_of is None and not history
+        self.in_context = config.contextualize and call.grant.scope.whole and as_of is None and not history
         self.is_stale = False
         self.file = None
         if config.embedder != NO_EMBEDDER:
             self.file = VectorFile(self.space, config.embedder, in_context=self.in_context)
 
     def index(self, view: View) -> Index:
-        branch = self.access.capability.branch
+        branch = self.call.capability.branch
         if view.as_of is not None or not view.scope.whole:
             self.space.note_narrow_copy(view.fingerprint, branch)
-        return self.access.node.shelf.index_of(self.space, view, branch, history=self.history)
+        return self._cache.index_of(self.space, view, branch, history=self.history)
 
     def using(self, view: View, work: Callable[[Index], T]) -> T:
         index = self.index(view)
@@ -58,7 +69,7 @@ class Corpus:
         return index.using(view, filled)
 
     async def read(self, work: Callable[[View, Index], T]) -> T:
-        return await self.access.read(
+        return await self.call.read(
             lambda view: self.using(view, lambda index: work(view, index)), self._as_of, self.space
         )
 
@@ -88,24 +99,23 @@ class Corpus:
 
     def store(self, index: Index, batch: Unembedded, vectors: Vectors) -> None:
         if self.file and not self.file.expect(index, vectors.shape[1]):
-            self.access.notices.append("the embedder has changed, so everything is being embedded again")
+            self.call.notices.append("the embedder has changed, so everything is being embedded again")
             self.is_stale = True
         if self.file and batch.texts:
             self.file.store(index, batch.digests, vectors)
 
     async def embed(self, texts: list[str], patience: float) -> Vectors:
-        access = self.access
-        return quantised(await access.node.encoders.embed(self.config, texts, access.capability, patience))
+        return quantised(await self._encoders.embed(self.config, texts, self.call.capability, patience))
 
     def embed_later(self) -> None:
         if self._as_of is None:
-            self.access.node.shelf.want(self.space, self.access.capability.id, history=self.history)
+            self._cache.want(self.space, self.call.capability.id, history=self.history)
 
     async def embed_all(self) -> None:
-        progress = self.access.caller.progress
-        self.access.rests = False  # others wait for the lock
+        progress = self.call.caller.progress
+        self.call.rests = False  # others wait for the lock
         while self.file:
-            async with self.access.node.shelf.embedding:
+            async with self._cache.embedding:
                 if not (waiting := await self.embed_some()):
                     return
             if progress:
@@ -116,7 +126,7 @@ class Corpus:
         batch = await self.read(lambda view, index: self.unembedded(index))
         if batch.texts:
             texts = (
-                await context_lines(self.access, batch.texts, batch.surroundings)
+                await context_lines(self.call.service(Calls), batch.texts, batch.surroundings)
                 if self.in_context
                 else batch.texts
             )

@@ -3,7 +3,6 @@
 from typing import Literal
 
 from xm.errors import InvalidInput
-from xm.node.core.access import Access
 from xm.node.models.calls import Calls
 from xm.node.models.dialogue import Item, prompt, settle
 
@@ -18,14 +17,15 @@ class Lines(Item):
     lines: list[str]
 
 
-async def variants_of(access: Access, text: str, expansion: Expansion) -> list[str]:
+async def variants_of(calls: Calls, text: str, expansion: Expansion) -> list[str]:
     """Other wordings of a question, or a passage that would answer it."""
+    calls.require()
 
     async def check(reply: Lines) -> list[str]:
         return [line[:_VARIANT_CHARACTERS] for line in reply.lines if line.strip()][:_VARIANTS]
 
     return await settle(
-        Calls.required(access),
+        calls,
         expansion,
         prompt(__package__, f"expand_{expansion}"),
         {"question": text},
@@ -34,8 +34,9 @@ async def variants_of(access: Access, text: str, expansion: Expansion) -> list[s
     )
 
 
-async def context_lines(access: Access, texts: list[str], surroundings: list[list[str]]) -> list[str]:
+async def context_lines(calls: Calls, texts: list[str], surroundings: list[list[str]]) -> list[str]:
     """Each text after a line that says what it is about. The line is embedded with it, and never stored."""
+    calls.require()
 
     async def check(reply: Lines) -> list[str]:
         if len(reply.lines) != len(texts):
@@ -46,7 +47,7 @@ async def context_lines(access: Access, texts: list[str], surroundings: list[lis
         {"memory": text, "around_it": around} for text, around in zip(texts, surroundings, strict=True)
     ]
     return await settle(
-        Calls.required(access),
+        calls,
         "context",
         prompt(__package__, "context_line"),
         {"memories": memories},

@@ -6,21 +6,21 @@ from pydantic import Field
 
 from xm.errors import InvalidInput, LimitExceeded
 from xm.node.core.access import Access
-from xm.node.core.table import operation
-from xm.node.core.writes import Across, Paged, Read, Situated
-from xm.node.features.peers.asking import MAX_ITEMS_A_PEER, Answer, ask_beside, fuse_hits, fuse_items, summary
+from xm.node.core.common import Across, Paged, Read, Situated, checked_text
+from xm.node.core.interfaces import Peers
+from xm.node.core.table import Arguments, operation
 from xm.node.features.search.expansion import Expansion
-from xm.node.features.search.searcher import new_search
+from xm.node.features.search.searcher import Searcher
 from xm.schemas.times import parse_time
 from xm.store.instructions.rules import applying
 from xm.store.journal.ids import DAY
 from xm.store.journal.marks import MemoryType
+from xm.store.mirror.answers import MAX_ITEMS_A_PEER, Answers
 from xm.store.read.listing import MAX_PAGE_ITEMS, page_from
 from xm.store.read.lookup import resolve
 from xm.store.read.serialize import Json, label
 from xm.store.read.view import View
 
-MAX_TEXT_CHARACTERS = 10_000
 MAX_BUDGET = 200_000
 MAX_RANKED = 100_000
 PEER_SECONDS = 5
@@ -79,42 +79,31 @@ class Context(Recall, Situated):
     compress: bool = False
 
 
-def checked_text(text: str) -> str:
-    if not text.strip():
-        raise InvalidInput("there is nothing to look for: the text is empty")
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise LimitExceeded(f"a search text holds at most {MAX_TEXT_CHARACTERS:,} characters")
-    return text
-
-
 @operation("search", "read")
-async def search(access: Access, args: Search) -> Json:
+async def search(access: Access, args: Search, searcher: Searcher, peers: Peers) -> Json:
     if args.peers is None:
-        return await _search_here(access, args)
+        return await _search_here(searcher, args)
     if args.cursor:
         raise InvalidInput("a search across peers has one page; raise --limit")
     question = args.for_peers(text=checked_text(args.text), limit=min(args.limit, MAX_ITEMS_A_PEER))
-    own, answers = await ask_beside(
-        access,
-        lambda: _search_here(access, args),
+    own, answers = await peers.ask_beside(
+        lambda: _search_here(searcher, args),
         args.peers,
         "search",
         question,
         args.peer_timeout or PEER_SECONDS,
     )
-    best = (await access.in_thread(lambda: fuse_items(access, args.text, own["items"], answers)))[
-        : args.limit
-    ]
+    best = (await access.in_thread(lambda: answers.fuse_items(args.text, own["items"])))[: args.limit]
     items = [item | {"score": round(1 / place, 9)} for place, item in enumerate(best, start=1)]
-    total = own["total"] + sum(answer.total for answer in answers)
-    return own | {"items": items, "total": total, "next": None} | summary(answers)
+    total = own["total"] + sum(answer.total for answer in answers.each)
+    return own | {"items": items, "total": total, "next": None} | answers.summary()
 
 
-async def _search_here(access: Access, args: Search) -> Json:
+async def _search_here(searcher: Searcher, args: Search) -> Json:
     offset = args.paging.offset
     if offset > MAX_RANKED:
         raise LimitExceeded(f"only the best {MAX_RANKED:,} matches can be listed")
-    found = new_search(access, checked_text(args.text), args.as_of, **args.terms("events", "notes"))
+    found = searcher.start(checked_text(args.text), args.as_of, **args.terms("events", "notes"))
     await found.prepare(args.expand)
 
     def page(view: View) -> Json:
@@ -131,10 +120,9 @@ async def _search_here(access: Access, args: Search) -> Json:
 
 
 @operation("context", "read")
-async def context(access: Access, args: Context) -> Json:
+async def context(access: Access, args: Context, searcher: Searcher, peers: Peers) -> Json:
     """What bears on a text or a record, or else what is newest, as a pack that fits a budget of tokens."""
-    # Only here: they load NumPy and a tokenizer.
-    from xm.node.features.search.context import candidates
+    # Only here: it loads NumPy and a tokenizer.
     from xm.store.packs.packing import Packing, pack
 
     if args.budget > MAX_BUDGET:
@@ -147,33 +135,31 @@ async def context(access: Access, args: Context) -> Json:
         text = text or name
     # Without a question, the latest changes would only repeat the latest records.
     pools = ("events", "notes", *(["transitions"] if text and access.permits("history") else []))
-    found = new_search(access, text, args.as_of, focus=focus, **args.terms(*pools))
+    found = searcher.start(text, args.as_of, focus=focus, **args.terms(*pools))
 
     async def prepare() -> None:
         if text:
             await found.prepare(args.expand)
 
-    answers: list[Answer] = []
+    answers = Answers(access.node_id, [])
     if args.peers is None:
         await prepare()
     else:
         question = args.for_peers(text=text, budget=args.budget)
         seconds = args.peer_timeout or PEER_SECONDS
-        _, answers = await ask_beside(access, prepare, args.peers, "context", question, seconds)
+        _, answers = await peers.ask_beside(prepare, args.peers, "context", question, seconds)
     setting = args.setting(access)
     most = 20 + args.budget // _TOKENS_AN_ENTRY
-    packing = Packing(args.budget, args.format, args.compress, access.caller.node, not access.caller.local)
+    packing = Packing(args.budget, args.format, args.compress, access.caller_node_id, not access.is_local)
 
     def fill(view: View) -> Json:
-        hits = candidates(view, found, most)
-        return pack(
-            view, applying(view, setting), fuse_hits(text, hits, answers) if answers else hits, packing
-        )
+        hits = answers.fuse_hits(text, found.candidates(view, most))
+        return pack(view, applying(view, setting), hits, packing)
 
     result = await found.read(fill)
     if args.peers is not None:
-        result["items"] = [{"node": access.node.id, "peer": None} | item for item in result["items"]]
-        result |= summary(answers)
+        result["items"] = [{"node": access.node_id, "peer": None} | item for item in result["items"]]
+        result |= answers.summary()
     if left_out := result["instructions_left_out"]:
         access.notices.append(
             f"{left_out:,} instructions do not fit in {args.budget:,} tokens; raise the budget"
@@ -181,3 +167,13 @@ async def context(access: Access, args: Context) -> Json:
     elif result["full"] and not result["items"]:
         access.notices.append(f"nothing that was found fits in {args.budget:,} tokens; raise the budget")
     return result
+
+
+class Doctor(Arguments):
+    wait: bool = False
+
+
+@operation("doctor", "read", "query")
+async def doctor(access: Access, args: Doctor, searcher: Searcher) -> Json:
+    """Bring the caller's keyword indexes up to date, and say how far embedding has come."""
+    return await searcher.catch_up(wait=args.wait)

@@ -8,10 +8,14 @@ from typing import TypeVar
 import trio
 
 from xm.errors import XmError
-from xm.node.core.access import Access
+from xm.node.core.call import Call
 from xm.node.core.config import DEFAULT_EMBEDDER
 from xm.node.features.search.embedding import Corpus, Unembedded
 from xm.node.features.search.expansion import Expansion, variants_of
+from xm.node.features.search.index_cache import IndexCache
+from xm.node.models.calls import Calls
+from xm.node.models.encoders import Encoders
+from xm.store.packs.candidates import completed, newest
 from xm.store.read.view import View
 from xm.store.search import signals
 from xm.store.search.hit import Hit
@@ -28,13 +32,18 @@ _FUSION_OFFSET = 10
 
 
 class Search:
-    def __init__(self, access: Access, query: Query, as_of: str | None) -> None:
+    def __init__(
+        self, call: Call, cache: IndexCache, encoders: Encoders, query: Query, as_of: str | None
+    ) -> None:
         if "transitions" in query.pools:
-            access.require("history")
-        self._access, self.query, self._as_of = access, query, as_of
-        self.current = Corpus(access, as_of=as_of)
-        self.corpora = [self.current] if set(query.pools) - {"transitions"} else []
-        self.corpora += [Corpus(access, history=True, as_of=as_of)] if "transitions" in query.pools else []
+            call.require("history")
+        self._call, self.query, self._as_of = call, query, as_of
+        self._current = Corpus(call, cache, encoders, as_of=as_of)
+        self._corpora = [self._current] if set(query.pools) - {"transitions"} else []
+        self._corpora += (
+            [Corpus(call, cache, encoders, history=True, as_of=as_of)] if "transitions" in query.pools else []
+        )
+        self._encoders = encoders
         self._vectors: list[Vectors] = []
         self._fresh: dict[Corpus, tuple[Unembedded, Vectors]] = {}
         self._reranked: dict[tuple[str, str], int] = {}
@@ -45,30 +54,30 @@ class Search:
 
     async def prepare(self, expansion: Expansion | None = None, *, rerank: bool = True) -> None:
         """Ask the models. One that fails leaves a notice, and the search goes on without it."""
-        access = self._access
+        call = self._call
         if expansion:
             try:
                 self.query = replace(
-                    self.query, variants=await variants_of(access, self.query.text, expansion)
+                    self.query, variants=await variants_of(call.service(Calls), self.query.text, expansion)
                 )
             except XmError as error:
-                access.notices.append(f"the question was not expanded: {error.message}")
-        if self.current.file and "meaning" not in self.query.without and self._embedder_reads_it():
+                call.notices.append(f"the question was not expanded: {error.message}")
+        if self._current.file and "meaning" not in self.query.without and self._embedder_reads_it():
             try:
                 await self._embed()
             except XmError as error:
-                access.notices.append(f"searched by keywords only: {error.message}")
-        if rerank and access.node.config.reranker:
+                call.notices.append(f"searched by keywords only: {error.message}")
+        if rerank and call.core.config.reranker:
             try:
                 await self._rerank()
             except XmError as error:
-                access.notices.append(f"the results are not reranked: {error.message}")
+                call.notices.append(f"the results are not reranked: {error.message}")
 
     def _embedder_reads_it(self) -> bool:
         """To the default embedder, which knows English, all texts in another script look alike."""
         letters = [c for c in self.query.text if c.isalpha()]
         is_latin = 2 * sum(c < "\u0250" for c in letters) > len(letters)
-        return is_latin or self._access.node.config.embedder != DEFAULT_EMBEDDER
+        return is_latin or self._call.core.config.embedder != DEFAULT_EMBEDDER
 
     async def _embed(self) -> None:
         def survey(view: View) -> list[tuple[str, Unembedded, int]]:
@@ -79,10 +88,10 @@ class Search:
                     index.count,
                 )
 
-            return [corpus.using(view, partial(look, corpus)) for corpus in self.corpora]
+            return [corpus.using(view, partial(look, corpus)) for corpus in self._corpora]
 
-        access = self._access
-        found = await access.read(survey, self._as_of)
+        call = self._call
+        found = await call.read(survey, self._as_of)
         if not any(count for _, _, count in found):
             return
         batches = [batch for _, batch, _ in found]
@@ -90,10 +99,10 @@ class Search:
         texts = [*questions, *(text for batch in batches for text in batch.texts)]
         vectors = await self._embed_while_matching(texts, found[0][2])
         self._vectors, start = list(vectors[: len(questions)]), len(questions)
-        for corpus, batch in zip(self.corpora, batches, strict=True):
+        for corpus, batch in zip(self._corpora, batches, strict=True):
             self._fresh[corpus] = (batch, vectors[start : (start := start + len(batch.texts))])
             if (waiting := batch.waiting - len(batch.texts)) > 0:
-                access.notices.append(
+                call.notices.append(
                     f"{waiting:,} passages are not embedded yet, and are found by keywords only"
                 )
                 corpus.embed_later()
@@ -101,36 +110,34 @@ class Search:
     async def _embed_while_matching(self, texts: list[str], documents: int) -> Vectors:
         """The embedder has a process of its own, so in a large space the keywords are scored meanwhile."""
         if documents < _WORTH_OVERLAPPING:
-            return await self.current.embed(texts, _DOWNLOAD_PATIENCE)
+            return await self._current.embed(texts, _DOWNLOAD_PATIENCE)
 
         async def match() -> None:
             # Once the request has left: a busy thread would hold up each step of sending it.
             await trio.sleep(_SENDING_SECONDS)
             neighbours = "neighbours" not in self.query.without
-            await self.corpora[0].read(
+            await self._corpora[0].read(
                 lambda _, index: signals.keywords(index, self.query.text, neighbours=neighbours)
             )
 
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(match)
-                return await self.current.embed(texts, _DOWNLOAD_PATIENCE)
+                return await self._current.embed(texts, _DOWNLOAD_PATIENCE)
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
     async def _rerank(self) -> None:
         hits = await self.read(lambda view: self.rank(view, RERANKED).hits)
         if len(hits) > 1:
-            access, texts = self._access, [hit.passage for hit in hits]
-            scores = await access.node.encoders.rerank(
-                self.query.text, texts, access.capability, _DOWNLOAD_PATIENCE
-            )
+            call, texts = self._call, [hit.passage for hit in hits]
+            scores = await self._encoders.rerank(self.query.text, texts, call.capability, _DOWNLOAD_PATIENCE)
             order = sorted(zip(scores, range(len(hits)), strict=False), key=lambda each: -each[0])
             self._reranked = {_identity(hits[n]): place for place, (_, n) in enumerate(order)}
 
     async def read(self, work: Callable[[View], T]) -> T:
-        result = await self._access.read(work, self._as_of)
-        for corpus in self.corpora:
+        result = await self._call.read(work, self._as_of)
+        for corpus in self._corpora:
             if corpus.is_stale:
                 corpus.embed_later()
         return result
@@ -139,7 +146,7 @@ class Search:
         """Each index is ranked alone, since only some callers have both. The current state leads."""
         wanted = max(most, RERANKED) if self._reranked else most
         rankings = [
-            corpus.using(view, partial(self._rank_one, view, corpus, wanted)) for corpus in self.corpora
+            corpus.using(view, partial(self._rank_one, view, corpus, wanted)) for corpus in self._corpora
         ]
         hits = _merged(*(ranking.hits for ranking in rankings))
         if self._reranked:
@@ -154,6 +161,17 @@ class Search:
             )
             hits[:RERANKED] = [hit for _, hit in head]
         return Ranking(hits[:most], sum(ranking.total for ranking in rankings))
+
+    def candidates(self, view: View, most: int) -> list[Hit]:
+        """The hits that a context pack chooses among. Without a text, they are the newest."""
+        query = self.query
+        if query.text:
+            hits = self.rank(view, most).hits
+        else:
+            hits = [
+                hit for each in self._corpora for hit in each.using(view, partial(newest, view, query, most))
+            ]
+        return self._current.using(view, partial(completed, view, query, hits))
 
     def _rank_one(self, view: View, corpus: Corpus, most: int, index: Index) -> Ranking:
         if fresh := self._fresh.pop(corpus, None):

@@ -1,61 +1,107 @@
-"""The way into search for other operations."""
+"""The way into search. Its modules are imported late, so that a daemon starts quickly and stays small."""
 
+import sqlite3
 from collections.abc import Callable
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from xm.node.core.access import Access
+from xm.errors import XmError
+from xm.node.core.call import Call
+from xm.node.core.config import LOCAL, NO_EMBEDDER
+from xm.node.core.interfaces import Embedded, Retrieval
+from xm.node.core.spaces import HeldSpace
+from xm.node.features.search.index_cache import IndexCache
+from xm.node.models.encoders import Encoders
 from xm.schemas.times import parse_time
 from xm.store.journal.entity import Entity
 from xm.store.journal.ids import now
+from xm.store.read.serialize import Json
 from xm.store.read.view import View
 
 if TYPE_CHECKING:
+    from xm.node.features.search.embedding import Corpus
     from xm.node.features.search.search import Search
     from xm.store.search.hit import Hit
 
 T = TypeVar("T")
 
 
-def new_search(access: Access, text: str, as_of: str | None, **terms: Any) -> "Search":
-    """`terms` are further fields of a `Query`."""
-    # Only here, so that a daemon starts quickly and stays small until it searches.
-    from xm.node.features.search.search import Search
-    from xm.store.search.ranking import Query
+class Searcher(Retrieval):
+    def __init__(self, call: Call, cache: IndexCache, encoders: Encoders) -> None:
+        super().__init__(call)
+        self._parts = call, cache, encoders
 
-    return Search(
-        access,
-        Query(
-            text,
-            now() if as_of is None else parse_time(as_of),
-            lifetimes=access.node.config.lifetimes,
-            **terms,
-        ),
-        as_of,
-    )
+    def start(self, text: str, as_of: str | None, **terms: Any) -> "Search":
+        """`terms` are further fields of a `Query`."""
+        from xm.node.features.search.search import Search
+        from xm.store.search.ranking import Query
 
+        at, lifetimes = now() if as_of is None else parse_time(as_of), self._call.core.config.lifetimes
+        return Search(*self._parts, Query(text, at, lifetimes=lifetimes, **terms), as_of)
 
-async def best_notes(access: Access, text: str, limit: int, work: Callable[[View, list[Entity]], T]) -> T:
-    """Run `work` on the notes that best match the words of a text. No model is asked."""
-    without = frozenset({"entities", "time", "links", "neighbours", "freshness"})
-    search = new_search(access, text, None, pools=["notes"], without=without)
-    return await search.read(lambda view: work(view, [hit.record for hit in search.rank(view, limit).hits]))
+    async def best_notes(self, text: str, limit: int, work: Callable[[View, list[Entity]], T]) -> T:
+        without = frozenset({"entities", "time", "links", "neighbours", "freshness"})
+        search = self.start(text, None, pools=["notes"], without=without)
+        return await search.read(
+            lambda view: work(view, [hit.record for hit in search.rank(view, limit).hits])
+        )
 
+    async def best_evidence(
+        self, text: str, limit: int, as_of: str | None, work: Callable[[View, list["Hit"]], T], *, past: bool
+    ) -> T:
+        from xm.store.packs.duplicates import distinct
 
-async def best_evidence(
-    access: Access,
-    text: str,
-    limit: int,
-    as_of: str | None,
-    work: Callable[[View, list["Hit"]], T],
-    *,
-    past: bool,
-) -> T:
-    """Run `work` on the best matches without their repeats. `past` adds transitions."""
-    from xm.store.packs.duplicates import distinct
+        search = self.start(text, as_of, pools=["events", "notes", *(["transitions"] if past else [])])
+        await search.prepare()
+        return await search.read(
+            lambda view: work(view, list(islice(distinct(view, search.rank(view, 2 * limit).hits), limit)))
+        )
 
-    search = new_search(access, text, as_of, pools=["events", "notes", *(["transitions"] if past else [])])
-    await search.prepare()
-    return await search.read(
-        lambda view: work(view, list(islice(distinct(view, search.rank(view, 2 * limit).hits), limit)))
-    )
+    async def embed_all(self) -> Embedded:
+        corpus = self._corpus()
+        if corpus.file is None:
+            return Embedded(None, corpus.in_context, "none is set")
+        try:
+            await corpus.embed_all()
+        except XmError as error:
+            return Embedded(None, corpus.in_context, error.message)
+        return Embedded(corpus.config.embedder, corpus.in_context)
+
+    async def catch_up(self, *, wait: bool) -> Json:
+        """Bring the keyword index of the named space, or of each, up to date. `wait` embeds the rest too."""
+        call, items = self._call, []
+        spaces, is_owner = [call.space()] if call.caller.space else call.spaces(), call.capability.is_root
+        if wait and is_owner and call.caller.progress:
+            await self._parts[2].fetch(call.caller.progress)
+        for space in spaces:
+            try:
+                items.append(await self._catch_up(space, wait=wait))
+            except (XmError, sqlite3.Error) as error:
+                if len(spaces) == 1 or not is_owner:
+                    raise
+                # One damaged space must not keep the others from being indexed.
+                call.notices.append(f"space '{space.name}' cannot be read: {error}")
+        caught_up = len(items) == len(spaces) and not any(item["unembedded"] for item in items)
+        embedder = call.core.config.embedder
+        named = embedder.removeprefix(LOCAL) if is_owner and embedder != NO_EMBEDDER else None
+        return {"caught_up": caught_up, "embedder": named, "spaces": items}
+
+    async def _catch_up(self, space: HeldSpace, *, wait: bool) -> Json:
+        call = self._call
+        call.pin(space)
+        corpus = self._corpus()
+        if wait and call.capability.is_root:
+            await call.core.warm(space)
+        if wait and corpus.file and (problem := (await self.embed_all()).problem):
+            call.notices.append(f"search is by keywords only: {problem}")
+        passages, waiting = await corpus.read(
+            lambda view, index: (index.count, len(index.unembedded) if corpus.file else 0)
+        )
+        if waiting and not wait:
+            corpus.embed_later()
+        return {"name": space.name, "passages": passages, "unembedded": waiting}
+
+    def _corpus(self) -> "Corpus":
+        from xm.node.features.search.embedding import Corpus
+
+        return Corpus(*self._parts)

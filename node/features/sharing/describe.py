@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from xm.node.core.access import Access
+from xm.node.core.call import Call
 from xm.node.core.capabilities.grant import PERMISSIONS
 from xm.node.core.capabilities.tree import Capability
 from xm.schemas.times import format_time
@@ -18,14 +18,14 @@ def in_tree_order(top: Capability, descendants: Iterable[Capability]) -> list[Ca
     )
 
 
-async def capability_json(access: Access, capability: Capability) -> Json:
-    node, viewer, grant = access.node, access.capability, capability.grant
+async def capability_json(call: Call, capability: Capability) -> Json:
+    node, viewer, grant = call.core, call.capability, capability.grant
     spaces = [space for id_ in grant.spaces or () if (space := node.spaces.with_id(id_))]
     catalog = Catalog()
     if spaces and not grant.scope.whole:
-        catalog = await access.read(lambda view: view.catalog, space=spaces[0])
+        catalog = await call.read(lambda view: view.catalog, space=spaces[0])
     scope = grant.scope
-    if not (access.sees_data or access.permits("schema")) and scope.types is None and scope.fields:
+    if not any(map(call.permits, ("read", "query", "schema"))) and scope.types is None and scope.fields:
         # The other entries are the types of the schema.
         scope = replace(scope, fields={OTHER_TYPES: scope.fields.get(OTHER_TYPES, frozenset())})
     status = node.capabilities.status(capability)

@@ -10,8 +10,9 @@ from xm.schemas.values import fold
 from xm.store.read.inventory import fields_by_type, roles_by_type
 from xm.store.read.lookup import resolve
 from xm.store.read.scope import OTHER_TYPES, Scope
+from xm.store.read.selection import RECORDS
 from xm.store.read.serialize import quoted
-from xm.store.read.view import RECORDS, View
+from xm.store.read.view import View
 
 Notify = Callable[[str], None]
 

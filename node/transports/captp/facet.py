@@ -5,16 +5,16 @@ from typing import Any
 from xm import captp
 from xm.errors import InvalidInput, XmError
 from xm.node.core import gate
-from xm.node.core.access import Caller
 from xm.node.core.audit import Event
+from xm.node.core.call import Caller
 from xm.node.core.capabilities.links import Token
 from xm.node.core.capabilities.tree import Capability
-from xm.node.daemon.node import Node
+from xm.node.core.core import Core
 
 
 class Facet(captp.Target):
-    def __init__(self, node: Node, capability: Capability) -> None:
-        self._node = node
+    def __init__(self, core: Core, capability: Capability) -> None:
+        self._core = core
         self._capability = capability
         self.share = capability.branch
 
@@ -25,25 +25,25 @@ class Facet(captp.Target):
             if not (isinstance(method, captp.Symbol) and isinstance(context, dict) and len(args) <= 3):
                 raise InvalidInput("a call is a method symbol, a struct of arguments and a struct of context")
             caller = Caller(self._capability, peer, False, context.get("space"), context.get("session"))
-            return await gate.call(self._node, caller, method.name, arguments)
+            return await gate.call(self._core, caller, method.name, arguments)
         except XmError as error:
             raise captp.Broken(error.to_json()) from None
 
 
-async def pace(node: Node, session: captp.Session) -> None:
+async def pace(core: Core, session: captp.Session) -> None:
     """Reading a peer's messages takes the time of the link that it fetched last, or that of the strangers."""
     if session.share or session.is_stranger:
-        await node.shares.of(session.share).rest_from_reading()
+        await core.shares.of(session.share).rest_from_reading()
 
 
-def fetch(node: Node, swiss: bytes, peer: str) -> Facet:
+def fetch(core: Core, swiss: bytes, peer: str) -> Facet:
     """A link that no longer works fetches nothing, so it cannot hold on to a connection either."""
     capability = None
     try:
-        capability = node.capabilities.redeem(Token.parse(swiss.decode("latin-1")), node.id)
-        node.capabilities.check(capability, peer)
+        capability = core.capabilities.redeem(Token.parse(swiss.decode("latin-1")), core.id)
+        core.capabilities.check(capability, peer)
     except XmError as error:
         id_, branch = (capability.id, capability.branch) if capability else (None, "")
-        node.audit.add(Event("stranger", peer, id_, "fetch", None, error.code, error.message, branch))
+        core.audit.add(Event("stranger", peer, id_, "fetch", None, error.code, error.message, branch))
         raise captp.Broken(error.to_json()) from None
-    return Facet(node, capability)
+    return Facet(core, capability)

@@ -14,8 +14,9 @@ from starlette.routing import Route
 
 from xm.errors import Denied, NotFound
 from xm.node.core import gate
-from xm.node.core.access import Caller
-from xm.node.daemon.node import Node
+from xm.node.core.call import Caller
+from xm.node.core.core import Core
+from xm.node.transports.console.sessions import SignIns
 from xm.node.transports.web.application import guarded
 from xm.node.transports.web.bodies import arguments_of
 from xm.node.transports.web.callers import audit_stranger
@@ -49,11 +50,11 @@ _FILE_HEADERS = {
 }
 
 
-def build_app(node: Node, metrics: Metrics) -> Starlette:
+def build_app(sign_ins: SignIns, core: Core, metrics: Metrics) -> Starlette:
     files = {f"/{path.name}": path for path in _FILES.iterdir() if path.suffix in _MEDIA_TYPES}
     files["/"] = files.pop("/index.html")
-    return guarded(
-        node,
+    app = guarded(
+        core,
         metrics,
         _no_route,
         routes=[
@@ -63,6 +64,8 @@ def build_app(node: Node, metrics: Metrics) -> Starlette:
             Route("/sign-out", _sign_out, methods=["POST"]),
         ],
     )
+    app.state.sign_ins = sign_ins
+    return app
 
 
 async def _file(path: Path, request: Request) -> Response:
@@ -74,37 +77,37 @@ def _bearer(request: Request) -> str:
 
 
 async def _sign_in(request: Request) -> Response:
-    node: Node = request.app.state.node
-    capability = node.console.tickets.take(_bearer(request))
+    core: Core = request.app.state.core
+    capability = request.app.state.sign_ins.tickets.take(_bearer(request))
     if capability is None:
         reason = "This sign-in link was used already, or has expired."
-        audit_stranger(node, reason)
+        audit_stranger(core, reason)
         raise Refusal(401, Denied(f"{reason} Run “xm ui” for a new one."))
-    return json_response({"session": node.console.sessions.issue(capability)})
+    return json_response({"session": request.app.state.sign_ins.sessions.issue(capability)})
 
 
 async def _sign_out(request: Request) -> Response:
-    request.app.state.node.console.sessions.take(_bearer(request))
+    request.app.state.sign_ins.sessions.take(_bearer(request))
     return json_response({})
 
 
 async def _operate(name: str, request: Request) -> Response:
-    node: Node = request.app.state.node
-    capability = node.console.sessions.find(_bearer(request))
+    core: Core = request.app.state.core
+    capability = request.app.state.sign_ins.sessions.find(_bearer(request))
     if capability is None:
         raise Refusal(401, Denied("Run “xm ui” for a sign-in link."))
     request.state.connection.branch = capability.branch
     space = request.query_params.get("space")
-    caller = Caller(capability, node.id, True, space)
+    caller = Caller(capability, core.id, True, space)
     if previewed := request.query_params.get("preview"):
-        gate.admit(node, caller)
+        gate.admit(core, caller)
         if name not in PREVIEWED:
             raise Denied("a preview only reads")
-        if (child := node.capabilities.get(previewed)) is None or not capability.manages(child):
+        if (child := core.capabilities.get(previewed)) is None or not capability.manages(child):
             raise NotFound("no such capability to preview")
         caller = Caller(child, child.grant.holder or f"preview:{child.id}", False, space, preview=True)
-    arguments = arguments_of(request, node.shares.of(caller.capability.branch))
-    return json_response(await gate.call(node, caller, name, arguments))
+    arguments = arguments_of(request, core.shares.of(caller.capability.branch))
+    return json_response(await gate.call(core, caller, name, arguments))
 
 
 async def _no_route(request: Request, error: Exception) -> Response:

@@ -1,5 +1,6 @@
 """The console's own port. It is always on loopback, and takes no link, whatever `--http` says."""
 
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -8,10 +9,10 @@ import trio
 from xm.captp import Listener
 from xm.errors import XmError
 from xm.node.core.capabilities.links import Address
-from xm.node.transports.console.sessions import SESSION_SECONDS, TICKET_SECONDS, Passes
+from xm.node.core.core import Core
+from xm.node.transports.console.sessions import SignIns
 
 if TYPE_CHECKING:
-    from xm.node.daemon.node import Node
     from xm.node.transports.web.connections import Server
 
 _LOOPBACK = "127.0.0.1"
@@ -20,13 +21,12 @@ _LOOPBACK = "127.0.0.1"
 class Console:
     tasks: trio.Nursery
 
-    def __init__(self, node: "Node") -> None:
-        self._node = node
+    def __init__(self, core: Core) -> None:
+        self._core = core
         self._listener: Listener | None = None
         self._server: Server | None = None
         self._changing = trio.Lock()
-        self.tickets = Passes(TICKET_SECONDS)
-        self.sessions = Passes(SESSION_SECONDS)
+        self.sign_ins = SignIns()
 
     async def listen(self, port: int | None) -> str:
         """Its URL. Without a port, it stays where it is or takes any that is free."""
@@ -36,7 +36,7 @@ class Console:
             from xm.node.transports.web.connections import Server
             from xm.node.transports.web.site import Site
 
-            self._server = self._server or Server(self._node, self.tasks, build_app)
+            self._server = self._server or Server(self._core, self.tasks, partial(build_app, self.sign_ins))
             if self._listener is None or port not in (None, self._listener.port):
                 try:
                     listener = await Listener.bind(_LOOPBACK, port or 0)
@@ -45,7 +45,7 @@ class Console:
                 if self._listener:
                     self._listener.close()
                     # Another program may take the old port, and read what its pages stored.
-                    self.sessions = Passes(SESSION_SECONDS)
+                    self.sign_ins.end_sessions()
                 self._listener = listener
                 self._server.site = Site(Address(_LOOPBACK, listener.port), _LOOPBACK)
                 listener.serve(self.tasks, self._server.take)

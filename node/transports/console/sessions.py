@@ -47,3 +47,14 @@ class Passes:
 
 def _digest(secret: str) -> bytes:
     return sha256(secret.encode(errors="replace")).digest()
+
+
+class SignIns:
+    """A ticket works once, and is exchanged for a session."""
+
+    def __init__(self) -> None:
+        self.tickets = Passes(TICKET_SECONDS)
+        self.end_sessions()
+
+    def end_sessions(self) -> None:
+        self.sessions = Passes(SESSION_SECONDS)

@@ -1,6 +1,8 @@
 """Where the node answers HTTP. The server's libraries are loaded only once that is turned on."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +11,9 @@ import trio
 from xm.captp import Listener
 from xm.errors import InvalidInput, XmError
 from xm.node.core.capabilities.links import Address
+from xm.node.core.core import Core
 
 if TYPE_CHECKING:
-    from xm.node.daemon.node import Node
     from xm.node.transports.web.connections import Server
     from xm.node.transports.web.site import Site
 
@@ -22,8 +24,9 @@ _LOOPBACK = "127.0.0.1"
 
 
 class HttpListener:
-    def __init__(self, node: "Node") -> None:
-        self._node = node
+    def __init__(self, core: Core, mcp_endpoint: Callable[[], Callable[..., Any]]) -> None:
+        self._mcp_endpoint = mcp_endpoint
+        self._core = core
         self._listener: Listener | None = None
         self._server: Server | None = None
         self._changing = trio.Lock()
@@ -32,7 +35,7 @@ class HttpListener:
 
     async def open(self, tasks: trio.Nursery) -> None:
         self._tasks = tasks
-        if self._node.registry.setting("http"):
+        if self._core.registry.setting("http"):
             try:
                 await self.listen()
             except (XmError, OSError) as error:
@@ -43,7 +46,7 @@ class HttpListener:
     async def listen(self, text: str | None = None, pem: str | None = None) -> None:
         """`pem` is the owner's certificate and key. What is not given stays as it was."""
         async with self._changing:
-            setting: dict[str, Any] = self._node.registry.setting("http") or {}
+            setting: dict[str, Any] = self._core.registry.setting("http") or {}
             address = _address(setting.get("address", str(DEFAULT_PORT)) if text is None else text)
             pem = pem or setting.get("pem")
             await trio.to_thread.run_sync(import_module, "xm.node.transports.http.app")
@@ -51,13 +54,15 @@ class HttpListener:
             from xm.node.transports.web.connections import Server
             from xm.node.transports.web.site import plan_site
 
-            site = await trio.to_thread.run_sync(plan_site, self._node, address, pem)
-            self._server = self._server or Server(self._node, self._tasks, build_app)
+            site = await trio.to_thread.run_sync(plan_site, self._core, address, pem)
+            self._server = self._server or Server(
+                self._core, self._tasks, partial(build_app, self._mcp_endpoint())
+            )
             with trio.CancelScope(shield=True):
                 site = site.on_port(await self._move_to(address))
             self.site = self._server.site = site
             # With the real port, so that clients outlive a restart even after `:0`.
-            self._node.registry.set("http", {"address": str(site.address), "pem": pem})
+            self._core.registry.set("http", {"address": str(site.address), "pem": pem})
 
     async def _move_to(self, address: Address) -> int:
         previous = self.site.address if self.site else None
@@ -89,7 +94,7 @@ class HttpListener:
     async def stop(self) -> None:
         """Also ends open connections, and forgets the owner's certificate."""
         async with self._changing:
-            self._node.registry.set("http", None)
+            self._core.registry.set("http", None)
             self._close()
             self.site = None
             if self._server:

@@ -25,8 +25,8 @@ from xm.node.transports.web.bodies import body_of, parameters_of, text_of
 from xm.node.transports.web.callers import sign_in
 from xm.node.transports.web.replies import Refusal
 from xm.schemas.vocabulary import PREFIXES
+from xm.store.rdf.limits import MAX_QUERY_CHARACTERS
 from xm.store.read.serialize import Json
-from xm.store.worker.jobs import MAX_QUERY_CHARACTERS
 
 FORM, QUERY = "application/x-www-form-urlencoded", "application/sparql-query"
 
@@ -61,7 +61,7 @@ _SD = "http://www.w3.org/ns/sparql-service-description#"
 
 
 async def answer(request: Request) -> Response:
-    node, caller = request.app.state.node, sign_in(request)
+    core, caller = request.app.state.core, sign_in(request)
     given = parameters_of(request.scope["query_string"])
     if request.method != "POST" and "query" not in given:
         # That asks what this service is.
@@ -75,11 +75,11 @@ async def answer(request: Request) -> Response:
                 given.setdefault(name, []).extend(values)
         return _arguments(given)
 
-    result = (await gate.call(node, caller, "query.sparql", gate.Unread(read)))["result"]
+    result = (await gate.call(core, caller, "query.sparql", gate.Unread(read)))["result"]
     is_graph = _ASKS_FOR_GRAPH.match(given["query"][0]) is not None
     # Only now, so that a query with a mistake is told of that first.
     media_type = _media_type(request, *([GRAPH_FORMATS] if is_graph else []), RESULT_FORMATS)
-    body = await node.shares.of(caller.capability.branch).in_thread(partial(_spelled, result, media_type))
+    body = await core.shares.of(caller.capability.branch).in_thread(partial(_spelled, result, media_type))
     if body is None:
         raise Refusal(406, InvalidInput(f"{media_type} cannot hold this answer; accept another format"))
     return _response(body, media_type)

@@ -2,17 +2,16 @@
 
 import trio
 
-from xm.errors import Denied, NotFound, Unreachable, XmError
+from xm.errors import Denied, NotFound, Unreachable, XmError, refusal
 from xm.node.core import gate
-from xm.node.core.access import Caller
 from xm.node.core.audit import Event
+from xm.node.core.call import Caller
 from xm.node.core.capabilities.links import Link
 from xm.node.core.table import OPERATIONS
-from xm.node.daemon.node import Node
-from xm.node.features.peers.network import ReplyLost, parse_link
+from xm.node.features.peers.network import Network, ReplyLost, parse_link
+from xm.node.features.peers.peering import Peering
 from xm.store.read.serialize import Json
 from xm.store.write import receipts
-from xm.store.write.transaction import refusal
 
 _SECONDS = 90
 _SECONDS_FOR_BULK = 1800
@@ -25,42 +24,42 @@ _BULK = (
 _PAUSES_BEFORE_RESENDING = (0, 0.1, 0.4, 1, 1.5, 3)
 
 
-async def forward(node: Node, caller: Caller, remote: str, operation: str, arguments: object) -> Json:
+async def forward(peering: Peering, caller: Caller, remote: str, operation: str, arguments: object) -> Json:
     """Dialling borrows the node's key, and perhaps a link from its keyring."""
-    me = caller.capability
+    core, me = peering.core, caller.capability
     try:
-        gate.admit(node, caller)
+        gate.admit(core, caller)
         if "peers" not in me.grant.permissions:
             raise refusal("peers")
     except XmError as error:
-        node.audit.add(Event("refused", node.id, me.id, "remote", None, error.code, error.message, me.branch))
+        core.audit.add(Event("refused", core.id, me.id, "remote", None, error.code, error.message, me.branch))
         raise
-    link = _link(node, remote)
+    link = _link(peering, remote)
     if not me.is_root:
-        node.audit.add(
-            Event("read", node.id, me.id, "remote", None, "ok", f"to {link.token.issuer}", me.branch)
+        core.audit.add(
+            Event("read", core.id, me.id, "remote", None, "ok", f"to {link.token.issuer}", me.branch)
         )
     context = {"space": caller.space, "session": caller.session}
-    with node.running.under(me):
+    with core.running.under(me):
         if operation == "feed":
-            node.running.mark_passive()
+            core.running.mark_passive()
         return await _send(
-            node, link, operation, arguments, {k: v for k, v in context.items() if v is not None}
+            peering.network, link, operation, arguments, {k: v for k, v in context.items() if v is not None}
         )
     raise Denied("capability was revoked or has expired")
 
 
-def _link(node: Node, remote: str) -> Link:
+def _link(peering: Peering, remote: str) -> Link:
     if not any(mark in remote for mark in (":", "/", "xm1_")):
-        return node.directory.peer(remote).link
+        return peering.directory.peer(remote).link
     if "/s/" not in remote and "ref=" in remote:
-        remote = node.keyring.link_at(remote) or ""
+        remote = peering.core.keyring.link_at(remote) or ""
         if not remote:
             raise NotFound("that is a locator, not a link, and this node's keyring has no link for it")
     return parse_link(remote)
 
 
-async def _send(node: Node, link: Link, name: str, arguments: object, context: Json) -> Json:
+async def _send(network: Network, link: Link, name: str, arguments: object, context: Json) -> Json:
     """When the reply is lost, send the request again if that cannot make it count twice."""
     operation, key = OPERATIONS.get(name), None
     seconds = _SECONDS_FOR_BULK if name in _BULK else _SECONDS
@@ -72,13 +71,13 @@ async def _send(node: Node, link: Link, name: str, arguments: object, context: J
         # The pieces of an upload or download are used up by the request that names them.
         is_repeatable = bool(key or not operation.changes) and not {"upload", "download"} & arguments.keys()
     try:
-        return await node.network.call(link, name, arguments, context, seconds)
+        return await network.call(link, name, arguments, context, seconds)
     except ReplyLost as error:
         lost = error
     for pause in _PAUSES_BEFORE_RESENDING if is_repeatable and not lost.timed_out else ():
         await trio.sleep(pause)
         try:
-            reply = await node.network.call(link, name, arguments, context, seconds)
+            reply = await network.call(link, name, arguments, context, seconds)
         except Unreachable as error:
             if isinstance(error, ReplyLost) and error.timed_out:
                 break

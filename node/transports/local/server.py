@@ -13,10 +13,11 @@ import trio
 from xm import wire
 from xm.errors import InvalidInput, XmError
 from xm.node.core import gate
-from xm.node.core.access import Caller, RawJson
+from xm.node.core.access import RawJson
+from xm.node.core.call import Caller
 from xm.node.core.keyring import Scrubber
 from xm.node.core.lines import LineReader
-from xm.node.daemon.node import Node
+from xm.node.features.peers.peering import Peering
 from xm.node.transports.local.forwarding import forward
 from xm.store.read.serialize import Json
 
@@ -33,7 +34,7 @@ def open_listener(home: Path) -> trio.SocketListener:
     return trio.SocketListener(trio.socket.from_stdlib_socket(listener))
 
 
-async def serve_client(node: Node, stream: trio.SocketStream) -> None:
+async def serve_client(peering: Peering, stream: trio.SocketStream) -> None:
     """Answers requests in order. When the client goes away, its running request is cancelled."""
     hand_over, requests = trio.open_memory_channel[bytes](1)
 
@@ -46,7 +47,7 @@ async def serve_client(node: Node, stream: trio.SocketStream) -> None:
 
     async def answer() -> None:
         async for line in requests:
-            await send(await _reply(node, line, progress))
+            await send(await _reply(peering, line, progress))
 
     async with stream, trio.open_nursery() as nursery:
         nursery.start_soon(answer)
@@ -57,10 +58,10 @@ async def serve_client(node: Node, stream: trio.SocketStream) -> None:
         nursery.cancel_scope.cancel()
 
 
-async def _reply(node: Node, line: bytes, progress: Callable[[str], Awaitable[None]]) -> bytes:
+async def _reply(peering: Peering, line: bytes, progress: Callable[[str], Awaitable[None]]) -> bytes:
     try:
         try:
-            reply = await _answer(node, _request(line), progress)
+            reply = await _answer(peering, _request(line), progress)
         except XmError as error:
             reply = {"error": error.to_json()}
         if isinstance(result := reply.get("result"), RawJson):
@@ -80,12 +81,15 @@ def _request(line: bytes) -> dict[str, Any]:
     return request
 
 
-async def _answer(node: Node, request: dict[str, Any], progress: Callable[[str], Awaitable[None]]) -> Json:
-    capability = node.capabilities.root
+async def _answer(
+    peering: Peering, request: dict[str, Any], progress: Callable[[str], Awaitable[None]]
+) -> Json:
+    core = peering.core
+    capability = core.capabilities.root
     if (name := request.get("cap")) is not None:
-        capability = node.capabilities.find(capability, Scrubber(node.keyring)(name))
+        capability = core.capabilities.find(capability, Scrubber(core.keyring)(name))
     space, session = request.get("space"), request.get("session")
-    caller = Caller(capability, node.id, True, space, session, progress, takes_raw_json=True)
+    caller = Caller(capability, core.id, True, space, session, progress, takes_raw_json=True)
     if request.get("remote") is None:
-        return await gate.call(node, caller, request["op"], request["args"])
-    return await forward(node, caller, request["remote"], request["op"], request["args"])
+        return await gate.call(core, caller, request["op"], request["args"])
+    return await forward(peering, caller, request["remote"], request["op"], request["args"])

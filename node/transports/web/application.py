@@ -8,17 +8,17 @@ from starlette.middleware import Middleware
 from starlette.routing import Route
 from starlette.types import ExceptionHandler
 
-from xm.node.daemon.node import Node
+from xm.node.core.core import Core
 from xm.node.transports.web.guard import Guard
 from xm.node.transports.web.metrics import Metrics
 
 
-def guarded(node: Node, metrics: Metrics, no_route: ExceptionHandler, routes: Sequence[Route]) -> Starlette:
+def guarded(core: Core, metrics: Metrics, no_route: ExceptionHandler, routes: Sequence[Route]) -> Starlette:
     app = Starlette(
         routes=routes,
-        middleware=[Middleware(Guard, node, metrics)],
+        middleware=[Middleware(Guard, core, metrics)],
         exception_handlers={HTTPException: no_route},
     )
     app.router.redirect_slashes = False
-    app.state.node = node
+    app.state.core = core
     return app

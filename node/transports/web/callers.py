@@ -12,11 +12,11 @@ from starlette.requests import Request
 
 from xm.errors import Denied, XmError
 from xm.node.core import gate
-from xm.node.core.access import Caller
 from xm.node.core.audit import Event
+from xm.node.core.call import Caller
 from xm.node.core.capabilities.links import Link, Token
 from xm.node.core.capabilities.tree import Capability
-from xm.node.daemon.node import Node
+from xm.node.core.core import Core
 from xm.node.transports.web.replies import Refusal
 
 _STRANGER = "http"
@@ -24,37 +24,37 @@ _STRANGER = "http"
 
 def sign_in(request: Request) -> Caller:
     """Every route that is not public starts here, before it reads the body."""
-    node: Node = request.app.state.node
+    core: Core = request.app.state.core
     capability = None
     try:
-        capability = node.capabilities.redeem(_token(_credential(request)), node.id)
+        capability = core.capabilities.redeem(_token(_credential(request)), core.id)
         name = f"{_STRANGER}:{capability.id}"
-        node.capabilities.check(capability, name)
+        core.capabilities.check(capability, name)
     except XmError as error:
-        audit_stranger(node, error.message, capability)
+        audit_stranger(core, error.message, capability)
         # No challenge for Basic: a browser would keep the token and send it for any page that asks.
         raise Refusal(401, Denied(error.message), {"WWW-Authenticate": 'Bearer realm="xm"'}) from None
     request.state.connection.branch = capability.branch
-    node.shares.of(capability.branch).pay_for_this_task()
+    core.shares.of(capability.branch).pay_for_this_task()
     space = request.path_params.get("space", request.query_params.get("space"))
     return Caller(capability, name, False, space, request.query_params.get("session"))
 
 
-def admit(node: Node, caller: Caller, route: str) -> None:
+def admit(core: Core, caller: Caller, route: str) -> None:
     """Count a request that is no operation against the rate. A refusal goes into the audit log."""
     try:
-        gate.admit(node, caller)
+        gate.admit(core, caller)
     except XmError as error:
         who = caller.capability
-        node.audit.add(
+        core.audit.add(
             Event("refused", caller.node, who.id, route, None, error.code, error.message, who.branch)
         )
         raise
 
 
-def audit_stranger(node: Node, reason: str, capability: Capability | None = None) -> None:
+def audit_stranger(core: Core, reason: str, capability: Capability | None = None) -> None:
     id_, branch = (capability.id, capability.branch) if capability else (None, "")
-    node.audit.add(Event("stranger", _STRANGER, id_, "http", None, Denied.code, reason, branch))
+    core.audit.add(Event("stranger", _STRANGER, id_, "http", None, Denied.code, reason, branch))
 
 
 def _credential(request: Request) -> str:

@@ -11,8 +11,8 @@ from hypercorn.config import Config
 from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 
+from xm.node.core.core import Core
 from xm.node.core.shares import Shares
-from xm.node.daemon.node import Node
 from xm.node.transports.web.metrics import Metrics
 from xm.node.transports.web.site import Site, is_loopback
 from xm.store.journal.fairness import to_evict
@@ -83,11 +83,11 @@ class Connection:
 class Server:
     site: Site
 
-    def __init__(self, node: Node, tasks: trio.Nursery, build_app: Callable[[Node, Metrics], object]) -> None:
+    def __init__(self, core: Core, tasks: trio.Nursery, build_app: Callable[[Core, Metrics], object]) -> None:
         self._tasks = tasks
-        self._shares = node.shares
+        self._shares = core.shares
         self._open: list[Connection] = []
-        self._app = ASGIWrapper(cast(Any, build_app(node, Metrics(node, lambda: len(self._open)))))
+        self._app = ASGIWrapper(cast(Any, build_app(core, Metrics(core, lambda: len(self._open)))))
         self._config = Config.from_mapping(
             errorlog=None,
             include_server_header=False,

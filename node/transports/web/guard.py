@@ -11,8 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from xm import wire
 from xm.errors import Denied, LimitExceeded, XmError
+from xm.node.core.core import Core
 from xm.node.core.failures import unexpected
-from xm.node.daemon.node import Node
 from xm.node.transports.web.callers import audit_stranger
 from xm.node.transports.web.metrics import Metrics
 from xm.node.transports.web.replies import Refusal, error_response
@@ -37,9 +37,9 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, node: Node, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, core: Core, metrics: Metrics) -> None:
         self._app = app
-        self._node = node
+        self._core = core
         self._metrics = metrics
         self._held: Counter[str | None] = Counter()
         self._unread: Counter[str | None] = Counter()
@@ -74,7 +74,7 @@ class Guard:
             status, reason = 403, "a page of another Origin may not call this node"
         else:
             return
-        audit_stranger(self._node, reason)
+        audit_stranger(self._core, reason)
         raise Refusal(status, Denied(reason))
 
 

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from xm.errors import Denied
 from xm.node.core.audit import Event
-from xm.node.daemon.node import Node
+from xm.node.core.core import Core
 from xm.node.transports.web.callers import admit, sign_in
 
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
@@ -18,8 +18,8 @@ _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 class Metrics:
     """No label holds anything that a caller chose."""
 
-    def __init__(self, node: Node, connections: Callable[[], int]) -> None:
-        self._node = node
+    def __init__(self, core: Core, connections: Callable[[], int]) -> None:
+        self._core = core
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self._requests = Counter("xm_http_requests", "HTTP requests.", ("route", "status"), registry=registry)
@@ -27,7 +27,7 @@ class Metrics:
             "xm_http_request_seconds", "Time to answer.", ("route",), buckets=_BUCKETS, registry=registry
         )
         Gauge("xm_http_connections", "Open HTTP connections.", registry=registry).set_function(connections)
-        Gauge("xm_spaces", "Spaces.", registry=registry).set_function(lambda: len(node.spaces.all()))
+        Gauge("xm_spaces", "Spaces.", registry=registry).set_function(lambda: len(core.spaces.all()))
 
     def count(self, route: str, status: int | None, seconds: float) -> None:
         self._requests.labels(route, status or "cancelled").inc()
@@ -36,13 +36,13 @@ class Metrics:
     async def show(self, request: Request) -> Response:
         caller = sign_in(request)
         who, grant = caller.capability, caller.capability.grant
-        admit(self._node, caller, "metrics")
+        admit(self._core, caller, "metrics")
         if grant.spaces is not None or "admin" not in grant.permissions:
             reason = "capability does not permit 'metrics' operation: it needs admin for all spaces"
-            self._node.audit.add(
+            self._core.audit.add(
                 Event("refused", caller.node, who.id, "metrics", None, Denied.code, reason, who.branch)
             )
             raise Denied(reason)
-        self._node.audit.add(Event("read", caller.node, who.id, "metrics", None, "ok", None, who.branch))
+        self._core.audit.add(Event("read", caller.node, who.id, "metrics", None, "ok", None, who.branch))
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(self._registry), headers={"content-type": content_type})

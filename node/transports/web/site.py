@@ -14,7 +14,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from xm.errors import InvalidInput
 from xm.node.core.capabilities.links import Address
-from xm.node.daemon.node import Node
+from xm.node.core.core import Core
 
 CERTIFICATE_FILE = "http-certificate.pem"
 
@@ -65,24 +65,24 @@ def is_loopback(host: str) -> bool:
     return ip.is_loopback if (ip := _ip(host)) else host.lower() == "localhost"
 
 
-def plan_site(node: Node, address: Address, pem: str | None) -> Site:
+def plan_site(core: Core, address: Address, pem: str | None) -> Site:
     name = address.host.lower()
     if pem is None and is_loopback(name):
         return Site(address, name)
     if (ip := _ip(name)) and ip.is_unspecified:
-        name = Address.parse(node.registry.setting("advertise") or socket.gethostname(), 0).host.lower()
-    file = None if pem else node.home / CERTIFICATE_FILE
-    pem = pem or _own_pem(node, name)
-    tls, certificate = _context(node, pem), x509.load_pem_x509_certificate(pem.encode())
+        name = Address.parse(core.registry.setting("advertise") or socket.gethostname(), 0).host.lower()
+    file = None if pem else core.home / CERTIFICATE_FILE
+    pem = pem or _own_pem(core, name)
+    tls, certificate = _context(core, pem), x509.load_pem_x509_certificate(pem.encode())
     if file:
         file.write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
     return Site(address, name, _names_in(certificate) | {name}, tls, file)
 
 
-def _context(node: Node, pem: str) -> ssl.SSLContext:
+def _context(core: Core, pem: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     # The ssl module takes its key only from a file.
-    file = node.scratch / "http.pem"
+    file = core.scratch / "http.pem"
     file.write_text(pem, encoding="utf-8")
     try:
         # Without a password, OpenSSL would ask the terminal for one.
@@ -107,16 +107,16 @@ def _names_in(certificate: x509.Certificate) -> frozenset[str]:
     )
 
 
-def _own_pem(node: Node, name: str) -> str:
+def _own_pem(core: Core, name: str) -> str:
     """Clients pin it, so it is kept for as long as it will do."""
-    pem: str | None = node.registry.setting("http_own_pem")
+    pem: str | None = core.registry.setting("http_own_pem")
     if pem:
         kept = x509.load_pem_x509_certificate(pem.encode())
         lasts = kept.not_valid_after_utc > datetime.now(UTC) + _RENEW_BEFORE
         if lasts and str(_ip(name) or name) in _names_in(kept):
             return pem
     pem = self_signed_pem(name, "localhost", "127.0.0.1", "::1")
-    node.registry.set("http_own_pem", pem)
+    core.registry.set("http_own_pem", pem)
     return pem
 
 

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from xm.node.core.registry import Registry
+from xm.node.daemon.backups import swap
 
 from .homes import members, packed, put, sql
 
@@ -48,7 +48,7 @@ def test_a_restore_killed_at_any_step_leaves_the_old_home_or_the_new(tmp_path):
 
     outcomes = []
     for home in tmp_path.glob("killed*"):
-        Registry(home).close()  # the first thing that a daemon does
+        swap.recover(home)  # the first thing that a daemon does
         (is_old,) = ages(home)
         assert [ages(kept) for kept in home.glob("replaced-homes/*")] == ([] if is_old else [{True}])
         assert not list(home.glob("restore.*"))

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -9,9 +10,10 @@ from xm.node.core.capabilities import tree
 from xm.node.core.capabilities.grant import Grant
 from xm.node.core.registry import Registry
 from xm.node.daemon.backups.comparison import Contents, carry_over, compare
+from xm.store.read.scope import WHOLE
 
-READ = Grant(frozenset({"read"}))
-EXPIRED = Grant(READ.permissions, expires_at=1)
+READ = Grant(frozenset({"read"}), None, WHOLE)
+EXPIRED = replace(READ, expires_at=1)
 
 
 @pytest.fixture

@@ -19,8 +19,9 @@ from xm.store.journal.space import Space
 from xm.store.mirror.writer import MirrorWriter
 from xm.store.read.feed import read_page
 from xm.store.read.scope import WHOLE, Scope
+from xm.store.read.selection import LINKS, RECORDS
 from xm.store.read.serialize import link_json, record_json
-from xm.store.read.view import LINKS, RECORDS, View
+from xm.store.read.view import View
 from xm.store.write.transaction import Transaction
 
 from .history import TYPES, History

@@ -1,6 +1,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -10,9 +11,9 @@ from xm.node.core.capabilities.grant import PERMISSIONS, Grant, Rate
 from xm.node.core.capabilities.links import Link
 from xm.node.core.registry import Registry
 from xm.store.journal.ids import DAY, now
-from xm.store.read.scope import Scope
+from xm.store.read.scope import WHOLE, Scope
 
-READ = Grant(frozenset({"read"}))
+READ = Grant(frozenset({"read"}), None, WHOLE)
 
 
 def child_of(client, **terms):
@@ -64,7 +65,7 @@ def test_a_links_descendants_store_only_so_much(registry, monkeypatch):
     issued = tree.CapabilityTree(registry)
 
     def terms(size):
-        return Grant(READ.permissions, scope=Scope(types=frozenset({"t" * size})))
+        return replace(READ, scope=Scope(types=frozenset({"t" * size})))
 
     link, other = (issued.issue(issued.root, issued.root, None, terms(5_000)) for _ in range(2))
     with pytest.raises(LimitExceeded, match="adds at most"):
@@ -179,7 +180,7 @@ def test_requests_count_against_every_ancestor(guest, use):
 def test_a_rate_refills(registry, monkeypatch):
     issued, clock = tree.CapabilityTree(registry), [1000.0]
     monkeypatch.setattr(tree.time, "monotonic", lambda: clock[0])
-    link = issued.issue(issued.root, issued.root, None, Grant(READ.permissions, rate=Rate.parse("2/min")))
+    link = issued.issue(issued.root, issued.root, None, replace(READ, rate=Rate.parse("2/min")))
     for wait, allowed in ((0, 2), (30, 1), (3600, 2)):
         clock[0] += wait
         for _ in range(allowed):
@@ -191,7 +192,7 @@ def test_a_rate_refills(registry, monkeypatch):
 @pytest.mark.parametrize("days_later, allowed", [(0, 1), (1, 3), (-400, 0)])
 async def test_a_rate_outlasts_a_restart(registry, monkeypatch, days_later, allowed):
     issued = tree.CapabilityTree(registry)
-    link = issued.issue(issued.root, issued.root, None, Grant(READ.permissions, rate=Rate.parse("3/day")))
+    link = issued.issue(issued.root, issued.root, None, replace(READ, rate=Rate.parse("3/day")))
     child = issued.issue(link, link, None, READ)
     issued.charge(link)
     issued.charge(child)
@@ -206,7 +207,7 @@ async def test_a_rate_outlasts_a_restart(registry, monkeypatch, days_later, allo
 
 
 async def test_an_expiry_once_seen_outlasts_a_clock_set_back(registry, monkeypatch):
-    issued, terms = tree.CapabilityTree(registry), Grant(READ.permissions, expires_at=100)
+    issued, terms = tree.CapabilityTree(registry), replace(READ, expires_at=100)
     parent = issued.issue(issued.root, issued.root, None, terms)
     child = issued.issue(parent, parent, None, terms)
     monkeypatch.setattr(tree, "now", lambda: 99)

@@ -141,7 +141,7 @@ async def test_a_slow_client_is_dropped(tmp_path, monkeypatch, sent):
     if "body" in sent:
         sent = head("POST /v1/search", "none", "Content-Length: 100") + sent
     # A node would otherwise keep this process's temporary files in its home from now on.
-    monkeypatch.setattr("xm.node.daemon.node.keep_temporary_files_in", lambda folder: None)
+    monkeypatch.setattr("xm.node.core.core.keep_temporary_files_in", lambda folder: None)
     node = Node(tmp_path)
     async with trio.open_nursery() as tasks:
         await node.http.open(tasks)

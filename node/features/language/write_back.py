@@ -18,11 +18,11 @@ async def without_echoes(access: Access, text: str) -> str:
     from xm.store.packs.echoes import Echoes  # only here: it loads a tokenizer
 
     def sift(view: View) -> tuple[str, list[str]]:
-        rules = all_instructions(view, Setting(access.caller.local))
+        rules = all_instructions(view, Setting(access.is_local))
         echoes = Echoes(view, rules, past=access.permits("history"))
         return echoes.removed_from(text), echoes.found
 
-    access.pin(access.space(create=True))
+    access.open_space(create=True)
     rest, ids = await access.read(sift)
     if not ids:
         return text

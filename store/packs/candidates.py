@@ -1,11 +1,9 @@
 """From a search to the hits that a context pack chooses among."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
-from xm.node.features.search.search import Search
 from xm.store.read.view import View
 from xm.store.search.documents import POOLS, texts_in
 from xm.store.search.hit import Hit
@@ -15,23 +13,14 @@ from xm.store.search.ranking import Query, admitted, hits_at
 _WITH_NEIGHBOURS = 3
 
 
-def candidates(view: View, search: Search, most: int) -> list[Hit]:
-    query = search.query
-    if query.text:
-        hits = search.rank(view, most).hits
-    else:
-        newest = partial(_newest, view, query, most)
-        hits = [hit for corpus in search.corpora for hit in corpus.using(view, newest)]
-
-    def completed(index: Index) -> list[Hit]:
-        first = hits_at(view, index, index.slots_of(query.focus.n)[:1]) if query.focus else []
-        is_widened = query.text and "neighbours" not in query.without
-        return [*first, *(_with_neighbours(view, index, query, hits) if is_widened else hits)]
-
-    return search.current.using(view, completed)
+def completed(view: View, query: Query, hits: list[Hit], index: Index) -> list[Hit]:
+    """With the record in focus first, and with the neighbours of the best."""
+    first = hits_at(view, index, index.slots_of(query.focus.n)[:1]) if query.focus else []
+    is_widened = query.text and "neighbours" not in query.without
+    return [*first, *(_with_neighbours(view, index, query, hits) if is_widened else hits)]
 
 
-def _newest(view: View, query: Query, most: int, index: Index) -> list[Hit]:
+def newest(view: View, query: Query, most: int, index: Index) -> list[Hit]:
     """Notes before events, and the newest of each first."""
     slots = np.flatnonzero(admitted(index, query))
     is_event = index.column("pool")[slots] == POOLS.index("events")

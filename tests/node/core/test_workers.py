@@ -26,7 +26,7 @@ def job(tmp_path):
     for name in "ab":
         Space(tmp_path / name, name, ConnectionPool()).initialise()
     return lambda name, query, seconds=60: Job(
-        str(tmp_path / name), name, {}, query, seconds=seconds, max_bytes=1_000
+        str(tmp_path / name), name, "whole", query, seconds=seconds, max_bytes=1_000
     )
 
 

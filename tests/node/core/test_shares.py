@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -9,33 +10,22 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from xm.errors import Denied, InvalidInput, LimitExceeded
-from xm.node.core import access, gate, shares
-from xm.node.core import transfers as uploads
-from xm.node.core.access import Access, Caller
+from xm.node.core import call, gate, shares, transfers
+from xm.node.core.arguments import MAX_ITEMS
+from xm.node.core.call import Call, Caller
 from xm.node.core.capabilities import tree
 from xm.node.core.capabilities.grant import PERMISSIONS, Grant, Rate
-from xm.node.daemon.node import Node
-from xm.node.features.search import index_cache as shelf
+from xm.node.features.search import index_cache
 from xm.store.journal.fairness import Rota
-from xm.store.read.scope import Scope
-from xm.store.read.view import View
+from xm.store.read.scope import WHOLE, Scope
+from xm.store.read.view import View, fingerprint_of
 
 NOTE = {"type": "note", "properties": {"name": "a"}}
 
 
-@pytest.fixture
-async def here(tmp_path, monkeypatch):
-    """A node in this process."""
-    # A node would otherwise keep this process's temporary files in its home from now on.
-    monkeypatch.setattr("xm.node.daemon.node.keep_temporary_files_in", lambda folder: None)
-    node = Node(tmp_path)
-    yield node
-    await node.close()
-
-
 def new_link(node, parent=None, permissions=PERMISSIONS, **terms):
     parent = parent or node.capabilities.root
-    grant = Grant(frozenset(permissions), **terms)
+    grant = replace(Grant(frozenset(permissions), None, WHOLE), **terms)
     return Caller(node.capabilities.issue(parent, parent, None, grant), node.id, True)
 
 
@@ -139,7 +129,7 @@ async def test_a_revocation_ends_a_request_that_is_still_being_read(here, nurser
     assert len(outcomes) == 1
 
 
-MANY = range(gate.MAX_ITEMS + 1)
+MANY = range(MAX_ITEMS + 1)
 
 
 @pytest.mark.parametrize(
@@ -179,13 +169,13 @@ async def test_the_owner_waits_for_one_write_of_a_link_however_many_it_sent(here
     callers = [link, new_link(here, link.capability), link, the_owner(here)]
     async with trio.open_nursery() as nursery, here.spaces.named("default").write_turn:
         for number, caller in enumerate(callers):
-            nursery.start_soon(Access(here, caller, "apply").write, lambda _, n=number: order.append(n))
+            nursery.start_soon(Call(here, caller, "apply").transact, lambda _, n=number: order.append(n))
             await wait_all_tasks_blocked()
     assert order == [0, 3, 1, 2]
 
 
 async def test_a_links_write_that_keeps_the_owners_waiting_is_taken_back(here, monkeypatch):
-    monkeypatch.setattr(access, "OWNER_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(call, "OWNER_PATIENCE_SECONDS", 0)
     running = threading.Event()
 
     def endless(editor):
@@ -201,7 +191,7 @@ async def test_a_links_write_that_keeps_the_owners_waiting_is_taken_back(here, m
     async with trio.open_nursery() as nursery:
         nursery.start_soon(owners_write)
         with pytest.raises(LimitExceeded, match="taken back"):
-            await Access(here, new_link(here), "import").write(endless)
+            await Call(here, new_link(here), "import").transact(endless)
     assert (await gate.call(here, the_owner(here), "query.nodes", {}))["result"]["total"] == 1
 
 
@@ -245,17 +235,17 @@ async def test_a_link_adds_only_so_much_to_the_keyring(here, monkeypatch):
 
 
 async def test_imports_that_wait_count_towards_a_links_uploads(here, monkeypatch):
-    monkeypatch.setattr(uploads, "MAX_GUEST_BYTES", 10)
+    monkeypatch.setattr(transfers, "MAX_GUEST_BYTES", 10)
     link = new_link(here).capability
     taken = []
     with ExitStack() as running:
 
         def send(capability):
-            taken.append(upload := here.uploads.take(capability, None))
+            taken.append(upload := here.transfers.take(capability, None))
             running.enter_context(closing(upload.file))
             upload.add("x" * 10)
 
-        for _ in range(uploads.MAX_OPEN):
+        for _ in range(transfers.MAX_OPEN):
             send(link)
         with pytest.raises(LimitExceeded, match="at once"):
             send(new_link(here, link).capability)
@@ -266,18 +256,18 @@ async def test_imports_that_wait_count_towards_a_links_uploads(here, monkeypatch
 
 async def test_a_link_with_many_views_pushes_out_only_its_own_copies(here):
     space = here.spaces.named("default")
-    users = ["quiet", *["loud"] * 2 * shelf._OPEN]
+    users = ["quiet", *["loud"] * 2 * index_cache._OPEN]
     with space.snapshot() as snapshot:
         views = [View(snapshot, Scope(types=frozenset({str(n)}))) for n in range(len(users))]
         indexes = []
         for view, user in zip(views, users, strict=True):
-            indexes.append(here.shelf.index_of(space, view, user, history=False))
-            space.derived_path(view, "graph").mkdir(parents=True)
+            indexes.append(here.indexes.index_of(space, view, user, history=False))
+            space.derived_path(view.copy_name("graph")).mkdir(parents=True)
             space.note_narrow_copy(view.fingerprint, user)
-        assert here.shelf.index_of(space, views[0], "quiet", history=False) is indexes[0]
-        assert here.shelf.index_of(space, views[1], "loud", history=False) is not indexes[1]
-        space.trim_derived(3, space.view_users)
-        kept = [view for view in views if space.derived_path(view, "graph").exists()]
+        assert here.indexes.index_of(space, views[0], "quiet", history=False) is indexes[0]
+        assert here.indexes.index_of(space, views[1], "loud", history=False) is not indexes[1]
+        space.trim_derived(3, fingerprint_of(WHOLE, None), space.view_users)
+        kept = [view for view in views if space.derived_path(view.copy_name("graph")).exists()]
     assert kept == [views[0], *views[-2:]]
 
 

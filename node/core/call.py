@@ -1,0 +1,330 @@
+"""One admitted request, with the node behind it.
+
+This is trusted code, as are the services that are built on it. A handler gets an `Access` in its place.
+"""
+
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TypeVar, cast
+
+import trio
+
+from xm.errors import Denied, LimitExceeded, NotFound, refusal
+from xm.node.core.capabilities.tree import Capability
+from xm.node.core.core import Core
+from xm.node.core.keyring import Scrubber
+from xm.node.core.shares import OWNER_PATIENCE_SECONDS, in_spare_thread
+from xm.node.core.spaces import DEFAULT, HeldSpace
+from xm.schemas.times import parse_time
+from xm.store.journal.batch import Batch, Provenance
+from xm.store.journal.marks import MemoryType
+from xm.store.journal.snapshot import Snapshot
+from xm.store.read.view import View, fingerprint_of
+from xm.store.worker.jobs import Job
+from xm.store.write.transaction import Transaction
+
+T = TypeVar("T")
+S = TypeVar("S", bound="Service")
+Progress = Callable[[str], Awaitable[None]]
+
+# A query without these words cannot reach a named graph, so it is spared the building of history.
+_NAMES_A_GRAPH = re.compile("graph|from", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`node` is the authenticated node that sent the request: this one, for a local client.
+
+    In a `preview`, a capability's manager looks through it. That is neither counted nor logged.
+    A caller that `takes_raw_json` may get a `RawJson` result.
+    """
+
+    capability: Capability
+    node: str
+    local: bool
+    space: str | None = None
+    session: str | None = None
+    progress: Progress | None = None
+    preview: bool = False
+    takes_raw_json: bool = False
+
+
+class Call:
+    def __init__(self, core: Core, caller: Caller, operation: str, *, rests: bool = False) -> None:
+        self.core = core
+        self.caller = caller
+        self.capability = caller.capability
+        self.grant = caller.capability.grant
+        self.operation = operation
+        self.share = core.shares.of(caller.capability.branch)
+        # Whether work waits while its link has had its part of the time. Not so if others wait for that work.
+        self.rests = rests
+        self.scrub = Scrubber(core.keyring)
+        self.notices: list[str] = []
+        # For the audit log: the space that was used, and the id of what was made.
+        self.space_name: str | None = None
+        self.detail: str | None = None
+        self._pinned: HeldSpace | None = None
+        self._reserved: HeldSpace | None = None
+
+    def service(self, kind: Callable[..., S]) -> S:
+        """The daemon says how to make the services that need more than the call."""
+        return cast(S, self.core.services.get(kind, kind)(self))
+
+    def permits(self, permission: str) -> bool:
+        return permission in self.grant.permissions
+
+    def require(self, permission: str) -> None:
+        if not self.permits(permission):
+            raise refusal(permission)
+
+    def require_whole(self, *permissions: str) -> None:
+        for permission in permissions:
+            self.require(permission)
+        if not self.grant.scope.whole:
+            raise Denied(
+                f"capability does not permit '{self.operation}' operation: it sees only part of the space"
+            )
+
+    def spaces(self) -> list[HeldSpace]:
+        return list(filter(self.covers, self.core.spaces.all()))
+
+    def covers(self, space: HeldSpace) -> bool:
+        mirror = self.core.mirrors.get(space.id)
+        if mirror and not self.caller.local and not (mirror.reshare and self.grant.spaces):
+            return False  # a link for all spaces was not meant for what others have lent
+        return self.grant.spaces is None or space.id in self.grant.spaces
+
+    def check_still_covers(self, space: HeldSpace) -> None:
+        """For a request that has waited."""
+        if space.state != "live" or not self.covers(space):
+            raise Denied(f"space '{space.name}' was dropped, or is no longer shared")
+
+    @property
+    def may_create_spaces(self) -> bool:
+        return self.grant.spaces is None and self.permits("admin")
+
+    def space(self, name: str | None = None, *, create: bool = False) -> HeldSpace:
+        """The named space, else the one that the request names, else the capability's own."""
+        if self._pinned and name is None:
+            return self._pinned
+        spaces, name = self.core.spaces, name or self.caller.space
+        if self.grant.spaces is not None:
+            if not self.caller.local:
+                self.core.require_shareable(self.grant.spaces)
+            space = spaces.named(name) if name else spaces.with_id(self.grant.spaces[0])
+            if space is None or not self.covers(space):
+                raise Denied(
+                    f"capability does not cover space '{name}'"
+                    if name
+                    else "capability is for a space that was dropped"
+                )
+        else:
+            name = name or DEFAULT
+            space = spaces.reserve(name) if create and self.may_create_spaces else spaces.named(name)
+            if space is None or not self.covers(space):
+                raise NotFound(f"no space '{name}'; see 'xm space list'")
+            if space.state == "new":
+                self._reserved = space
+        mirror = self.core.mirrors.get(space.id)
+        if mirror and space.name != self.space_name and (staleness := mirror.staleness):
+            self.notices.append(f"space '{space.name}': {staleness}")
+        self.space_name = space.name
+        return space
+
+    def pin(self, space: HeldSpace) -> None:
+        """Stay with this very space, whatever happens to its name while long work goes on."""
+        assert self.covers(space)
+        self._pinned = space
+
+    def answers_for(self, capability_id: str) -> bool:
+        """Whether the caller is that capability, or manages it."""
+        me, other = self.capability, self.core.capabilities.get(capability_id)
+        return me.is_root or other is me or (other is not None and me.manages(other))
+
+    async def consult(self, work: Callable[[Snapshot], T]) -> T:
+        """Read what is no part of any view, such as jobs. The service decides what the caller may see."""
+        space = self.space()
+
+        def run() -> T:
+            with space.snapshot(trio.from_thread.check_cancelled) as snapshot:
+                return work(snapshot)
+
+        return await self.in_thread(run)
+
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        def run() -> T:
+            if self._reserved:
+                self.core.spaces.make(self._reserved)
+            return work()
+
+        return await self.share.in_thread(run, rests=self.rests)
+
+    def report_progress(self, text: str) -> None:
+        """For work in a thread."""
+        if self.caller.progress:
+            trio.from_thread.run(self.caller.progress, text)
+
+    async def read(
+        self, work: Callable[[View], T], as_of: str | None = None, space: HeldSpace | None = None
+    ) -> T:
+        """Run `work` in a thread, on a snapshot of what the caller may see."""
+        chosen, past = space or self.space(), self._past(as_of)
+        assert self.covers(chosen)
+
+        def run() -> T:
+            with chosen.snapshot(trio.from_thread.check_cancelled) as snapshot:
+                return work(View(snapshot, self.grant.scope, past))
+
+        return await self.in_thread(run)
+
+    async def sparql(
+        self, query: str, as_of: str | None, *, seconds: float, max_bytes: int, join: Sequence[str] = ()
+    ) -> bytes:
+        """W3C results JSON."""
+        others = [self.space(name) for name in join]
+        space, scope = self.space(), self.grant.scope
+        if others and not scope.whole:
+            raise Denied("capability sees only part of its space, so it cannot join spaces")
+        job = Job(
+            str(space.folder),
+            space.name,
+            "whole" if scope.whole else scope.to_json(),
+            query,
+            self.permits("history") and _NAMES_A_GRAPH.search(query) is not None,
+            self._past(as_of),
+            seconds,
+            max_bytes,
+            joined={each.name: str(each.folder) for each in others},
+        )
+        try:
+            return await self.core.workers.run(job, self.capability.branch)
+        finally:
+            if job.as_of is not None or not scope.whole:
+                space.note_narrow_copy(fingerprint_of(scope, job.as_of), self.capability.branch)
+
+    def _past(self, as_of: str | None) -> int | None:
+        if as_of is None:
+            return None
+        self.require("history")
+        return parse_time(as_of)
+
+    async def transact(
+        self,
+        work: Callable[[Transaction], T],
+        *,
+        at: str | None = None,
+        source: str | None = None,
+        text: str | None = None,
+        memory_type: MemoryType | None = None,
+        commit: bool = True,
+        mirror: bool = False,
+    ) -> T:
+        """Run `work` in a thread as one batch, durable on return. Nothing else changes a space."""
+        caller = self.caller
+        by = Provenance(
+            caller.node,
+            self.capability.id,
+            self.operation,
+            caller.session,
+            source,
+            None if at is None else parse_time(at),
+            text,
+            memory_type,
+            self.capability.branch,
+        )
+        space = self.space(create=True)
+
+        def check_writable() -> None:
+            # The request may have waited long, as for a model.
+            self.core.capabilities.check(self.capability, caller.node)
+            if space.state == "dropped":
+                raise NotFound(f"space '{space.name}' was dropped")
+            if space.id in self.core.mirrors and not mirror:
+                raise Denied(f"space '{space.name}' is a read-only mirror; write to its peer with --remote")
+
+        def check() -> None:
+            trio.from_thread.check_cancelled()
+            if not self.capability.is_root and space.owner_has_waited() > OWNER_PATIENCE_SECONDS:
+                raise LimitExceeded(
+                    f"this write kept the owner's waiting for {OWNER_PATIENCE_SECONDS} s and was taken back; "
+                    "send it again later, or in smaller parts"
+                )
+
+        def run() -> tuple[T, Batch]:
+            self.core.spaces.make(space)
+            with space.snapshot(check, write=True) as snapshot:
+                tx = Transaction(Batch(snapshot, by), self.grant.scope, self.grant.permissions)
+                tx.answers_for = self.answers_for
+                result = work(tx)
+                self.notices += tx.notices
+                if commit:
+                    assert tx.may_commit, "a handler went on after a refusal"
+                    snapshot.check()
+                    self._charge_for_links()
+                    tx.batch.hand_on_timelines()
+                    self.core.spaces.confirm(space)
+                    if tx.batch.erases:
+                        self.core.spaces.begin_erasing(space)
+                    with self.core.keyring.keeping(self.scrub.found):
+                        snapshot.db.commit()
+                else:
+                    snapshot.db.rollback()
+            return result, tx.batch
+
+        async with self._write_turn(space):
+            check_writable()
+            result, batch = await in_spare_thread(run)
+            if commit and batch.written:
+                self.detail = f"batch {batch.id}"
+                space.unindexed += batch.size
+                space.unembedded += batch.size
+                space.written_at = trio.current_time()
+                space.announce_change()
+                if batch.erases:
+                    with trio.CancelScope(shield=True):
+                        await trio.to_thread.run_sync(self.core.spaces.finish_erasing, space)
+                if batch.starts_epoch:
+                    await self.core.forget_copies(space)
+        return result
+
+    @asynccontextmanager
+    async def _write_turn(self, space: HeldSpace) -> AsyncIterator[None]:
+        if self.capability.is_root:
+            space.owner_waits.append(since := time.monotonic())
+            try:
+                await space.write_turn.acquire()
+            finally:
+                space.owner_waits.remove(since)
+            try:
+                yield
+            finally:
+                space.write_turn.release()
+            return
+        # A guest waits among its own requests first, so that it never holds the turn while it queues.
+        async with self.share.writing[space.id], self.share.thread(rests=self.rests), space.write_turn:
+            with self.share.timed():
+                try:
+                    yield
+                finally:
+                    if space.owner_waits:
+                        self.share.note_owner_waiting()
+
+    def _charge_for_links(self) -> None:
+        keyring = self.core.keyring
+        new = {locator: link for locator, link in self.scrub.found.items() if not keyring.link_at(locator)}
+        self.core.capabilities.charge_keyring(self.capability, sum(map(len, (*new, *new.values()))))
+
+
+class Service:
+    """Something that a handler may ask for, by naming its class as the type of a parameter.
+
+    It acts for one call. Its public methods check the caller's authority, and give out nothing that leads to
+    the node, a database or a wider view.
+    """
+
+    def __init__(self, call: Call) -> None:
+        self._call = call

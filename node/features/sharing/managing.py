@@ -1,0 +1,178 @@
+"""The capabilities that one caller manages: its own, and those that were made with it."""
+
+from dataclasses import replace
+from functools import partial
+
+import trio
+
+from xm.errors import Denied, InvalidInput
+from xm.node.core.call import Call, Service
+from xm.node.core.capabilities.grant import Grant
+from xm.node.core.capabilities.links import Address, Link, Token, sign_token
+from xm.node.core.capabilities.tree import Capability
+from xm.node.core.interfaces import Addresses
+from xm.node.features.sharing.describe import capability_json, in_tree_order
+from xm.node.features.sharing.narrowing import narrower_scope
+from xm.node.features.sharing.terms import Terms, narrowed_grant
+from xm.schemas.times import format_time
+from xm.store.read.listing import MAX_PAGE_ITEMS, Paging, page_from
+from xm.store.read.serialize import Json
+from xm.store.write.proposals import waiting_authors
+
+
+class Capabilities(Service):
+    """A `ref` is an id or a name. One that the caller does not manage is not found."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self._core, self._tree, self._me = call.core, call.core.capabilities, call.capability
+
+    async def issue(self, parent_ref: str | None, name: str | None, terms: Terms) -> str:
+        """Returns the id of the new capability."""
+        parent = self._me if parent_ref is None else self._tree.find(self._me, parent_ref)
+        if terms.permissions is None and parent.is_root:
+            raise InvalidInput("say what it may do, like --permissions read,query")
+        grant = await self._within_space(
+            narrowed_grant(parent.grant, terms, self._call.notices.append), terms
+        )
+        self._tree.check(parent, parent.grant.holder or self._core.id)
+
+        def proposers() -> set[str]:
+            return set().union(*map(waiting_authors, self._core.open_to_proposals(parent.chain[-1])))
+
+        return (
+            await self._call.in_thread(partial(self._tree.issue, parent, self._me, name, grant, proposers))
+        ).id
+
+    async def _within_space(self, grant: Grant, terms: Terms) -> Grant:
+        call, narrows = self._call, any(vars(terms.scope).values())
+        if terms.all_spaces:
+            if narrows:
+                raise InvalidInput("types, fields and records belong to one space; leave out --all-spaces")
+            if grant.spaces is not None:
+                raise Denied("capability does not cover all spaces, so neither can its child")
+            return grant
+        if grant.spaces is None:
+            space = call.space(create=True)
+        else:
+            own = self._core.spaces.with_id(grant.spaces[0])
+            if own is None or call.caller.space not in (None, own.name):
+                raise Denied("capability does not cover that space, so neither can its child")
+            space = call.space(own.name)
+        scope = grant.scope
+        if narrows:
+            notify, reveal = call.notices.append, call.permits("read") or call.permits("query")
+            scope = await call.read(
+                lambda view: narrower_scope(view.within(grant.scope), terms.scope, notify, reveal=reveal),
+                space=space,
+            )
+        if space.state == "new":
+            await call.in_thread(partial(self._core.spaces.confirm, space))
+        return replace(grant, spaces=(space.id,), scope=scope)
+
+    async def set_budget(self, ref: str, tokens: int) -> str:
+        if (capability := self._tree.find(self._me, ref)) is self._me:
+            raise Denied("a capability cannot set its own model budget")
+        self._tree.set_budget(capability, tokens)
+        await self._tree.save()
+        if capability.budget_left < tokens:
+            self._call.notices.append("a capability above it has a smaller model budget, which limits it too")
+        self._core.announce_model_change()
+        return capability.id
+
+    def kept_link(self, locator: str) -> str | None:
+        """The link behind a locator, for the owner alone."""
+        return self._core.keyring.link_at(locator) if self._me.is_root else None
+
+    def link(self, ref: str, *, as_bearer: bool = False) -> Link:
+        call, core, capability = self._call, self._core, self._tree.find(self._me, ref)
+        if capability.is_root:
+            raise Denied("root-cap cannot be exported; make a narrower one with 'xm cap create'")
+        self._tree.check(capability, capability.grant.holder or core.id)
+        core.require_shareable(capability.grant.spaces or ())
+        if as_bearer and capability.grant.holder:
+            raise Denied(
+                "capability is bound to a holder, so it cannot be a bearer token; export it as a link"
+            )
+        listening = call.service(Addresses).listening()
+        if as_bearer and not listening.for_http:
+            call.notices.append(
+                "this node does not serve HTTP yet; run 'xm daemon start --http 127.0.0.1:8556'"
+            )
+        # A caller from outside has found a way in already.
+        if not as_bearer and not listening.for_links and call.caller.local:
+            call.notices.append(
+                "this node is not listening, so the link does not work yet; "
+                "run 'xm daemon start --listen tcp://0.0.0.0:8555'"
+            )
+        token = sign_token(core.identity, capability.id, capability.secret, capability.grant.expires_at)
+        return Link(listening.advertised, token)
+
+    async def describe(self, ref: str) -> Json:
+        return await capability_json(self._call, self._find(ref))
+
+    async def page(self, paging: Paging) -> Json:
+        ordered = in_tree_order(self._me, self._tree.managed_by(self._me))
+        items = [await capability_json(self._call, each) for each in ordered[paging.offset :][: paging.limit]]
+        return page_from(items, len(ordered), dict, paging)
+
+    async def inspect(self, ref: str | None) -> Json:
+        token, address = self._given_token(ref) if ref else (None, None)
+        if token is None:
+            return await self.describe(self._me.id if ref is None else ref)
+        facts = {"id": token.capability, "issuer": token.issuer, "address": address and str(address)}
+        if token.issuer == self._core.id and self._me.is_root:
+            return await capability_json(self._call, self._tree.redeem(token, self._core.id)) | facts
+        return facts | {"expires_at": token.expires_at and format_time(token.expires_at)}
+
+    async def revoke(self, ref: str) -> str:
+        core, (token, _) = self._core, self._given_token(ref)
+        if token and token.issuer != core.id:
+            raise InvalidInput(
+                "another node issued that link; give it up with 'xm --remote LINK cap revoke ID'"
+            )
+        capability = self._find(token.capability if token else ref)
+        try:
+            # Not in one of the link's own threads, which the requests that it ends may be using.
+            await trio.to_thread.run_sync(self._tree.revoke, capability)
+        finally:
+            # Also when the revocation could not be stored, or the caller has gone.
+            spaces = core.note_revocation(capability)
+            if capability.ended:
+                await core.running.stop(capability)
+        for space in spaces:
+            await core.erase_withdrawn(space)
+        return capability.id
+
+    async def audit(self, ref: str | None, outcome: str | None, paging: Paging) -> Json:
+        self._call.require("admin")
+        me, top = self._me, self._me if ref is None else self._find(ref)
+        ids = (
+            None
+            if top.is_root
+            else [each.id for each in (me, *self._tree.managed_by(me)) if top in each.chain]
+        )
+        limit = min(paging.limit, MAX_PAGE_ITEMS)
+        entries, total = await self._core.audit.read(ids, outcome, limit, paging.offset, self._call.in_thread)
+
+        def render(entry: Json) -> Json:
+            capability = self._tree.get(entry["capability"])
+            return entry | {
+                "at": format_time(entry["at"]),
+                "capability_name": capability and capability.name_for(me),
+            }
+
+        return page_from(entries, total, render, paging)
+
+    def _find(self, ref: str) -> Capability:
+        return self._tree.find(self._me, ref, any_level=True)
+
+    def _given_token(self, ref: str) -> tuple[Token | None, Address | None]:
+        """The gate has put a locator in place of a link or a bare token."""
+        text = self._call.scrub.found.get(ref.strip())
+        if text is None and self._call.caller.local and self._call.permits("peers"):
+            text = self._core.keyring.link_at(ref)
+        if text and "://" in text:
+            link = Link.parse(text)
+            return link.token, link.address
+        return Token.parse(text) if text else None, None

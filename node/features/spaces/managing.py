@@ -1,0 +1,56 @@
+"""The spaces that one caller may list, make and drop."""
+
+import sqlite3
+
+from xm.errors import Conflict, Denied, XmError
+from xm.node.core.call import Service
+from xm.node.core.shares import in_spare_thread
+from xm.node.core.spaces import HeldSpace
+from xm.schemas.model import check_name
+from xm.store.read.listing import Paging, page_from
+from xm.store.read.selection import LINKS, RECORDS
+from xm.store.read.serialize import Json
+
+
+class SpaceManager(Service):
+    async def page(self, paging: Paging, *, counts: bool) -> Json:
+        spaces = self._call.spaces()
+        items = [await self._json(space, counts) for space in spaces[paging.offset :][: paging.limit]]
+        return page_from(items, len(spaces), dict, paging)
+
+    async def create(self, name: str) -> Json:
+        call = self._call
+        if not call.may_create_spaces:
+            raise Denied("capability does not cover new spaces")
+        name = check_name(name, "space")
+        taken = Conflict(f"space '{name}' already exists")
+        if call.core.spaces.named(name):
+            raise taken
+        space = call.space(name, create=True)
+        async with space.write_turn:
+            if space.state != "new":
+                raise taken
+            with call.share.timed():
+                await in_spare_thread(lambda: call.core.spaces.confirm(space))
+        return await self._json(space, counts=True)
+
+    async def drop(self, name: str) -> str:
+        self._call.require_whole("admin")
+        space = self._call.space(check_name(name, "space"))
+        await self._call.core.drop_space(space)
+        return space.name
+
+    async def _json(self, space: HeldSpace, counts: bool) -> Json:
+        call = self._call
+        item: Json = {"id": space.id, "name": space.name}
+        if call.caller.local and (mirror := call.core.mirrors.get(space.id)):
+            item["mirror"] = mirror.to_json()
+        if counts and call.permits("read"):
+            try:
+                item |= await call.read(
+                    lambda view: {"records": view.count(RECORDS), "links": view.count(LINKS)}, space=space
+                )
+            except (XmError, sqlite3.Error) as error:
+                # One damaged space must not hide the others.
+                call.notices.append(f"space '{space.name}' cannot be read: {error}")
+        return item

@@ -1,0 +1,18 @@
+"""The models that a node runs or calls, each kind in a process of its own."""
+
+import trio
+
+from xm.node.core.core import Core
+from xm.node.models.encoders import Encoders
+from xm.node.models.process import ModelProcess
+
+
+class Models:
+    def __init__(self, core: Core) -> None:
+        self.litellm = ModelProcess("litellm_side")
+        self.encoders = Encoders(lambda: core.config, self.litellm, core.capabilities)
+        # The form of structured output that each language model last accepted.
+        self.output_forms: dict[str, int] = {}
+
+    def run_in(self, nursery: trio.Nursery) -> None:
+        self.litellm.nursery = self.encoders.onnx.nursery = nursery

@@ -1,0 +1,65 @@
+"""What peers have answered to one question, and how it is ranked together with our own results."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from xm.errors import XmError
+from xm.store.journal.entity import Entity
+from xm.store.read.serialize import Json
+
+if TYPE_CHECKING:
+    from xm.store.search.hit import Hit
+
+MAX_ITEMS_A_PEER = 200
+
+
+@dataclass
+class Answer:
+    peer: str
+    node: str
+    error: XmError | None = None
+    records: list[tuple[Entity, Json]] = field(default_factory=list)
+    total: int = 0
+    text: str | None = None
+
+    def to_json(self) -> Json:
+        return {
+            "name": self.peer,
+            "node": self.node,
+            "status": self.error.code if self.error else "ok",
+            "error": self.error and self.error.message,
+            "count": len(self.records),
+            "answer": self.text,
+        }
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The methods import late, since ranking loads a stemmer."""
+
+    own_node: str
+    each: list[Answer]
+
+    def summary(self) -> Json:
+        return {"peers": [one.to_json() for one in self.each], "partial": any(one.error for one in self.each)}
+
+    def fuse_items(self, text: str, own: list[Json]) -> list[Json]:
+        from xm.store.search.documents import texts_in
+        from xm.store.search.fusion import fused
+
+        ours = [item | {"node": self.own_node, "peer": None} for item in own]
+        theirs = ([item for _, item in answer.records] for answer in self.each)
+        return fused(
+            text, [ours, *theirs], lambda item: " ".join(texts_in([item["type"], item["properties"]]))
+        )
+
+    def fuse_hits(self, text: str, own: list["Hit"]) -> list["Hit"]:
+        from xm.store.search.documents import texts_in
+        from xm.store.search.fusion import fused
+        from xm.store.search.hit import Hit
+
+        def hit(record: Entity, item: Json) -> Hit:
+            return Hit(record, "notes", 0, " ".join(texts_in(record.fields)), record.at, reported=item)
+
+        theirs = ([hit(*one) for one in answer.records] for answer in self.each)
+        return fused(text, [own, *theirs], lambda one: one.passage) if self.each else own

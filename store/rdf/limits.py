@@ -1,0 +1,4 @@
+"""The limits of a SPARQL query."""
+
+MAX_QUERY_CHARACTERS = 100_000
+MAX_ROWS = 100_000

@@ -1,0 +1,28 @@
+"""Which entities a scan of a view visits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A condition in SQL on the table `entities e`."""
+
+    where: str
+    parameters: tuple[Any, ...] = ()
+
+    def also(self, where: str, *parameters: Any) -> "Selection":
+        return Selection(f"{self.where} AND ({where})", (*self.parameters, *parameters))
+
+    def of_type(self, type_id: str) -> "Selection":
+        return self.also("e.type = ?", type_id)
+
+    def existing_at(self, seq: int) -> "Selection":
+        changes = "SELECT 1 FROM changes INDEXED BY changes_by_entity WHERE entity = e.n AND seq <= ?"
+        return self.also(f"EXISTS ({changes})", seq)
+
+
+RECORDS = Selection("e.kind = 'record'")
+TEXTS = Selection("e.kind = 'text'")
+LINKS = Selection("e.kind IN ('link', 'relation')")
+MARKED_RECORDS = RECORDS.also("e.marks IS NOT NULL")
