@@ -1,18 +1,15 @@
-"""Accepted sockets. Hypercorn speaks HTTP on each; how many there are and how long they last is set here."""
+"""Accepted HTTP sockets: their TLS, how many there are and how long they may last."""
 
 import logging
 import socket
 from collections.abc import Callable
-from typing import Any, cast
 
 import trio
-from hypercorn.app_wrappers import ASGIWrapper
-from hypercorn.config import Config
-from hypercorn.trio.tcp_server import TCPServer
-from hypercorn.trio.worker_context import WorkerContext
+from starlette.types import ASGIApp
 
 from xm.node.core.core import Core
 from xm.node.core.shares import Shares
+from xm.node.transports.web.asgi import HttpSession
 from xm.node.transports.web.metrics import Metrics
 from xm.node.transports.web.site import Site, is_loopback
 from xm.store.journal.fairness import to_evict
@@ -30,7 +27,7 @@ _PIECE_BYTES = 2**18
 
 
 class Connection:
-    """The stream that Hypercorn sees. Its end, from either side, cancels the work of its request."""
+    """One client's stream. Cancelling `life` closes it and cancels the work of its request."""
 
     def __init__(self, accepted: socket.socket, site: Site, shares: Shares) -> None:
         self.site = site
@@ -51,12 +48,7 @@ class Connection:
                 await self._stream.do_handshake()
 
     async def receive_some(self, max_bytes: int) -> bytes | bytearray:
-        data: bytes | bytearray = b""
-        try:
-            data = await self._stream.receive_some(max_bytes)
-        finally:
-            if not data:
-                self.life.cancel()
+        data = await self._stream.receive_some(max_bytes)
         # A newcomer's first bytes, with which it shows its token, never wait.
         if data and not self._is_new:
             await self._shares.of(self.branch).rest_from_reading()
@@ -68,14 +60,10 @@ class Connection:
             with trio.move_on_after(STALL_SECONDS):
                 await self._stream.send_all(data[start : start + _PIECE_BYTES])
                 continue
-            self.life.cancel()
             raise trio.BrokenResourceError
 
-    async def aclose(self) -> None:
-        self.life.cancel()
-
     async def close_when_cancelled(self) -> None:
-        """Hypercorn shields its writes, so only closing the socket ends one."""
+        """Close the socket at once, even if its request is in work that cannot be interrupted."""
         with self.socket:
             await trio.sleep_forever()
 
@@ -83,18 +71,13 @@ class Connection:
 class Server:
     site: Site
 
-    def __init__(self, core: Core, tasks: trio.Nursery, build_app: Callable[[Core, Metrics], object]) -> None:
+    def __init__(
+        self, core: Core, tasks: trio.Nursery, build_app: Callable[[Core, Metrics], ASGIApp]
+    ) -> None:
         self._tasks = tasks
         self._shares = core.shares
         self._open: list[Connection] = []
-        self._app = ASGIWrapper(cast(Any, build_app(core, Metrics(core, lambda: len(self._open)))))
-        self._config = Config.from_mapping(
-            errorlog=None,
-            include_server_header=False,
-            keep_alive_timeout=HEAD_SECONDS,
-            h11_max_incomplete_size=MAX_HEAD_BYTES,
-            h2_max_concurrent_streams=8,
-        )
+        self._app = build_app(core, Metrics(core, lambda: len(self._open)))
 
     def take(self, accepted: socket.socket, address: str) -> None:
         if not (self.site.tls or is_loopback(address)):
@@ -116,14 +99,15 @@ class Server:
             connection.life.cancel()
 
     async def _serve(self, connection: Connection) -> None:
-        state: Any = {"connection": connection}
         try:
             with connection.life:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(connection.close_when_cancelled)
                     await connection.secure()
-                    context: Any = WorkerContext(None)
-                    await TCPServer(self._app, self._config, context, state, cast(Any, connection)).run()
+                    # Requests run in this task, so strangers pay for it until a link signs in.
+                    self._shares.of(None).pay_for_this_task()
+                    session = HttpSession(connection, MAX_HEAD_BYTES)
+                    await session.serve(self._app, {"connection": connection}, HEAD_SECONDS)
                     connection.life.cancel()
         except* Exception as errors:
             # One client's trouble must not end the daemon.

@@ -45,9 +45,6 @@ class Guard:
         self._unread: Counter[str | None] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await send({"type": "websocket.close"})
-            return
         connection: Connection = scope["state"]["connection"]
         scope["scheme"] = connection.site.scheme
         exchange = scope["exchange"] = Exchange(connection, receive, send, self._held, self._unread)
@@ -72,6 +69,8 @@ class Guard:
             status, reason = 421, "this node does not answer to that Host; use the URL in 'xm daemon status'"
         elif any(each.lower() != f"{site.scheme}://{host.lower()}" for each in headers.getlist("origin")):
             status, reason = 403, "a page of another Origin may not call this node"
+        elif headers.get("upgrade", "").lower() == "websocket":
+            status, reason = 403, "this node takes no WebSocket connections"
         else:
             return
         audit_stranger(self._core, reason)
@@ -161,6 +160,3 @@ class Exchange:
         with trio.move_on_after(_DISCARD_SECONDS):
             while not self._complete:
                 await self._next()
-        if not self._complete:
-            # Hypercorn would wait for ever to hand over the rest.
-            self._connection.life.relative_deadline = _DISCARD_SECONDS

@@ -10,11 +10,12 @@ import httpx
 import pytest
 import trio
 from nodes import ENDLESS_QUERY, wait_for
+from starlette.responses import Response
 from trio.testing import wait_all_tasks_blocked
 
 from xm import wire
 from xm.node.daemon.node import Node
-from xm.node.transports.web import bodies, connections, guard
+from xm.node.transports.web import asgi, bodies, connections, guard
 
 
 def dial(url, head=""):
@@ -132,6 +133,46 @@ def test_what_is_not_plain_http_leaves_the_server_standing(api, url):
         with dial(url, text) as connection:
             assert connection.recv(12).endswith(status)
     assert api().get("/healthz").is_success
+
+
+def test_requests_sent_together_are_answered_in_order(url, token):
+    requests = [
+        head("HEAD /healthz", "none"),
+        head("GET /nowhere", "none", "Connection: Upgrade", "Upgrade: h2c"),
+        head("POST /v1/space.list", token("read"), "Transfer-Encoding: chunked") + "2\r\n{}\r\n0\r\n\r\n",
+        head("GET /healthz", "none", "Connection: close"),
+    ]
+    with dial(url, "".join(requests)) as connection:
+        replies = connection.makefile("rb").read().split(b"HTTP/1.1 ")[1:]
+    assert [reply[:3] for reply in replies] == [b"200", b"404", b"200", b"200"]
+    assert [reply.endswith(b"\r\n\r\n") for reply in replies] == [True, False, False, False]
+    assert all(b"\r\ndate: " in reply for reply in replies)
+
+
+def test_a_client_that_waits_is_asked_for_its_body(url, token):
+    request = head("POST /v1/space.list", token("read"), "Content-Length: 2", "Expect: 100-continue")
+    with dial(url, request) as connection:
+        assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        connection.sendall(b"{}")
+        assert connection.recv(12).endswith(b"200")
+
+
+def test_too_long_a_head_or_a_broken_body_is_refused(url, token):
+    long = "GET /".ljust(connections.MAX_HEAD_BYTES + 1, "a")
+    broken = head("POST /v1/space.list", token("read"), "Transfer-Encoding: chunked") + "no size\r\n"
+    for text, status in (long, b"431"), (broken, b"400"):
+        with dial(url, text) as connection:
+            assert connection.makefile("rb").read()[:12].endswith(status)
+
+
+async def test_a_client_that_does_not_read_is_dropped(monkeypatch):
+    monkeypatch.setattr(connections, "STALL_SECONDS", 0.05)
+    ours, theirs = socket.socketpair()
+    connection = connections.Connection(ours, None, None)
+    with connection.socket, theirs:
+        theirs.sendall(head("GET /", "none").encode())
+        await asgi.HttpSession(connection, 1000).serve(Response(bytes(2**24)), {}, 60)
+        assert theirs.recv(12).endswith(b"200")
 
 
 @pytest.mark.parametrize("sent", ["", "POST /v1/search HTTP/1.1\r\nHo", "a body that stops"])

@@ -15,7 +15,7 @@ def health(url, verify=False, **headers):
 
 
 def test_the_daemon_loads_no_server_until_asked():
-    servers = "{'starlette', 'hypercorn', 'prometheus_client'}"
+    servers = "{'starlette', 'h11', 'prometheus_client'}"
     code = f"import sys, xm.node.daemon.process; print({servers} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
