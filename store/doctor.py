@@ -49,8 +49,8 @@ def _is_right(snapshot: Snapshot, entity: Entity, *, is_copy: bool) -> bool:
     if (state.fields, state.live) != (entity.fields, entity.live) or not is_counted:
         return False
     indexed = "SELECT 1 FROM handles WHERE digest = ? AND entity = ?"
-    handles = index_keys_of(snapshot.catalog, entity, entity.fields) if entity.live else ()
-    return all(snapshot.db.execute(indexed, (handle, entity.n)).fetchall() for handle in handles)
+    index_keys = index_keys_of(snapshot.catalog, entity, entity.fields) if entity.live else ()
+    return all(snapshot.db.execute(indexed, (index_key, entity.n)).fetchall() for index_key in index_keys)
 
 
 def replay_into(batch: Batch, numbers: list[int]) -> int:

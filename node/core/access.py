@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class RawJson(dict[str, Any]):
-    """A result that is JSON already. Parsing a large one only to spell it again would double its cost."""
+    """A result that is JSON already. Parsing a large one only to serialize it again would double its cost."""
 
     def __init__(self, text: bytes) -> None:
         self.text = text

@@ -14,8 +14,9 @@ import trio
 from xm.node.core.registry import Registry
 from xm.store.journal.ids import now
 
-# Each link has its own shelves, trimmed alone, so that a flood pushes out only entries like its own.
-SHELF_ENTRIES = 10_000
+# Each link has its own partitions, trimmed alone, so that a flood pushes out only entries like its own.
+# An entry's partition is stored in the column `shelf`.
+PARTITION_ENTRIES = 10_000
 MAX_ENTRIES = 200_000
 FLUSH_SECONDS = 0.5
 _DETAIL_LENGTH = 200
@@ -35,7 +36,7 @@ class Event:
     branch: str = ""
 
     @property
-    def shelf(self) -> str:
+    def partition(self) -> str:
         return f"{self.kind} {self.branch}"
 
 
@@ -47,7 +48,7 @@ class Audit:
         self._waiting: dict[Event, list[int]] = {}
         self._wake = trio.Event()
         self._flushing = trio.Lock()
-        # The stored entries of each shelf, once they have been counted.
+        # The stored entries of each partition, once they have been counted.
         self._sizes: Counter[str] | None = None
 
     def add(self, event: Event) -> None:
@@ -77,7 +78,7 @@ class Audit:
     def _store(self, waiting: dict[Event, list[int]]) -> None:
         rows = [
             (
-                e.shelf,
+                e.partition,
                 at,
                 e.node,
                 e.capability,
@@ -93,7 +94,7 @@ class Audit:
             stored = self._sizes or Counter(
                 dict(db.execute("SELECT shelf, count(*) FROM audit GROUP BY shelf"))
             )
-            sizes = stored + Counter(event.shelf for event in waiting)
+            sizes = stored + Counter(event.partition for event in waiting)
             surplus = _surplus(sizes)
             db.executemany(
                 f"INSERT INTO audit (shelf, {', '.join(COLUMNS)}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
@@ -126,12 +127,14 @@ class Audit:
 
 
 def _surplus(sizes: Counter[str]) -> Counter[str]:
-    """How many entries each shelf loses. When the whole log is full, the largest shelves give way."""
-    surplus = Counter({shelf: size - SHELF_ENTRIES for shelf, size in sizes.items() if size > SHELF_ENTRIES})
-    largest = [(surplus[shelf] - size, shelf) for shelf, size in sizes.items()]
+    """How many entries each partition loses. When the whole log is full, the largest partitions give way."""
+    surplus = Counter(
+        {part: size - PARTITION_ENTRIES for part, size in sizes.items() if size > PARTITION_ENTRIES}
+    )
+    largest = [(surplus[part] - size, part) for part, size in sizes.items()]
     heapq.heapify(largest)
     for _ in range(sizes.total() - surplus.total() - MAX_ENTRIES):
-        negated_size, shelf = largest[0]
-        heapq.heapreplace(largest, (negated_size + 1, shelf))
-        surplus[shelf] += 1
+        negated_size, part = largest[0]
+        heapq.heapreplace(largest, (negated_size + 1, part))
+        surplus[part] += 1
     return surplus

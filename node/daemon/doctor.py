@@ -22,7 +22,7 @@ from xm.node.daemon.node import Node
 from xm.node.features.peers import following
 from xm.store import doctor
 from xm.store.journal.database import damage_in
-from xm.store.journal.space import DERIVED, JOURNAL, NOTEBOOK
+from xm.store.journal.space import DERIVED, JOURNAL, TRACES
 from xm.store.journal.traces import TraceStore
 from xm.store.mirror.writer import forget_cursor
 from xm.store.read.serialize import Json
@@ -122,10 +122,12 @@ class Doctor:
                     advice = "drop the mirror with 'xm space drop', and make it again with 'xm peer follow'"
                 self._problem("integrity", f"the journal of {name} is damaged: {damage}", advice)
             return
-        traces = space.folder / NOTEBOOK
+        traces = space.folder / TRACES
         if await call.in_thread(lambda: traces.exists() and damage_in(traces) is not None):
             await call.in_thread(TraceStore(space).erase)
-            self._mended.append(f"{name}: deleted a damaged notebook, with its traces and schema suggestion")
+            self._mended.append(
+                f"{name}: deleted a damaged notebook.sqlite, with its traces and schema suggestion"
+            )
         await self._check_state(space, name)
         if self._rebuild:
             await self._renew(space, [space.folder / DERIVED])

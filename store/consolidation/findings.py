@@ -12,7 +12,7 @@ WORTH_OFFERING = 0.75
 
 
 @dataclass(frozen=True)
-class Orders:
+class SurveyOptions:
     """Each step looks at what has changed since the batch at which it last finished."""
 
     now: int

@@ -11,7 +11,7 @@ import simsimd
 from xm.store.consolidation.findings import (
     WORTH_OFFERING,
     Findings,
-    Orders,
+    SurveyOptions,
     is_event,
     may_merge,
     one_audience,
@@ -40,21 +40,21 @@ _RAREST_TERMS, _CANDIDATES, _NEWEST_HOLDERS = 4, 200, 5_000
 _MEMORIES = Selection("e.kind IN ('record', 'text')")
 
 
-def survey(space: Space, view: View, orders: Orders) -> Findings:
+def survey(space: Space, view: View, options: SurveyOptions) -> Findings:
     found = Findings(view.position[1])
     index = Index(index_path(space, view, history=False), history=False)
     try:
-        for entity in view.scan(_MEMORIES.also("e.memory_type IS NOT NULL")) if orders.lifetimes else ():
-            if not archived(entity) and has_decayed(entity, orders.lifetimes, orders.now):
+        for entity in view.scan(_MEMORIES.also("e.memory_type IS NOT NULL")) if options.lifetimes else ():
+            if not archived(entity) and has_decayed(entity, options.lifetimes, options.now):
                 found.archive[entity.id] = ("decayed", None)
-        for group in _groups(view, index, orders.words_since):
+        for group in _groups(view, index, options.words_since):
             same = sorted((each for each in group if each.id not in found.archive), key=precedence)
             for repeat in (each for each in same[:-1] if may_merge(view, each)):
                 found.archive[repeat.id] = ("duplicate", same[-1].id)
-        if orders.embedder:
-            vectors = VectorFile(space, orders.embedder, in_context=orders.in_context)
+        if options.embedder:
+            vectors = VectorFile(space, options.embedder, in_context=options.in_context)
             index.using(view, lambda: vectors.fill(index))
-        index.using(view, lambda: _find_similar(view, index, orders.similar_since, found))
+        index.using(view, lambda: _find_similar(view, index, options.similar_since, found))
         found.linked = index.using(view, lambda: list(_linked(view, index)))
     finally:
         index.file.close()

@@ -163,7 +163,7 @@ class Loader:
         return "created"
 
     def _is_newer(self, entity: Entity, at: int) -> bool:
-        times = [entry.at for entry in self._tx.view.entries(entity) if entry.stands]
+        times = [entry.at for entry in self._tx.view.entries(entity) if entry.is_effective]
         return bool(times) and max(*times, entity.marks.get("updated_at", at)) > at
 
     def _link(self, item: Link) -> str:

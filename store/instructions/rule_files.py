@@ -140,7 +140,7 @@ def _remove_stale(instructor: Instructor, source: Source) -> int:
     return len(stale)
 
 
-def _stands_in(rule: Entity, layer: Layer) -> bool:
+def _applies_as_widely(rule: Entity, layer: Layer) -> bool:
     """A local rule does not reach other nodes, nor one for a project or role all who read `org` or `user`."""
     if layer in ("org", "user") and rule.fields.get("for"):
         return False
@@ -155,14 +155,14 @@ def _has_changed(stored: Entity, rule: Rule) -> bool:
 
 def _add_missing(instructor: Instructor, source: Source) -> int:
     own = {identity_of(rule): rule for rule in _own(instructor, source)}
-    standing = {
+    in_force = {
         identity_of(rule)
         for rule in instructor.rules
-        if instructor.setting.admits(rule) and _stands_in(rule, source.layer)
+        if instructor.setting.admits(rule) and _applies_as_widely(rule, source.layer)
     }
     added = 0
     for same, rule in source.wanted().items():
-        if same not in standing:
+        if same not in in_force:
             details = {"section": rule.section, "file": source.name, "key": source.key}
             instructor.add(rule.content, source.layer, locked=False, paths=rule.paths, **details)
             added += 1

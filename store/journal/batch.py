@@ -74,7 +74,7 @@ class Batch:
         self._waiting_keys: dict[int, list[int]] = {}
         self._waiting_characters = self._last_n = 0
         self._timelines = LRUCache[int, Timeline](_MOST_TIMELINES)
-        # By the handle of a relation's key.
+        # By the digest of a relation's key.
         self.successions = LRUCache[int, Succession](_MOST_TIMELINES)
 
     def begin(self) -> None:
@@ -135,8 +135,8 @@ class Batch:
         text = encode(fields)
         self._waiting[id_] = (n, id_, kind, type_id, text, at, *stamp, layer, memory_type, int(derived))
         self._waiting_characters += len(text)
-        for handle in index_keys_of(self.snapshot.catalog, entity, fields):
-            self._waiting_keys.setdefault(handle, []).append(n)
+        for index_key in index_keys_of(self.snapshot.catalog, entity, fields):
+            self._waiting_keys.setdefault(index_key, []).append(n)
         if not self.gathers or self._waiting_characters + 100 * len(self._waiting) > _MOST_WAITING:
             self.flush()
         return entity
@@ -158,14 +158,14 @@ class Batch:
         )
         self.db.executemany(
             "INSERT OR IGNORE INTO handles VALUES (?, ?)",
-            [(handle, n) for handle, numbers in sorted(self._waiting_keys.items()) for n in numbers],
+            [(index_key, n) for index_key, numbers in sorted(self._waiting_keys.items()) for n in numbers],
         )
         self._waiting, self._waiting_keys, self._waiting_characters = {}, {}, 0
 
-    def has_index_key(self, handle: int) -> bool:
+    def has_index_key(self, index_key: int) -> bool:
         """Whether any entity, visible or not, ever had it. If so, nothing is left waiting."""
         sql = "SELECT 1 FROM handles WHERE digest = ? LIMIT 1"
-        if found := handle in self._waiting_keys or bool(self.db.execute(sql, (handle,)).fetchall()):
+        if found := index_key in self._waiting_keys or bool(self.db.execute(sql, (index_key,)).fetchall()):
             self.flush()
         return found
 
@@ -263,8 +263,8 @@ class Batch:
         return self._store(replace(replay(entity, entries), last_at=last_at))
 
     def index(self, entity: Entity, fields: Fields) -> None:
-        for handle in index_keys_of(self.snapshot.catalog, entity, fields):
-            self.db.execute("INSERT OR IGNORE INTO handles VALUES (?, ?)", (handle, entity.n))
+        for index_key in index_keys_of(self.snapshot.catalog, entity, fields):
+            self.db.execute("INSERT OR IGNORE INTO handles VALUES (?, ?)", (index_key, entity.n))
 
     def _journal(self, entity: Entity, op: Op, at: int, fields: str) -> None:
         self.size += 1

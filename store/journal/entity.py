@@ -108,7 +108,7 @@ class Entry:
     undone: bool
 
     @property
-    def stands(self) -> bool:
+    def is_effective(self) -> bool:
         return not self.undone and self.op != "undo"
 
 
@@ -139,7 +139,7 @@ def with_implied(entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         if entry.op == "imply":
             entry.op, entry.fields = "affirm", {k: v for k, v in entry.fields.items() if k not in given}
-        if entry.stands:
+        if entry.is_effective:
             given.update(entry.fields)
     return entries
 
@@ -170,7 +170,7 @@ def replay(entity: Entity, entries: Sequence[Entry], until: int | None = None) -
             versions[entry.seq] = entry
         if entry.op == "create":
             created = created or entry.fields
-        if entry.stands:
+        if entry.is_effective:
             any_stands = True
             if not state.live and is_live_after(entry.op, False):
                 state.at = entry.at

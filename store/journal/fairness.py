@@ -15,7 +15,7 @@ def to_evict(users: Mapping[T, Hashable]) -> T:
     return next(item for item, user in users.items() if counts[user] == most)
 
 
-class Rota:
+class RoundRobin:
     """Users take turns, however many items each has waiting."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""A memory's standing: its type and lifetime, the trust in it, and whether it is archived.
+"""A memory's type and lifetime, the trust in it, and whether it is archived.
 
 Feedback and archiving are marks. They are journaled and can be undone, but make no new version.
 """
@@ -56,7 +56,7 @@ def is_promotable(entity: Entity) -> bool:
 
 
 def refresh_marks(db: Connection, entity_n: int, seq: int) -> dict[str, Any]:
-    """Add up the marks that stand, and put the entity on the change feed."""
+    """Add up the marks that are not undone, and put the entity on the change feed."""
     total: dict[str, Any] = {}
     rows = db.execute(
         """SELECT m.name, m.value, b.recorded_at, b.undone_by IS NOT NULL

@@ -15,7 +15,7 @@ _HEAD = """SELECT (SELECT coalesce(max(seq), 0) FROM batches), (SELECT coalesce(
                   (SELECT coalesce(max(version), 0) FROM schemas)"""
 
 JOURNAL = "journal.sqlite"
-NOTEBOOK = "notebook.sqlite"
+TRACES = "notebook.sqlite"
 DERIVED = "derived"
 # Unlike the other derived copies, these are kept from one epoch to the next.
 VECTORS = "vectors"

@@ -12,13 +12,13 @@ _MANY = 32
 
 
 class Succession:
-    def __init__(self, db: Connection, handle: int) -> None:
+    def __init__(self, db: Connection, index_key: int) -> None:
         rows = db.execute(
             """SELECT c.at, c.op, e.id FROM handles h JOIN entities e ON e.n = h.entity
                JOIN changes c ON c.entity = e.n JOIN batches b ON b.seq = c.seq
                WHERE h.digest = ? AND b.undone_by IS NULL AND c.op NOT IN ('set', 'undo')
                ORDER BY c.at, c.n""",
-            (handle,),
+            (index_key,),
         )
         self._starts: list[tuple[int, str]] = []
         # Links from before the key was declared may have held it together.
@@ -45,9 +45,9 @@ class Succession:
         return (self._starts[i][1] for i in places)
 
 
-def is_long(db: Connection, handle: int) -> bool:
+def is_long(db: Connection, index_key: int) -> bool:
     sql = "SELECT count(*) FROM (SELECT 1 FROM handles WHERE digest = ? LIMIT ?)"
-    return bool(db.execute(sql, (handle, _MANY)).fetchone()[0] == _MANY)
+    return bool(db.execute(sql, (index_key, _MANY)).fetchone()[0] == _MANY)
 
 
 def _time(start: tuple[int, str]) -> int:

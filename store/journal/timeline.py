@@ -13,24 +13,24 @@ FOREVER = 2**63
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Interval:
     start: int
     end: int
     fields: Fields
 
-    def overlaps(self, other: "Stretch") -> bool:
+    def overlaps(self, other: "Interval") -> bool:
         return self.start < other.end and other.start < self.end
 
 
-def stretches(entries: Iterable[Entry], since: int) -> list[Stretch]:
+def intervals(entries: Iterable[Entry], since: int) -> list[Interval]:
     """The times from `since` on in which the entity was live, one for each state."""
-    standing = [entry for entry in entries if entry.stands]
+    effective = [entry for entry in entries if entry.is_effective]
     found, live = [], False
     fields: Fields = {}
-    for entry, end in zip(standing, [*(entry.at for entry in standing[1:]), FOREVER], strict=False):
+    for entry, end in zip(effective, [*(entry.at for entry in effective[1:]), FOREVER], strict=False):
         live, fields = is_live_after(entry.op, live), merged(fields, entry.fields)
         if live and (start := max(entry.at, since)) < end:
-            found.append(Stretch(start, end, fields))
+            found.append(Interval(start, end, fields))
     return found
 
 
@@ -39,7 +39,7 @@ _Place = tuple[int, int]
 
 
 class Timeline:
-    """One entity's standing entries, indexed so that a late report costs no pass over them.
+    """One entity's effective entries, indexed so that a late report costs no pass over them.
 
     It answers as `replay` would.
     """
@@ -56,7 +56,7 @@ class Timeline:
         self._implied: dict[str, _Place] = {}
         self.first: Entry | None = None
         for entry in entries:
-            if entry.stands:
+            if entry.is_effective:
                 self.add(entry)
 
     def add(self, entry: Entry) -> None:

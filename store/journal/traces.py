@@ -13,7 +13,7 @@ from typing import Any
 from xm.store.journal.database import Connection, open_database, remove_database, transaction
 from xm.store.journal.entity import encode
 from xm.store.journal.ids import now
-from xm.store.journal.space import NOTEBOOK, Space
+from xm.store.journal.space import TRACES, Space
 
 MAX_TRACES = 2_000
 MAX_GAPS = 200
@@ -49,7 +49,7 @@ class Suggestion:
 class TraceStore:
     def __init__(self, space: Space) -> None:
         self._space = space
-        self._path = space.folder / NOTEBOOK
+        self._path = space.folder / TRACES
 
     @contextmanager
     def _open(self) -> Iterator[Connection]:

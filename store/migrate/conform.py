@@ -207,7 +207,7 @@ class Conformer:
 
     def _by_time(self, record: Entity, fields: Fields) -> dict[int, Fields]:
         entries = entries_of(self._tx.batch.db, record) if fields else []
-        stated = {id_: entry.at for entry in entries if entry.stands for id_ in entry.fields}
+        stated = {id_: entry.at for entry in entries if entry.is_effective for id_ in entry.fields}
         grouped: dict[int, Fields] = {}
         for id_, value in fields.items():
             grouped.setdefault(stated[id_], {})[id_] = value

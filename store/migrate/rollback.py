@@ -96,7 +96,7 @@ def _adopted_and_changed(tx: Transaction, seq: int) -> set[tuple[str, ...]]:
     for entity in touched_by(tx, seq):
         entries = entries_of(tx.batch.db, entity) if entity.kind == "relation" else []
         made = any(entry.seq == seq and entry.op == "create" for entry in entries)
-        if made and any(entry.seq > seq and entry.stands for entry in entries):
+        if made and any(entry.seq > seq and entry.is_effective for entry in entries):
             found.add(_ends(tx, entity))
     return found
 

@@ -123,7 +123,7 @@ def _stretches(view: View, entity: Entity) -> Iterator[tuple[_Triple, Entry, int
     fields: Fields = {}
     live = False
     for entry in view.entries(entity):
-        if not entry.stands or (view.as_of is not None and entry.at > view.as_of):
+        if not entry.is_effective or (view.as_of is not None and entry.at > view.as_of):
             continue
         fields, live = merged(fields, entry.fields), is_live_after(entry.op, live)
         now = dict.fromkeys(_triples(view, entity, fields)) if live else {}

@@ -68,9 +68,9 @@ def named_in(view: View, text: str) -> Iterator[Entity]:
         name_key(name): name for name in dict.fromkeys(_AROUND_A_NAME.sub("", phrase) for phrase in phrases)
     }
     in_use = view.index_keys_in_use(names)
-    for handle, name in names.items():
-        if handle in in_use:
-            candidates = view.candidates(handle, RECORDS, newest_first=True)
+    for index_key, name in names.items():
+        if index_key in in_use:
+            candidates = view.candidates(index_key, RECORDS, newest_first=True)
             yield from islice(
                 (r for r in candidates if name in names_of(view.catalog, r.type, r.fields)), _NAMESAKES
             )

@@ -280,17 +280,17 @@ class View:
         return dict(self._db.execute(sql, chosen.parameters).fetchall())
 
     def candidates(
-        self, handle: int, selection: Selection, *, dead: bool = False, newest_first: bool = False
+        self, index_key: int, selection: Selection, *, dead: bool = False, newest_first: bool = False
     ) -> Iterator[Entity]:
-        """Entities that once had this handle. The caller checks that they still do."""
-        chosen = self._narrow(selection, dead).also("h.digest = ?", handle)
+        """Entities that once had this index key. The caller checks that they still do."""
+        chosen = self._narrow(selection, dead).also("h.digest = ?", index_key)
         sql = f"{FROM_INDEX} WHERE {chosen.where} ORDER BY h.entity {'DESC' if newest_first else ''}"
         return self._seen(sql, chosen.parameters, dead=dead)
 
-    def index_keys_in_use(self, handles: Iterable[int]) -> set[int]:
+    def index_keys_in_use(self, index_keys: Iterable[int]) -> set[int]:
         """Those worth asking `candidates` for. Hidden entities count, so this is only ever a short cut."""
         sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM handles WHERE digest = value)"
-        return {handle for (handle,) in self._db.execute(sql, (encode(list(handles)),))}
+        return {index_key for (index_key,) in self._db.execute(sql, (encode(list(index_keys)),))}
 
     def citations(self, entity: Entity, seq: int) -> list[tuple[str, int, int]]:
         """Field ids, each with its span in the source of batch `seq`."""
@@ -397,7 +397,7 @@ def _record_entries(entries: Iterable[Entry], visible: Set[str]) -> Iterator[Ent
     """A change to hidden fields alone is left out, unless the record exists because of it."""
     live = False
     for entry in entries:
-        lives = is_live_after(entry.op, live) if entry.stands else live
+        lives = is_live_after(entry.op, live) if entry.is_effective else live
         fields = _only(entry.fields, visible)
         if fields or not entry.fields or entry.op == "create" or lives != live:
             yield replace(entry, fields=fields)
@@ -415,7 +415,7 @@ def _relation_entries(entries: Iterable[Entry], visible: Set[str]) -> Iterator[E
                 return
         elif fields or not entry.fields:
             yield replace(entry, fields=fields)
-            if entry.stands:
+            if entry.is_effective:
                 roles = merged(roles, fields)
 
 

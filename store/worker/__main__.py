@@ -14,7 +14,7 @@ from pathlib import Path
 from pyoxigraph import Store
 
 from xm.errors import XmError
-from xm.store.consolidation.findings import Orders
+from xm.store.consolidation.findings import SurveyOptions
 from xm.store.journal.database import ConnectionPool, keep_temporary_files_in
 from xm.store.journal.space import Space
 from xm.store.rdf.engine import run_query
@@ -49,7 +49,7 @@ class Worker:
             if job.survey is not None:
                 from xm.store.consolidation.survey import survey  # only here: it loads NumPy
 
-                return json.dumps(vars(survey(self._space, view, Orders(**job.survey)))).encode()
+                return json.dumps(vars(survey(self._space, view, SurveyOptions(**job.survey)))).encode()
             if job.query is None:
                 warm(self._space, view)
             replica = self._replica(self._space, view, job.history)

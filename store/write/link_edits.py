@@ -191,10 +191,10 @@ def _fits(tx: Transaction, ref: str, type_id: str | None) -> bool:
 
 def same_link(tx: Transaction, kind: Kind, type_id: str, roles: Fields) -> Entity | None:
     """A link is identified by its type and ends, so all its lifetimes are one entity."""
-    if not tx.batch.has_index_key(handle := roles_key(type_id, roles)):
+    if not tx.batch.has_index_key(index_key := roles_key(type_id, roles)):
         return None
     selection = LINKS.also("e.kind = ? AND e.type = ?", kind, type_id)
-    candidates = tx.whole.candidates(handle, selection, dead=True)
+    candidates = tx.whole.candidates(index_key, selection, dead=True)
     same = [each for each in candidates if each.fields == roles and tx.view.see(each)]
     return max(same, key=lambda each: each.live, default=None)
 
@@ -213,19 +213,19 @@ def rivals_of(
 
 
 def _holders_of(tx: Transaction, type_id: str, key: Fields, at: int, until: int) -> Iterator[Entity]:
-    batch, handle = tx.batch, roles_key(type_id, key)
+    batch, index_key = tx.batch, roles_key(type_id, key)
 
     def having_key(links: Iterator[Entity | None]) -> Iterator[Entity]:
         return (
             each for each in links if each and each.type == type_id and key.items() <= each.fields.items()
         )
 
-    succession = batch.successions.get(handle)
-    if succession is None and is_long(batch.db, handle):
-        succession = batch.successions[handle] = Succession(batch.db, handle)
+    succession = batch.successions.get(index_key)
+    if succession is None and is_long(batch.db, index_key):
+        succession = batch.successions[index_key] = Succession(batch.db, index_key)
     if succession is None or not succession.is_orderly:
         selection = LINKS.also("e.live = 1 OR e.last_at > ?", at)
-        yield from having_key(tx.whole.candidates(handle, selection, dead=True))
+        yield from having_key(tx.whole.candidates(index_key, selection, dead=True))
         return
     yield from islice(having_key(tx.whole.get(id_, dead=True) for id_ in succession.before(at)), 1)
     for link in having_key(tx.whole.get(id_, dead=True) for id_ in succession.after(at)):

@@ -144,13 +144,13 @@ def _holder(tx: Transaction, view: View, type_id: str, values: Fields, at: int) 
     catalog = tx.whole.catalog
     if (key := key_parts(catalog, type_id, values)) is None:
         return None
-    if not tx.batch.has_index_key(handle := name_key(",".join(key))):
+    if not tx.batch.has_index_key(index_key := name_key(",".join(key))):
         return None
     record = next(by_key(view, type_id, key), None)
     if at < tx.batch.recorded_at and (record is None or record.last_at > at):
         held = [
             (since, record is None or each.n != record.n, each)
-            for each in view.candidates(handle, RECORDS.of_type(type_id), dead=True)
+            for each in view.candidates(index_key, RECORDS.of_type(type_id), dead=True)
             if view.catalog.key_ids(type_id) and (since := _holds_from(tx, each, key, at)) is not None
         ]
         if held:

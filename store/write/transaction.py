@@ -147,7 +147,7 @@ class Transaction:
         return entity.fields if at >= entity.last_at else self.batch.timeline(entity).fields(at, ids)
 
     def later(self, entity: Entity, at: int, *ops: str) -> Iterator[Entry]:
-        """Its standing changes of these kinds after a time, earliest first."""
+        """Its effective changes of these kinds after a time, earliest first."""
         return self.batch.timeline(entity).later(at, *ops) if entity.last_at > at else iter(())
 
     def next_time(self, entity: Entity, at: int, *ops: str) -> int:

@@ -8,7 +8,7 @@ from xm.errors import Conflict, Denied, InvalidInput, NotFound
 from xm.store.journal.entity import FROM_ENTITIES, Entity, Fields, entity_from_row, entries_of, same_value
 from xm.store.journal.index_keys import key_parts
 from xm.store.journal.marks import OWNER, refresh_marks
-from xm.store.journal.timeline import Stretch, stretches
+from xm.store.journal.timeline import Interval, intervals
 from xm.store.read.lookup import by_key
 from xm.store.read.serialize import Json, quoted
 from xm.store.write.apply import add_to_outcome, describe_effects, effect_json
@@ -187,22 +187,22 @@ def _check_may_revert(tx: Transaction, entity: Entity, seq: int, batch_id: str) 
             )
 
 
-def _stretches(tx: Transaction, entity: Entity, since: int) -> list[Stretch]:
-    return stretches(entries_of(tx.batch.db, entity), since)
+def _intervals(tx: Transaction, entity: Entity, since: int) -> list[Interval]:
+    return intervals(entries_of(tx.batch.db, entity), since)
 
 
-def _lives_through(tx: Transaction, record: Entity, stretch: Stretch) -> bool:
+def _lives_through(tx: Transaction, record: Entity, interval: Interval) -> bool:
     # A delete does no harm if the record begins again at that very time.
     deletes = takewhile(
-        lambda at: at < stretch.end, (e.at for e in tx.later(record, stretch.start, "delete"))
+        lambda at: at < interval.end, (e.at for e in tx.later(record, interval.start, "delete"))
     )
-    return all(tx.was_live(record, at) for at in chain([stretch.start], deletes))
+    return all(tx.was_live(record, at) for at in chain([interval.start], deletes))
 
 
 def _record_problem(tx: Transaction, record: Entity, since: int) -> str | None:
     view, catalog = tx.whole, tx.whole.catalog
     for link in tx.links_since(record, since):
-        held = (each for each in _stretches(tx, link, since) if record.id in each.fields.values())
+        held = (each for each in _intervals(tx, link, since) if record.id in each.fields.values())
         if not link.derived and not all(_lives_through(tx, record, each) for each in held):
             return f"record {record.id} has been linked since"
     if not record.live:
@@ -239,12 +239,12 @@ def _link_problem(tx: Transaction, link: Entity, since: int) -> str | None:
     view = tx.whole
     if link.live and not _fits_roles(tx, link):
         return f"link {link.id} would not fit the present schema"
-    for held in _stretches(tx, link, since):
+    for held in _intervals(tx, link, since):
         for end in held.fields.values():
             record = view.get(end, dead=True)
             if record is None or not _lives_through(tx, record, held):
                 return f"a record of link {link.id} has been deleted since"
         for rival in rivals_of(tx, link.type, held.fields, held.start, held.end, link):
-            if any(map(held.overlaps, _stretches(tx, rival, since))):
+            if any(map(held.overlaps, _intervals(tx, rival, since))):
                 return f"another link has had the key of {link.id} since"
     return None

@@ -152,7 +152,7 @@ def sharing(reader, model):
     return {"xm --remote": "ocapn://", "xm node create": "&ref="}
 
 
-def upkeep(reader, model):
+def consolidation(reader, model):
     notes = [reader.client.create("note", {"content": f"Note {n}"})["id"] for n in range(5)]
     reader.client.link(notes[3], notes[4], "related-to")
     reader.words |= dict(zip(("REF", "OTHER", "ID", "NEWER", "OLDER"), notes, strict=True))
@@ -175,7 +175,7 @@ SCENES = {
         records,
         search,
         sharing,
-        upkeep,
+        consolidation,
     )
 }
 

@@ -76,8 +76,8 @@ class Grant:
 
 
 def parse_permissions(names: Iterable[str]) -> frozenset[str]:
-    spelled = [name.strip().lower() for name in names]
-    permissions = frozenset(each for name in spelled for each in _SHORTHANDS.get(name, (name,)))
+    cleaned = [name.strip().lower() for name in names]
+    permissions = frozenset(each for name in cleaned for each in _SHORTHANDS.get(name, (name,)))
     if not permissions or not permissions <= set(PERMISSIONS):
         unknown = "".join(
             f"unknown permission {name[:40]!r}; " for name in sorted(permissions - set(PERMISSIONS))[:1]

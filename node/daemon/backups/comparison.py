@@ -135,15 +135,15 @@ class Contents:
         return working
 
 
-def compare(present: Contents, backup: Contents) -> Json:
-    before, after = present.working_links({}), backup.working_links(present.ended_in(backup))
-    spaces = [_compare_space(present, backup, id_) for id_ in backup.spaces]
+def compare(current: Contents, backup: Contents) -> Json:
+    before, after = current.working_links({}), backup.working_links(current.ended_in(backup))
+    spaces = [_compare_space(current, backup, id_) for id_ in backup.spaces]
     return {
         "node_id": backup.node_id,
         "spaces": spaces,
-        "replaces_data": present.has_data,
-        "replaces_node_id": present.node_id if present.node_id != backup.node_id else None,
-        "lost_spaces": [name for id_, name in present.spaces.items() if id_ not in backup.spaces],
+        "replaces_data": current.has_data,
+        "replaces_node_id": current.node_id if current.node_id != backup.node_id else None,
+        "lost_spaces": [name for id_, name in current.spaces.items() if id_ not in backup.spaces],
         "revived_links": _missing(after, before),
         "lost_links": _missing(before, after),
         "kept_ended_links": _missing(backup.working_links({}), after),
@@ -154,43 +154,43 @@ def _missing(links: dict[str, str | None], others: dict[str, str | None]) -> lis
     return [{"id": id_, "name": name} for id_, name in links.items() if id_ not in others]
 
 
-def _compare_space(present: Contents, backup: Contents, id_: str) -> Json:
+def _compare_space(current: Contents, backup: Contents, id_: str) -> Json:
     records = backup.in_journal(id_, "SELECT count(*) FROM entities WHERE kind = 'record' AND live = 1")
     held = "SELECT id FROM entities WHERE version > 0 AND id IN (SELECT value FROM json_each(?))"
-    purged = backup.in_journal(id_, held, json.dumps(sorted(present.purged.get(id_, ()))))
+    purged = backup.in_journal(id_, held, json.dumps(sorted(current.purged.get(id_, ()))))
     space = {"name": backup.spaces[id_], "records": sum(records), "lost_writes": 0, "unpurged": []}
     if purged:
         live = f"SELECT count(*) FROM ({held} AND kind = 'record' AND live = 1)"
         space["records"] = sum(records) - sum(backup.in_journal(id_, live, json.dumps(purged)))
-    if id_ not in present.spaces:
-        return space | {"kept_purged": purged, "returns": present.node_id == backup.node_id}
-    emptied = present.in_journal(id_, _EMPTIED)
+    if id_ not in current.spaces:
+        return space | {"kept_purged": purged, "returns": current.node_id == backup.node_id}
+    emptied = current.in_journal(id_, _EMPTIED)
     return space | {
         "kept_purged": purged,
         "returns": False,
-        "lost_writes": _writes_apart(present, backup, id_),
+        "lost_writes": _writes_apart(current, backup, id_),
         "unpurged": [
             each for each in backup.in_journal(id_, held, json.dumps(emptied)) if each not in purged
         ],
     }
 
 
-def _writes_apart(present: Contents, backup: Contents, id_: str) -> int:
+def _writes_apart(current: Contents, backup: Contents, id_: str) -> int:
     """The batches that only the home has. Two journals are equal up to the first batch that differs."""
-    head = sum(present.in_journal(id_, "SELECT coalesce(max(seq), 0) FROM batches"))
+    head = sum(current.in_journal(id_, "SELECT coalesce(max(seq), 0) FROM batches"))
     batch = "SELECT id FROM batches WHERE seq = ?"
 
     def differs(seq: int) -> bool:
-        return present.in_journal(id_, batch, seq) != backup.in_journal(id_, batch, seq)
+        return current.in_journal(id_, batch, seq) != backup.in_journal(id_, batch, seq)
 
     return head - bisect_left(range(1, head + 1), True, key=differs)
 
 
-def carry_over(present: Contents, backup: Contents) -> None:
+def carry_over(current: Contents, backup: Contents) -> None:
     """Into the backup's files: every revocation, seen expiry and purge, and the lower of two budgets."""
-    ended = backup.ended_in(present) | present.ended_in(backup)
-    forgotten = Forgotten(present.setting(SETTING), backup.setting(SETTING))
-    in_force = {*present.capabilities, *(present.setting(_IN_FORCE) or ())}
+    ended = backup.ended_in(current) | current.ended_in(backup)
+    forgotten = Forgotten(current.setting(SETTING), backup.setting(SETTING))
+    in_force = {*current.capabilities, *(current.setting(_IN_FORCE) or ())}
     with closing(Registry(backup.home)) as registry:
         with registry.transaction() as db:
             db.executemany(
@@ -198,11 +198,11 @@ def carry_over(present: Contents, backup: Contents) -> None:
             )
             db.executemany(
                 "UPDATE capabilities SET budget = min(budget, ?) WHERE id = ?",
-                [(each.budget, id_) for id_, each in present.capabilities.items()],
+                [(each.budget, id_) for id_, each in current.capabilities.items()],
             )
         if elsewhere := {id_: how for id_, how in ended.items() if id_ not in backup.capabilities}:
             registry.set(_ENDED, elsewhere)
-        for space_id, ids in present.purged.items():
+        for space_id, ids in current.purged.items():
             remember_purges(registry, space_id, ids)
         if forgotten.marks:
             registry.set(SETTING, forgotten.marks)

@@ -10,7 +10,7 @@ from xm.errors import Conflict, XmError
 from xm.node.core import config
 from xm.node.core.registry import REGISTRY, SPACES
 from xm.store.journal.database import damage_in, inspecting, is_damage
-from xm.store.journal.space import JOURNAL, NOTEBOOK
+from xm.store.journal.space import JOURNAL, TRACES
 
 LASTING_SPACES = "SELECT id, name, state FROM spaces WHERE state IN ('live', 'erasing') ORDER BY name"
 
@@ -55,12 +55,12 @@ class HomeCopy:
                 if all(id_ != each[0] for each in self._spaces_of(self._home)):
                     raise Conflict(f"space '{name}' was dropped during the backup; try again") from None
                 raise
-            # Until a purge has finished, the notebook may quote what it erases.
-            if state == "live" and (self._home / folder / NOTEBOOK).exists():
+            # Until a purge has finished, the traces may quote what it erases.
+            if state == "live" and (self._home / folder / TRACES).exists():
                 try:
-                    self._copy(folder / NOTEBOOK, f"the notebook of space '{name}'")
+                    self._copy(folder / TRACES, f"the traces of space '{name}'")
                 except _Unreadable:
-                    (self._folder / folder / NOTEBOOK).unlink(missing_ok=True)
+                    (self._folder / folder / TRACES).unlink(missing_ok=True)
                     self.notices.append(f"the traces of space '{name}' cannot be read, and were left out")
         return {space[0] for space in spaces}
 

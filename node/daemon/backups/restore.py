@@ -21,7 +21,7 @@ from xm.node.daemon.backups.purging import purge_again
 from xm.node.daemon.backups.takeover import without_daemon
 from xm.store.journal import format, traces
 from xm.store.journal.database import damage_in, open_database
-from xm.store.journal.space import JOURNAL, NOTEBOOK
+from xm.store.journal.space import JOURNAL, TRACES
 from xm.store.read.serialize import Json
 
 
@@ -56,9 +56,9 @@ def _restore(
         agree(plan)
     with without_daemon(home):
         # Again, for what was written or revoked meanwhile.
-        present = Contents(home)
-        result = facts | _outcome(present, backup)
-        carry_over(present, backup)
+        current = Contents(home)
+        result = facts | _outcome(current, backup)
+        carry_over(current, backup)
         purge_again(folder, str(backup.node_id))
         keep_as = _unused_name(home) if result["replaces_data"] or result["replaces_config"] else None
         if (home / config.FILE).is_file() and not (folder / config.FILE).exists():
@@ -67,11 +67,11 @@ def _restore(
     return result | {"kept_in": keep_as and str(home / swap.REPLACED / keep_as)}
 
 
-def _outcome(present: Contents, backup: Contents) -> Json:
-    configs = {path.read_bytes() for each in (present, backup) if (path := each.home / config.FILE).is_file()}
-    return compare(present, backup) | {
+def _outcome(current: Contents, backup: Contents) -> Json:
+    configs = {path.read_bytes() for each in (current, backup) if (path := each.home / config.FILE).is_file()}
+    return compare(current, backup) | {
         "replaces_config": len(configs) > 1,
-        "revocations_known": present.knows_links and present.node_id == backup.node_id,
+        "revocations_known": current.knows_links and current.node_id == backup.node_id,
     }
 
 
@@ -88,7 +88,7 @@ def _checked(folder: Path) -> Contents:
             raise damaged(f"{path.relative_to(folder)}: {damage}")
     try:
         # Opening brings older formats up to date, and refuses newer ones.
-        for name, migrations in ((JOURNAL, format.MIGRATIONS), (NOTEBOOK, traces.MIGRATIONS)):
+        for name, migrations in ((JOURNAL, format.MIGRATIONS), (TRACES, traces.MIGRATIONS)):
             for path in folder.glob(f"{SPACES}/*/{name}"):
                 open_database(path, migrations).close()
         with closing(Registry(folder)) as registry:

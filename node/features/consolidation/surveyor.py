@@ -31,11 +31,11 @@ class Surveyor(Service):
         return await self._call.consult(lambda snapshot: dict(snapshot.db.execute(sql)))
 
     async def survey(self, words_since: int, similar_since: int, embedded: Embedded) -> "Findings":
-        from xm.store.consolidation.findings import Findings, Orders  # only here: it loads a stemmer
+        from xm.store.consolidation.findings import Findings, SurveyOptions  # only here: it loads a stemmer
 
         core, space = self._call.core, self._call.space()
-        orders = Orders(
+        options = SurveyOptions(
             now(), core.config.lifetimes, words_since, similar_since, embedded.embedder, embedded.in_context
         )
-        job = Job(str(space.folder), space.name, "whole", survey=asdict(orders))
+        job = Job(str(space.folder), space.name, "whole", survey=asdict(options))
         return Findings(**json.loads(await core.workers.run(job, self._call.capability.branch)))

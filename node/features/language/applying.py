@@ -24,8 +24,8 @@ def plan(editor: Editor, draft: Draft, earlier: Catalog | None, *, as_proposal: 
     """
     refs: dict[str, str] = {}
     puts, deletes = [], []
-    linked = {handle for link in draft.links for handle in link.roles.values()}
-    for handle, record in draft.records.items():
+    linked = {alias for link in draft.links for alias in link.roles.values()}
+    for alias, record in draft.records.items():
         stored = record.known.id if record.known else _stored_id(editor, draft, record)
         is_new_type = earlier is None or earlier.object(editor.view.catalog.type_id(record.kind.name)) is None
         whole = {"": record.span} if record.span else {}
@@ -36,7 +36,7 @@ def plan(editor: Editor, draft: Draft, earlier: Catalog | None, *, as_proposal: 
                 draft.drop(f"the deletion of a {record.kind.name}", "no such record is stored")
             continue
         if stored:
-            refs[handle] = stored
+            refs[alias] = stored
             values = {
                 name: value
                 for name, value in record.values.items()
@@ -54,21 +54,21 @@ def plan(editor: Editor, draft: Draft, earlier: Catalog | None, *, as_proposal: 
                 f"the text gives no {', '.join(record.missing)}, which it needs",
                 missing=record.missing,
             )
-        elif is_new_type and handle not in linked and all(v is None for v in record.values.values()):
+        elif is_new_type and alias not in linked and all(v is None for v in record.values.values()):
             draft.drop(record.kind.name, "the text gives no value for it")
         elif is_new_type:
-            refs[handle] = f"@{handle}"
+            refs[alias] = f"@{alias}"
             puts.append(
                 Cited(
-                    Put(type=record.kind.name, values=record.values, alias=refs[handle]), whole | record.spans
+                    Put(type=record.kind.name, values=record.values, alias=refs[alias]), whole | record.spans
                 )
             )
     links, unlinks = [], []
     for link in draft.links:
         if earlier is not None and earlier.relation(editor.view.catalog.type_id(link.type)):
             continue
-        if all(handle in refs for handle in link.roles.values()):
-            roles: dict[str, Any] = {role: refs[handle] for role, handle in link.roles.items()}
+        if all(alias in refs for alias in link.roles.values()):
+            roles: dict[str, Any] = {role: refs[alias] for role, alias in link.roles.items()}
             if link.action == "link":
                 links.append(Cited(Link(type=link.type, roles=roles), {"": link.span}))
             else:

@@ -21,7 +21,7 @@ from xm.node.features.language.job_states import JobStates, listed
 from xm.node.features.language.writing import Reading, SchemaChanged, read_text, store_draft
 from xm.node.models.calls import Calls, obstacle
 from xm.store.journal import jobs
-from xm.store.journal.fairness import Rota
+from xm.store.journal.fairness import RoundRobin
 from xm.store.journal.jobs import Job
 from xm.store.journal.marks import MemoryType
 from xm.store.journal.snapshot import Snapshot, read_catalog
@@ -38,9 +38,9 @@ async def run_queue(core: Core, states: JobStates) -> None:
     active, turns = set[str](), trio.CapacityLimiter(_SPACES_AT_ONCE)
 
     async def drain(space: HeldSpace) -> None:
-        rota = Rota()
+        rotation = RoundRobin()
         try:
-            while call_and_job := await _next_job(core, space, rota):
+            while call_and_job := await _next_job(core, space, rotation):
                 async with turns:
                     with listed(states.running, call_and_job[1].id):
                         await _run(core, states, space, *call_and_job)
@@ -80,7 +80,7 @@ def _call_for(core: Core, space: HeldSpace, job: Job) -> Call | None:
     return call
 
 
-async def _next_job(core: Core, space: HeldSpace, rota: Rota) -> tuple[Call | None, Job] | None:
+async def _next_job(core: Core, space: HeldSpace, rotation: RoundRobin) -> tuple[Call | None, Job] | None:
     """A job that waits for a budget holds up only the later jobs of its own capability."""
 
     def heads() -> list[Job]:
@@ -93,7 +93,9 @@ async def _next_job(core: Core, space: HeldSpace, rota: Rota) -> tuple[Call | No
         for call, job in waiting
         if call is None or obstacle(core, call.capability, for_owner=False) is None
     ]
-    return rota.pick(ready, lambda each: each[0].capability.branch if each[0] else None) if ready else None
+    return (
+        rotation.pick(ready, lambda each: each[0].capability.branch if each[0] else None) if ready else None
+    )
 
 
 async def _run(core: Core, states: JobStates, space: HeldSpace, call: Call | None, job: Job) -> None:

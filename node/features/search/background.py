@@ -13,7 +13,7 @@ from xm.node.core.failures import unexpected
 from xm.node.core.spaces import HeldSpace
 from xm.node.features.search.index_cache import IndexCache
 from xm.node.models.encoders import Encoders
-from xm.store.journal.fairness import Rota
+from xm.store.journal.fairness import RoundRobin
 from xm.store.search.vector_folder import mark_finished, mark_unfinished, needs_resuming
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _EMBED_AFTER_CHANGES = 32
 
 
 async def embed_in_background(core: Core, cache: IndexCache, encoders: Encoders) -> None:
-    rota = Rota()
+    turns = RoundRobin()
 
     def link_of(key: tuple[str, str, bool]) -> str | None:
         capability = core.capabilities.get(key[1])
@@ -33,7 +33,7 @@ async def embed_in_background(core: Core, cache: IndexCache, encoders: Encoders)
         await cache.wake.wait()
         cache.wake = trio.Event()
         while cache.wanted:
-            key = rota.pick(cache.wanted, link_of)
+            key = turns.pick(cache.wanted, link_of)
             del cache.wanted[key]
             try:
                 if await _embed_some(core, cache, encoders, *key):

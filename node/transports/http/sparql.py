@@ -79,7 +79,7 @@ async def answer(request: Request) -> Response:
     is_graph = _ASKS_FOR_GRAPH.match(given["query"][0]) is not None
     # Only now, so that a query with a mistake is told of that first.
     media_type = _media_type(request, *([GRAPH_FORMATS] if is_graph else []), RESULT_FORMATS)
-    body = await core.shares.of(caller.capability.branch).in_thread(partial(_spelled, result, media_type))
+    body = await core.shares.of(caller.capability.branch).in_thread(partial(_serialized, result, media_type))
     if body is None:
         raise Refusal(406, InvalidInput(f"{media_type} cannot hold this answer; accept another format"))
     return _response(body, media_type)
@@ -123,7 +123,7 @@ def _media_type(request: Request, *families: Iterable[str]) -> str:
     raise Refusal(406, InvalidInput(f"this answer comes as one of {', '.join(families[0])}"))
 
 
-def _spelled(result: Json, media_type: str) -> bytes | None:
+def _serialized(result: Json, media_type: str) -> bytes | None:
     """None for what the format has no spelling of: a control character in XML, a triple term in JSON-LD."""
     try:
         body = _converted(result, media_type)

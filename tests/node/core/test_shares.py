@@ -16,7 +16,7 @@ from xm.node.core.call import Call, Caller
 from xm.node.core.capabilities import tree
 from xm.node.core.capabilities.grant import PERMISSIONS, Grant, Rate
 from xm.node.features.search import index_cache
-from xm.store.journal.fairness import Rota
+from xm.store.journal.fairness import RoundRobin
 from xm.store.read.scope import WHOLE, Scope
 from xm.store.read.view import View, fingerprint_of
 
@@ -272,8 +272,8 @@ async def test_a_link_with_many_views_pushes_out_only_its_own_copies(here):
 
 
 def test_links_take_turns_however_much_each_has_waiting():
-    rota, waiting, order = Rota(), ["a1", "a2", "a3", "a4", "b1", "c1", "b2"], []
+    turns, waiting, order = RoundRobin(), ["a1", "a2", "a3", "a4", "b1", "c1", "b2"], []
     while waiting:
-        order.append(rota.pick(waiting, lambda item: item[0]))
+        order.append(turns.pick(waiting, lambda item: item[0]))
         waiting.remove(order[-1])
     assert order == ["a1", "b1", "c1", "a2", "b2", "a3", "a4"]

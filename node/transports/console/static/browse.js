@@ -52,12 +52,12 @@ function recordTable(records, fields) {
   const cells = (record) => {
     const values = new Map(Object.entries(record.properties));
     const [first, ...rest] = names.map((name) => cut(text(values.get(name)), 140));
-    return [[recordLink({ id: record.id, label: first || record.id }), standing(record)], ...rest, time(record.updated_at)];
+    return [[recordLink({ id: record.id, label: first || record.id }), statusBadges(record)], ...rest, time(record.updated_at)];
   };
   return table([names[0] ?? "id", ...names.slice(1), "updated"], records.map(cells));
 }
 
-export const standing = (record) => [
+export const statusBadges = (record) => [
   record.archived && [" ", badge(`archived: ${record.archived.reason}`, "warn")],
   record.superseded && [" ", badge("superseded", "warn")],
 ];
@@ -68,7 +68,7 @@ export function recordCard(record, ...more) {
   return h(
     "article.card",
     null,
-    h("p", null, h("strong", null, recordLink(record)), " ", badge(record.type), standing(record), " ", muted(time(record.at))),
+    h("p", null, h("strong", null, recordLink(record)), " ", badge(record.type), statusBadges(record), " ", muted(time(record.at))),
     values.length > 0 && h("p.values", null, values.slice(0, 12).map(([name, value]) => h("span", null, muted(`${name} `), cut(text(value), 300)))),
     more,
   );

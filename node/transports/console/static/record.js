@@ -1,7 +1,7 @@
 // One record: its values with the words that they came from, its links and its history.
 
 import { call, go, href, parse, refresh, unlessAbsent, unlessDenied } from "./api.js";
-import { standing } from "./browse.js";
+import { statusBadges } from "./browse.js";
 import { action, effects, fieldDiff, linkLine } from "./changes.js";
 import { badge, button, confirmed, cut, empty, facts, field, form, h, heading, labelOf, muted, notes } from "./dom.js";
 import { paged, row, section, show, submit, table, text, time, toast } from "./dom.js";
@@ -41,7 +41,7 @@ export async function record(here) {
   );
   const side = h("div.stack", null, section("Links", links), section("About", about(current)));
   return [
-    heading(labelOf(current), type, standing(current), actions),
+    heading(labelOf(current), type, statusBadges(current), actions),
     notes(current),
     h("div.aside", null, h("div.stack", null, section("Values", values), history), side),
   ];

@@ -40,7 +40,7 @@ def test_a_holder_with_admin_sees_only_its_own_subtree(guest, use):
 
 
 async def test_the_log_is_bounded_and_a_flood_pushes_out_only_its_own_kind(tmp_path, monkeypatch):
-    monkeypatch.setattr(audit, "SHELF_ENTRIES", 10)
+    monkeypatch.setattr(audit, "PARTITION_ENTRIES", 10)
     monkeypatch.setattr(audit, "MAX_ENTRIES", 25)
     with closing(Registry(tmp_path)) as registry:
         log = audit.Audit(registry)
