@@ -44,7 +44,9 @@ def _restates(new: Hit, words: set[str], old: Hit, theirs: set[str], asked: set[
 
     Without the second condition, a search for an exact name would return a newer near miss first.
     """
-    if new.record.type != old.record.type or (new.at, new.record.n) <= (old.at, old.record.n):
+    # Of two statements about one time, the one stored later wins. Those of one batch are equally new.
+    is_later = (new.at, new.record.created_at) > (old.at, old.record.created_at)
+    if new.record.type != old.record.type or not is_later:
         return False
     # A record's only value is a statement, however short, and not a name.
     exact = ("identifiers", "time", "trust", *(["entities"] if len(old.record.fields) > 1 else []))

@@ -153,6 +153,14 @@ def test_a_restatement_comes_before_what_it_replaced(client):
     assert found(client, "takes sugar", without=["freshness"])[0] == "Takes sugar"
 
 
+def test_about_one_day_a_later_batch_is_fresher_and_a_later_line_is_not(client):
+    first, second, third = "Takes sugar", "Takes sugar in tea", "Stopped taking sugar in tea"
+    note(client, first, second, at="2024-01-01")
+    assert found(client, "takes sugar") == [first, second]
+    note(client, third, at="2024-01-01")
+    assert found(client, "takes sugar") == [third, first, second]
+
+
 def test_each_pool_is_searched_alone(client, holder):
     note(client, "we talked about Oslo", session="s")
     client.create("person", {"name": "Ada", "city": "Oslo"})
