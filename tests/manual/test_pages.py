@@ -1,6 +1,7 @@
 """The manual keeps up with the product."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from xm.node.daemon.table import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+FOLDERS = ("benchmarks", "captp", "cli", "client", "examples", "node", "schemas", "store", "tests")
 SHORTHANDS = {
     "R": ["as_of"],
     "A": ["peers", "peer_timeout"],
@@ -39,6 +41,26 @@ def test_links_between_pages_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_every_path_that_the_docs_or_the_source_name_exists():
+    path = rf"(?<![\w/.-])(?:{'|'.join(FOLDERS)}|docs)/[\w/.*-]*"
+    source = [file for folder in FOLDERS if folder != "tests" for file in (ROOT / folder).rglob("*.py")]
+    named = {
+        (file.name, found.rstrip("."))
+        for file in (*PAGES, ROOT / "Makefile", *source)
+        for found in re.findall(path, file.read_text())
+    }
+    assert ("architecture.md", "node/core/gate.py") in named
+    # A word in capitals stands for any name.
+    assert [each for each in named if not any(ROOT.glob(re.sub("[A-Z]{2,}", "*", each[1])))] == []
+
+
+def test_the_contracts_that_the_architecture_names_exist():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    invariants = (ROOT / "docs/architecture.md").read_text().partition("## Invariants")[2].partition("## ")[0]
+    named = set(re.findall('"(.*?)"', invariants))
+    assert named and named <= {each["name"] for each in contracts}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
