@@ -1,4 +1,4 @@
-"""Finding damage in a space: a current state that its journal does not give, and spoilt derived files."""
+"""Finding damage in a space: a current state that its journal does not give, and damaged derived files."""
 
 import shutil
 import sqlite3
@@ -24,7 +24,7 @@ _WRONG_INDEX = """
 _WRONG_VECTORS = "SELECT 1 FROM vectors WHERE length(vector) != (SELECT length(vector) FROM vectors LIMIT 1)"
 
 
-def astray(snapshot: Snapshot) -> list[int]:
+def inconsistent_entities(snapshot: Snapshot) -> list[int]:
     """The numbers of the entities whose state, or whose entry in the look-up index, a replay contradicts."""
     found, is_copy = [], is_mirror(snapshot.db)
     for (n,) in snapshot.db.execute("SELECT n FROM entities WHERE version != 0"):
@@ -76,7 +76,7 @@ def replay_into(batch: Batch, numbers: list[int]) -> int:
     return lost
 
 
-def spoilt(space: Space) -> Iterator[tuple[str, Path]]:
+def damaged_files(space: Space) -> Iterator[tuple[str, Path]]:
     """The damaged derived files, each with its kind."""
     for path in sorted((space.folder / DERIVED).glob("*/*")):
         if path.is_dir():

@@ -20,7 +20,7 @@ _TRIM_SECONDS = 20
 _NARROW_COPIES = 16
 
 
-async def tidy(node: Node) -> None:
+async def clean_up(node: Node) -> None:
     while True:
         await trio.sleep(_SECONDS)
         await node.workers.retire_idle()
@@ -38,18 +38,18 @@ async def return_free_memory() -> None:
         await trio.sleep(_TRIM_SECONDS)
 
 
-async def tend_spaces(node: Node) -> None:
+async def maintain_spaces(node: Node) -> None:
     """A task of its own, since indexing a large import takes minutes."""
     while True:
         await trio.sleep(_SECONDS)
         for space in node.spaces.all():
             try:
-                await _tend(node, space)
+                await _maintain(node, space)
             except (XmError, OSError, sqlite3.Error) as error:
                 log.warning("indexing space %s failed: %s", space.id, error)
 
 
-async def _tend(node: Node, space: HeldSpace) -> None:
+async def _maintain(node: Node, space: HeldSpace) -> None:
     await node.erase_withdrawn(space)
     if not space.write_turn.locked():
         await node.warm(space)

@@ -132,12 +132,12 @@ class Doctor:
         if self._rebuild:
             await self._renew(space, [space.folder / DERIVED])
             self._mended.append(f"{name}: rebuilt everything that is derived")
-        elif spoilt := await call.in_thread(lambda: list(doctor.spoilt(space))):
-            await self._renew(space, [path for _, path in spoilt])
-            self._mended += [f"{name}: rebuilt {kind} that was damaged" for kind, _ in spoilt]
+        elif damaged := await call.in_thread(lambda: list(doctor.damaged_files(space))):
+            await self._renew(space, [path for _, path in damaged])
+            self._mended += [f"{name}: rebuilt {kind} that was damaged" for kind, _ in damaged]
 
     async def _check_state(self, space: HeldSpace, name: str) -> None:
-        if not (numbers := await self._call.consult(doctor.astray)):
+        if not (numbers := await self._call.consult(doctor.inconsistent_entities)):
             return
         mirror = self._node.peering.directory.mirrors.get(space.id)
         followed = mirror if mirror and not mirror.ended else None

@@ -81,8 +81,8 @@ async def _run(home: Path, lock: int, on_ready: Callable[[], None]) -> None:
                 trio.serve_listeners, partial(local.serve_client, node.peering), [local.open_listener(home)]
             )
             nursery.start_soon(node.audit.run)
-            nursery.start_soon(background.tidy, node)
-            nursery.start_soon(background.tend_spaces, node)
+            nursery.start_soon(background.clean_up, node)
+            nursery.start_soon(background.maintain_spaces, node)
             nursery.start_soon(background.return_free_memory)
             nursery.start_soon(consolidate_when_idle, node)
             nursery.start_soon(run_queue, node, node.job_states)

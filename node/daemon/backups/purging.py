@@ -22,11 +22,11 @@ def purge_again(home: Path, node_id: str) -> None:
                 if not (ids := registry.setting(PURGES + space.id)):
                     continue
                 with space.snapshot(write=True) as snapshot:
-                    editor = Transaction(
+                    tx = Transaction(
                         Batch(snapshot, Provenance(node_id, OWNER, "node.purge")), WHOLE, frozenset()
                     )
                     for id_ in ids:
-                        if entity := editor.whole.get(id_, dead=True):
-                            purge(editor, entity)
-                if editor.batch.erases:
+                        if entity := tx.whole.get(id_, dead=True):
+                            purge(tx, entity)
+                if tx.batch.erases:
                     spaces.finish_erasing(space)

@@ -1,4 +1,4 @@
-"""From a draft to one ordinary batch, which passes the same editor as any other."""
+"""From a draft to one ordinary batch, which passes the same checks as any other."""
 
 from typing import Any
 

@@ -49,8 +49,8 @@ class Copy:
             self.staging.add(page["items"], page["cursor"])
         if self.staging.count and not page["more"]:
             with self.space.snapshot(write=True) as snapshot:
-                editor = Transaction(Batch(snapshot, Provenance("node", "cap", "peer.sync")), WHOLE, set())
-                MirrorWriter(editor, "peer").write(self.staging.items(), "cursor")
+                tx = Transaction(Batch(snapshot, Provenance("node", "cap", "peer.sync")), WHOLE, set())
+                MirrorWriter(tx, "peer").write(self.staging.items(), "cursor")
             self.staging.clear()
         return not page["more"]
 
@@ -60,9 +60,9 @@ class Copy:
             records = [record_json(view, each) for each in view.scan(RECORDS)]
             return comparable(records, [link_json(view, each) for each in view.scan(LINKS)])
 
-    def astray(self):
+    def inconsistent_entities(self):
         with self.space.snapshot() as snapshot:
-            return checks.astray(snapshot)
+            return checks.inconsistent_entities(snapshot)
 
 
 def copy_of_link(folder, client):
@@ -100,7 +100,7 @@ def test_pages_that_are_read_between_any_writes_add_up_to_the_view(source, holde
                     print(*history.log, f"synced {which}", sep="\n")
                     history.log.clear()
                     assert differences(copy.contents(), copy.expected()) == [], which
-                    assert copy.astray() == [], which
+                    assert copy.inconsistent_entities() == [], which
 
 
 @pytest.mark.parametrize("seed", range(SEED, SEED + ROUNDS))
