@@ -27,7 +27,7 @@ lint: .venv/ready tree
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTHONPATH=build/tree $(BIN)/lint-imports
+	PYTHONPATH=build/tree:tests $(BIN)/lint-imports
 
 # The demo, from the last commit, installed from its git URL outside the checkout.
 # The dependencies are borrowed from .venv, since installing them twice takes over a minute.

@@ -1,14 +1,17 @@
 """Runs the speed benchmarks, one after another, and writes their table into docs/benchmarks.md.
 
 Name scripts to renew only their rows. After one name, further arguments go to that script.
+The scripts that have no rows in the table, such as `locomo`, run only when they are named.
 """
 
 import json
+import os
 import platform
 import re
 import subprocess
 import sys
 from importlib.metadata import version
+from itertools import takewhile
 from pathlib import Path
 
 import psutil
@@ -34,6 +37,7 @@ SCRIPTS = {
     "backup_speed": "Backup",
     "language_overhead": "Plain language, with a model that answers at once",
 }
+WITHOUT_ROWS = ("soak", "locomo", "consolidation", "expressiveness", "language_accuracy")
 
 
 def setting() -> str:
@@ -66,13 +70,18 @@ def write(name: str, rows: str) -> None:
 
 
 def main() -> None:
-    names = [each for each in sys.argv[1:] if each in SCRIPTS]
-    passed_on = [each for each in sys.argv[1:] if each not in SCRIPTS]
+    known = [*SCRIPTS, *WITHOUT_ROWS]
+    names = list(takewhile(known.__contains__, sys.argv[1:]))
+    passed_on = sys.argv[1 + len(names) :]
     if passed_on and len(names) != 1:
-        sys.exit(f"{__doc__}\nThe scripts: {', '.join(SCRIPTS)}")
+        sys.exit(f"{__doc__}\nThe scripts: {', '.join(known)}")
+    env = os.environ | {"PYTHONPATH": str(FOLDER)}  # where the scripts find harness.py
     for name in names or SCRIPTS:
-        command = [sys.executable, FOLDER / f"{name}.py", *passed_on]
-        rows = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        command = [sys.executable, next(FOLDER.glob(f"*/{name}.py")), *passed_on]
+        if name in WITHOUT_ROWS:
+            subprocess.run(command, check=True, env=env)
+            continue
+        rows = subprocess.run(command, check=True, env=env, stdout=subprocess.PIPE, text=True).stdout
         print(heading(name) + rows, end="", flush=True)
         write(name, rows)
 

@@ -1,4 +1,6 @@
-"""OCapN on trio: capabilities between nodes. It knows nothing of memory. docs/ocapn.md describes the wire.
+"""OCapN on trio: capabilities between nodes. It knows nothing of memory.
+
+docs/internals/ocapn.md describes the wire.
 
 The names below are all that other packages use. Inside, imports run one way: `vat`, `sessions`,
 `netlayers`, `codec`.

@@ -1,6 +1,7 @@
 """How much a peer may ask of us, and how the two ends of a session learn each other's bounds.
 
-What a peer announces can only lower the limits that we send under. docs/ocapn.md explains each limit.
+What a peer announces can only lower the limits that we send under.
+docs/internals/ocapn.md explains each limit.
 """
 
 from collections.abc import Mapping

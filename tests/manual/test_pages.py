@@ -11,7 +11,7 @@ from xm.cli import main
 from xm.node.daemon.table import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 FOLDERS = ("benchmarks", "captp", "cli", "client", "examples", "node", "schemas", "store", "tests")
 SHORTHANDS = {
     "R": ["as_of"],

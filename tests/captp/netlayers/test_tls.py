@@ -13,7 +13,7 @@ from ..rig import Script, bare_listener
 
 
 async def tls_by_hand(network, server, prove):
-    """Follows docs/ocapn.md with nothing but a TLS library. `prove(nonce)` gives the key and signature."""
+    """Follows docs/internals/ocapn.md with a bare TLS library. `prove(nonce)` gives the key and signature."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     stream = trio.SSLStream(await network.stream_to(server), context, https_compatible=True)

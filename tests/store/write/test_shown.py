@@ -8,7 +8,7 @@ import pytest
 
 from xm.errors import Conflict
 
-from .office import link, put
+from ..office import link, put
 
 TEXT = {"type": "str"}
 

@@ -10,7 +10,7 @@ _SUFFIX = ".yml"
 
 def names() -> list[str]:
     """The names of the bundled schemas, such as "tasks"."""
-    entries = files("xm.schemas").iterdir()
+    entries = files(__name__).iterdir()
     return sorted(entry.name.removesuffix(_SUFFIX) for entry in entries if entry.name.endswith(_SUFFIX))
 
 
@@ -19,4 +19,4 @@ def text(name: str) -> str:
     stem = name.removesuffix(_SUFFIX)
     if stem not in names():
         raise InvalidInput(f"no bundled schema is named {shown(name)}; {suggestion(stem, names())}")
-    return files("xm.schemas").joinpath(stem + _SUFFIX).read_text(encoding="utf-8")
+    return files(__name__).joinpath(stem + _SUFFIX).read_text(encoding="utf-8")

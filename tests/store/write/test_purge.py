@@ -2,7 +2,7 @@ import pytest
 
 from xm.errors import Conflict, Denied, NotFound
 
-from .office import OFFICE, link, links, put, rows, staff
+from ..office import OFFICE, link, links, put, rows, staff
 
 CODES = ("zq4417old", "zq9021new")
 

@@ -2,7 +2,7 @@ import pytest
 
 from xm.errors import Conflict, Denied, InvalidInput, NotFound
 
-from .office import link, links, month, put, staff, values
+from ..office import link, links, month, put, staff, values
 
 DELETE_BO = {"op": "delete", "type": "Person", "key": {"name": "Bo"}}
 

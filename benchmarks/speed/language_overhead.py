@@ -18,7 +18,7 @@ from harness import Node, new_node, report, sentences, timed
 
 import xm
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 
 from model_server import ModelServer, Request
 

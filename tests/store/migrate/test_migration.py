@@ -9,7 +9,7 @@ from nodes import wait_for
 from xm.errors import Conflict, Denied, NotFound, XmError
 from xm.launch import is_locked
 
-from .office import OFFICE, link, links, month, put, rows, staff, values
+from ..office import OFFICE, link, links, month, put, rows, staff, values
 
 TOWN = OFFICE.replace("city:", "town:")
 NO_CITY = OFFICE.replace("      city: {type: str}\n", "")

@@ -5,7 +5,7 @@ import pytest
 
 from xm.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 
-from .office import OFFICE, put, values
+from ..office import OFFICE, put, values
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from xm.errors import Conflict, InvalidInput, NotFound
 
-from .office import link, links, rows, staff
+from ..office import link, links, rows, staff
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@ import pytest
 
 from xm.errors import Denied, InvalidInput, NotFound
 
-from .office import links, month, put, rows, staff, values
+from ..office import links, month, put, rows, staff, values
 
 TEAMS_OF_ADA = """
     SELECT ?team ?from ?until {

@@ -12,8 +12,8 @@ from hypothesis.stateful import run_state_machine_as_test as run
 
 from xm.errors import XmError
 
+from ..office import rows
 from .model import NEVER, Model, Refused
-from .office import rows
 
 DAYS = 8
 PRESENT = 10**9

@@ -2,7 +2,7 @@ import pytest
 
 from xm.errors import Conflict, Denied, InvalidInput, NotFound
 
-from .office import OFFICE, last_batch, link, links, month, put, rows, staff, values
+from ..office import OFFICE, last_batch, link, links, month, put, rows, staff, values
 
 
 def undo(client, batch=None, **options):
