@@ -11,7 +11,7 @@ from xm.node.core.keyring import json_text
 from xm.node.core.table import Arguments, Operation
 from xm.schemas.model import check_name
 from xm.store.read.serialize import quoted
-from xm.store.write.changes import MAX_BATCH_CHANGES, check_batch_size
+from xm.types.changes import MAX_BATCH_CHANGES, check_batch_size
 
 MAX_SESSION_CHARACTERS = 256
 # Of a list or an object among the arguments.

@@ -9,7 +9,7 @@ from xm.errors import Conflict, InvalidInput, NotFound, XmError
 from xm.store.journal.entity import Entity
 from xm.store.read.serialize import Json, field_diff, label, link_json
 from xm.store.write import link_edits, record_edits
-from xm.store.write.changes import Change, Delete, Link, Put, check_batch_size
+from xm.types.changes import Change, Delete, Link, Put, check_batch_size
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Effect, Transaction
 

@@ -13,7 +13,7 @@ from xm.store.journal.snapshot import Snapshot
 from xm.store.journal.space import Space
 from xm.store.read.serialize import quoted
 from xm.store.write.apply import apply_changes
-from xm.store.write.changes import Change
+from xm.types.changes import Change
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
 

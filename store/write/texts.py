@@ -12,7 +12,7 @@ from xm.store.journal.ids import new_id
 from xm.store.read.history import quotes_of
 from xm.store.read.serialize import Json
 from xm.store.write.apply import apply_change, describe_effects
-from xm.store.write.changes import Change
+from xm.types.changes import Change
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
 

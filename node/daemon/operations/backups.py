@@ -6,8 +6,9 @@ from typing import IO
 
 import trio
 
+from xm.types.common import NoArguments
 from xm.node.core.call import Call
-from xm.node.core.common import NoArguments
+from xm.node.core.common import paging, setting_of
 from xm.node.core.table import owner_operation
 from xm.node.daemon.node import Node
 from xm.schemas.times import format_time

@@ -1,34 +1,28 @@
 """Feedback, archiving and consolidation."""
 
+from xm.types.consolidation import Archive
+from xm.types.common import Trial
+from xm.types.consolidation import Feedback
 from xm.node.core.access import Access
 from xm.node.core.interfaces import Retrieval
-from xm.node.core.table import Arguments, operation
+from xm.node.core.table import operation
 from xm.node.features.consolidation.surveyor import Surveyor
 from xm.node.models.calls import Calls
 from xm.store.read.serialize import Json
 from xm.store.write import marking
 
 
-class Feedback(Arguments):
-    ref: str
-    helped: bool
 
 
-class Archive(Arguments):
-    ref: str
-    into: str | None = None
-    restore: bool = False
 
 
-class Consolidate(Arguments):
-    dry_run: bool = False
 
 
 @operation("feedback", "update", changes=True)
 async def feedback(access: Access, args: Feedback) -> Json:
     """Say that a memory helped or misled, which moves the trust in it and so its rank."""
     access.open_space()
-    return await access.write(lambda editor: marking.give_feedback(editor, args.ref, helped=args.helped))
+    return await access.write(lambda editor: marking.give_feedback(editor, args['ref'], helped=args['helped']))
 
 
 @operation("node.archive", "delete", changes=True)
@@ -36,15 +30,15 @@ async def archive(access: Access, args: Archive) -> Json:
     """Keep a memory out of search and packs, or bring it back. It stays stored either way."""
     access.open_space()
     return await access.write(
-        lambda editor: marking.archive(editor, args.ref, args.into, restore=args.restore)
+        lambda editor: marking.archive(editor, args['ref'], args['into'], restore=args['restore'])
     )
 
 
 @operation("consolidate", "admin", changes=True, whole=True)
 async def consolidate(
-    access: Access, args: Consolidate, surveyor: Surveyor, retrieval: Retrieval, calls: Calls
+    access: Access, args: Trial, surveyor: Surveyor, retrieval: Retrieval, calls: Calls
 ) -> Json:
     """Archive repeats and what has decayed; offer similar notes for a decision; distil episodes."""
     from xm.node.features.consolidation import consolidation  # only here: it loads a stemmer
 
-    return await consolidation.consolidate(access, surveyor, retrieval, calls, dry_run=args.dry_run)
+    return await consolidation.consolidate(access, surveyor, retrieval, calls, dry_run=args['dry_run'])

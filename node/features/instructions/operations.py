@@ -7,9 +7,19 @@ from typing import Annotated
 
 from pydantic import Field
 
+from xm.types.common import Identified
+from xm.types.instructions import Instruct
+from xm.types.instructions import ListInstructions
+from xm.types.common import Paged
+from xm.types.instructions import RuleFile
+from xm.types.instructions import Layered
+from xm.types.instructions import ExportRules
+from xm.types.instructions import Promote
+from xm.types.instructions import ImportRules
+from xm.types.common import Situated
 from xm.node.core.access import Access
-from xm.node.core.common import Paged, Situated
-from xm.node.core.table import Arguments, operation
+from xm.node.core.common import paging, setting_of
+from xm.node.core.table import operation
 from xm.store.instructions.conflicts import clashes, lint
 from xm.store.instructions.rules import (
     Instructor,
@@ -32,56 +42,29 @@ from xm.store.write.editor import Editor
 _WARNINGS = 20
 
 
-class Placed(Situated):
-    layer: Layer = "project"
-    lock: bool = False
-    dry_run: bool = False
 
 
-class Instruct(Placed):
-    text: str
 
 
-class Promote(Placed):
-    ref: str
-    text: str | None = None
-    decline: bool = False
 
 
-class Chosen(Arguments):
-    id: str
 
 
-class Listing(Situated, Paged):
-    all: bool = False
 
 
-class RuleFile(Arguments):
-    """`name` is the file's path as it is shown, and `key` tells it from other files of that name."""
-
-    name: Annotated[str, Field(max_length=255)]
-    key: str
-    text: str
 
 
-class Import(Situated):
-    files: list[RuleFile] = Field(max_length=500)
-    layer: Layer | None = None
-    dry_run: bool = False
 
 
-class Export(Situated):
-    layers: list[Layer] = Field(default=["org", "user", "project", "role"])
-    by_file: bool = False
 
 
-async def _change(access: Access, args: Placed | Import, work: Callable[[Editor, Instructor], Json]) -> Json:
-    setting = args.setting(access)
-    if args.layer == "role" and not args.role:
+async def _change(access: Access, args: Layered | ImportRules, work: Callable[[Editor, Instructor], Json]) -> Json:
+    setting = setting_of(access, args)
+    if args['layer'] == "role" and not args['role']:
         access.notices.append("no role is named, so this holds for every role; see --role")
-    elif args.layer != "role" and args.role:
+    elif args['layer'] != "role" and args['role']:
         access.notices.append("this holds for every role; --layer role limits it to one")
-    if args.layer in ("org", "user", "role") and args.project:
+    if args['layer'] in ("org", "user", "role") and args['project']:
         access.notices.append("this holds for every project; --layer project or local limits it to one")
 
     def run(editor: Editor) -> Json:
@@ -92,9 +75,9 @@ async def _change(access: Access, args: Placed | Import, work: Callable[[Editor,
         caused = [each for each in warnings if not each["ids"] or not before >= set(each["ids"])]
         for warning in caused[:_WARNINGS]:
             editor.notice(warning["message"])
-        return result | ({"dry_run": True} if args.dry_run else {})
+        return result | ({"dry_run": True} if args['dry_run'] else {})
 
-    return await access.write(run, commit=not args.dry_run)
+    return await access.write(run, commit=not args['dry_run'])
 
 
 def _warnings(rules: list[Entity]) -> list[Json]:
@@ -104,31 +87,31 @@ def _warnings(rules: list[Entity]) -> list[Json]:
 @operation("instruct", "instruct", changes=True, whole=True)
 async def instruct(access: Access, args: Instruct) -> Json:
     return await _change(
-        access, args, lambda _, rules: instruction_json(rules.add(args.text, args.layer, locked=args.lock))
+        access, args, lambda _, rules: instruction_json(rules.add(args['text'], args['layer'], locked=args['lock']))
     )
 
 
 @operation("instruction.remove", "instruct", changes=True, whole=True)
-async def remove(access: Access, args: Chosen) -> Json:
+async def remove(access: Access, args: Identified) -> Json:
     access.open_space()
 
     def run(editor: Editor, instructor: Instructor) -> Json:
-        instructor.remove(find_instruction(editor.view, Setting(access.is_local), args.id))
-        return {"id": args.id, "removed": True}
+        instructor.remove(find_instruction(editor.view, Setting(access.is_local), args['id']))
+        return {"id": args['id'], "removed": True}
 
     return await _change(access, Placed(), run)
 
 
 @operation("instruction.list", "read", whole=True)
-async def listing(access: Access, args: Listing) -> Json:
+async def listing(access: Access, args: ListInstructions) -> Json:
     """Those that apply, strongest first, each with the rule that it yields to where they may conflict."""
 
     def page(view: View) -> Json:
-        rules = applying(view, args.setting(access))
+        rules = applying(view, setting_of(access, args))
         yields = {clash.second.id: clash.first.id for clash in clashes(rules) if clash.kind == "conflict"}
-        shown = all_instructions(view, args.setting(access)) if args.all else rules
+        shown = all_instructions(view, setting_of(access, args)) if args['all'] else rules
         return page_of(
-            shown, lambda rule: instruction_json(rule) | {"yields_to": yields.get(rule.id)}, args.paging
+            shown, lambda rule: instruction_json(rule) | {"yields_to": yields.get(rule.id)}, paging(args)
         )
 
     return await access.read(page)
@@ -136,7 +119,7 @@ async def listing(access: Access, args: Listing) -> Json:
 
 @operation("instruction.lint", "read", whole=True)
 async def check(access: Access, args: Situated) -> Json:
-    warnings = await access.read(lambda view: _warnings(applying(view, args.setting(access))))
+    warnings = await access.read(lambda view: _warnings(applying(view, setting_of(access, args))))
     return only_page(warnings)
 
 
@@ -151,34 +134,34 @@ def _filename(rule: Entity) -> str:
 
 
 @operation("instruction.import", "instruct", changes=True, whole=True)
-async def import_(access: Access, args: Import) -> Json:
+async def import_(access: Access, args: ImportRules) -> Json:
     """Make the rules that came from each file match it again. A rule that already applies is not repeated."""
     # Only here: it loads a Markdown parser.
     from xm.store.instructions.rule_files import Source, import_rules, rules_in
 
     def read(file: RuleFile) -> Source:
-        layer = args.layer or ("local" if _is_local(file.name) else "project")
+        layer = args['layer'] or ("local" if _is_local(file.name) else "project")
         # A path says more of the machine than a reader needs to know.
         key = sha256(file.key.encode()).hexdigest()[:16]
         rules = [replace(rule, paths=access.scrub(rule.paths)) for rule in rules_in(file.text, file.name)]
         return Source(file.name, key, layer, rules)
 
     def run(editor: Editor, instructor: Instructor) -> Json:
-        return only_page(import_rules(instructor, list(map(read, args.files))))
+        return only_page(import_rules(instructor, list(map(read, args['files']))))
 
     return await _change(access, args, run)
 
 
 @operation("instruction.export", "read", whole=True)
-async def export(access: Access, args: Export) -> Json:
+async def export(access: Access, args: ExportRules) -> Json:
     """Markdown: one text or, `by_file`, one for each file that the rules came from."""
     from xm.store.instructions.rule_files import as_markdown  # only here: it loads a Markdown parser
 
     def render(view: View) -> Json:
-        rules = [rule for rule in applying(view, args.setting(access)) if rule.layer in args.layers]
+        rules = [rule for rule in applying(view, setting_of(access, args)) if rule.layer in args['layers']]
         for warning in [each for each in lint(rules, 0) if each["kind"] == "conflict"][:_WARNINGS]:
             access.notices.append(f"{warning['message']}; the export does not say which wins")
-        if not args.by_file:
+        if not args['by_file']:
             return {"text": as_markdown(rules), "rules": len(rules)}
         groups: dict[tuple[str, str], list[Entity]] = {}
         for rule in rules:
@@ -198,7 +181,7 @@ async def offers(access: Access, args: Paged) -> Json:
 
     def page(view: View) -> Json:
         records = list(filter(is_promotable, view.scan(MARKED_RECORDS)))
-        return page_of(records, lambda record: record_json(view, record), args.paging)
+        return page_of(records, lambda record: record_json(view, record), paging(args))
 
     return await access.read(page)
 
@@ -210,8 +193,8 @@ async def promote(access: Access, args: Promote) -> Json:
     access.open_space()
 
     def run(editor: Editor, instructor: Instructor) -> Json:
-        if args.decline:
-            return {"id": instructor.decline(args.ref).id, "declined": True}
-        return instruction_json(instructor.promote(args.ref, args.text, args.layer, locked=args.lock))
+        if args['decline']:
+            return {"id": instructor.decline(args['ref']).id, "declined": True}
+        return instruction_json(instructor.promote(args['ref'], args['text'], args['layer'], locked=args['lock']))
 
     return await _change(access, args, run)

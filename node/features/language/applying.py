@@ -12,7 +12,7 @@ from xm.store.read.lookup import matches
 from xm.store.read.serialize import quoted
 from xm.store.text.sameness import statement_key
 from xm.store.write.apply import try_changes
-from xm.store.write.changes import Delete, Link, Put, Unlink
+from xm.types.changes import Delete, Link, Put, Unlink
 from xm.store.write.editor import Editor
 from xm.store.write.texts import Cited
 

@@ -1,37 +1,34 @@
 """Reviewing the writes that holders of `propose` have sent."""
 
+from xm.types.proposals import ListProposals
+from xm.types.proposals import AcceptProposal
+from xm.types.common import Identified
 from xm.node.core.access import Access
-from xm.node.core.common import Decision, Paged
-from xm.node.core.table import Arguments, operation
+from xm.node.core.common import paging, setting_of
+from xm.node.core.table import operation
 from xm.node.features.proposals.reviewing import Reviewer
 from xm.store.read.serialize import Json
 
 
-class Listing(Paged):
-    all: bool = False
 
 
-class Chosen(Arguments):
-    id: str
 
 
-class Acceptance(Chosen, Decision):
-    pass
 
 
 @operation("proposal.list", "admin", whole=True)
-async def listing(access: Access, args: Listing, reviewer: Reviewer) -> Json:
+async def listing(access: Access, args: ListProposals, reviewer: Reviewer) -> Json:
     """Waiting proposals, each with what accepting it now would change."""
-    return await reviewer.page(args.paging, decided=args.all)
+    return await reviewer.page(paging(args), decided=args['all'])
 
 
 @operation("proposal.accept", "admin", changes=True, whole=True)
-async def accept(access: Access, args: Acceptance, reviewer: Reviewer) -> Json:
-    return await reviewer.accept(args.id, args.shown, dry_run=args.dry_run)
+async def accept(access: Access, args: AcceptProposal, reviewer: Reviewer) -> Json:
+    return await reviewer.accept(args['id'], args['shown'], dry_run=args['dry_run'])
 
 
 @operation("proposal.reject", "admin", changes=True, whole=True)
-async def reject(access: Access, args: Chosen, reviewer: Reviewer) -> Json:
-    access.log(f"proposal {args.id[:24]}")
-    await reviewer.reject(args.id)
-    return {"id": args.id, "status": "rejected"}
+async def reject(access: Access, args: Identified, reviewer: Reviewer) -> Json:
+    access.log(f"proposal {args['id'][:24]}")
+    await reviewer.reject(args['id'])
+    return {"id": args['id'], "status": "rejected"}

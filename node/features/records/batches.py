@@ -2,25 +2,23 @@
 
 from pydantic import Field
 
+from xm.types.records import Undo
+from xm.types.changes import Apply
 from xm.errors import InvalidInput
 from xm.node.core.access import Access
-from xm.node.core.common import Decision, Write, write
+from xm.node.core.common import write, paging, setting_of
 from xm.node.core.interfaces import Peers
 from xm.node.core.table import operation
 from xm.node.features.records.submitting import submit
 from xm.store.read.serialize import Json
 from xm.store.write.apply import effects
-from xm.store.write.changes import Change
+from xm.types.changes import Change
 from xm.store.write.editor import Editor
 from xm.store.write.undo import undo_batch
 
 
-class Apply(Write):
-    changes: list[Change] = Field(fail_fast=True)
 
 
-class Undo(Decision):
-    batch: str | None = None
 
 
 def _applied(editor: Editor, ids: list[str]) -> Json:
@@ -31,9 +29,9 @@ def _applied(editor: Editor, ids: list[str]) -> Json:
 @operation("apply", "create", "update", "delete", "propose", changes=True)
 async def apply(access: Access, args: Apply, peers: Peers) -> Json:
     """Changes in order, all or none. Each needs its own permission."""
-    if not args.changes:
+    if not args['changes']:
         raise InvalidInput("the batch holds no changes")
-    return await submit(access, peers, args, args.changes, _applied)
+    return await submit(access, peers, args, args['changes'], _applied)
 
 
 @operation("undo", "history", changes=True)
@@ -41,5 +39,5 @@ async def undo(access: Access, args: Undo) -> Json:
     """Withdraw a batch. Each change that this reverses needs its own permission too."""
     access.open_space()
     return await write(
-        access, Write(dry_run=args.dry_run), lambda editor: undo_batch(editor, args.batch, args.shown)
+        access, Write(dry_run=args['dry_run']), lambda editor: undo_batch(editor, args['batch'], args['shown'])
     )

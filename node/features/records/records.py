@@ -4,11 +4,17 @@ from typing import Any
 
 import trio
 
+from xm.types.records import Ref
+from xm.types.records import Get
+from xm.types.records import Update
+from xm.types.records import Remove
+from xm.types.records import Create
+from xm.types.records import History
 from xm.errors import InvalidInput, XmError
 from xm.node.core.access import Access
-from xm.node.core.common import Paged, Read, Write
+from xm.node.core.common import paging, setting_of
 from xm.node.core.interfaces import Peers
-from xm.node.core.table import Arguments, operation
+from xm.node.core.table import operation
 from xm.node.features.records.submitting import submit
 from xm.store.journal.entity import Entity
 from xm.store.journal.ids import IRI_PREFIX
@@ -16,41 +22,26 @@ from xm.store.read.history import record_history
 from xm.store.read.lookup import resolve
 from xm.store.read.serialize import Json, record_json
 from xm.store.read.view import View
-from xm.store.write.changes import Delete, Put
+from xm.types.changes import Delete, Put
 from xm.store.write.editor import Editor
 from xm.store.write.purge import purge_record
 from xm.store.write.references import Remote, referred_to
 
 
-class Named(Arguments):
-    ref: str
-    type: str | None = None
 
 
-class Create(Write):
-    type: str
-    properties: dict[str, Any]
-    expected_version: int | None = None
 
 
-class Get(Named, Read):
-    follow: bool = False
 
 
-class Remove(Named, Write):
-    expected_version: int | None = None
 
 
-class Update(Remove):
-    properties: dict[str, Any]
 
 
-class History(Named, Paged):
-    pass
 
 
-def _find(view: View, args: Named, *, dead: bool = False) -> Entity:
-    return resolve(view, args.ref, None if args.type is None else view.catalog.type_id(args.type), dead=dead)
+def _find(view: View, args: Ref, *, dead: bool = False) -> Entity:
+    return resolve(view, args['ref'], None if args['type'] is None else view.catalog.type_id(args['type']), dead=dead)
 
 
 def _written(editor: Editor, ids: list[str]) -> Json:
@@ -64,26 +55,26 @@ def _written(editor: Editor, ids: list[str]) -> Json:
 @operation("node.create", "create", "update", "propose", changes=True)
 async def create(access: Access, args: Create, peers: Peers) -> Json:
     """Create a record, or update the one that has its key."""
-    change = Put(type=args.type, values=args.properties, expected_version=args.expected_version)
+    change = Put(type=args['type'], values=args['properties'], expected_version=args['expected_version'])
     result = await submit(access, peers, args, [change], _written)
     # Without `read`, the caller gets back only what it sent.
-    return result if "status" in result else {"type": args.type, "properties": args.properties} | result
+    return result if "status" in result else {"type": args['type'], "properties": args['properties']} | result
 
 
 @operation("node.get", "read")
 async def get(access: Access, args: Get, peers: Peers) -> Json:
     """With `follow`, what it refers to on peers is fetched too."""
-    if remote := await peers.locate(args.ref):
+    if remote := await peers.locate(args['ref']):
         return await peers.fetch(remote)
-    if not args.follow:
-        return await access.read(lambda view: record_json(view, _find(view, args)), args.as_of)
+    if not args['follow']:
+        return await access.read(lambda view: record_json(view, _find(view, args)), args['as_of'])
     peers.require()
 
     def read(view: View) -> tuple[Entity, Json, list[tuple[str, Remote]]]:
         record = _find(view, args)
         return record, record_json(view, record), referred_to(view, record)
 
-    record, result, referred = await access.read(read, args.as_of)
+    record, result, referred = await access.read(read, args['as_of'])
     if record.kind == "reference" and "node" in record.fields:
         return await peers.fetch(Remote(record.fields["node"], record.id))
     return result | {"references": await _follow(peers, referred)}
@@ -106,9 +97,9 @@ async def _follow(peers: Peers, references: list[tuple[str, Remote]]) -> list[Js
 
 @operation("node.update", "update", "propose", changes=True)
 async def update(access: Access, args: Update, peers: Peers) -> Json:
-    if not args.properties:
+    if not args['properties']:
         raise InvalidInput("nothing to change; give -p KEY=VALUE or --unset KEY")
-    change = Put(ref=args.ref, type=args.type, values=args.properties, expected_version=args.expected_version)
+    change = Put(ref=args['ref'], type=args['type'], values=args['properties'], expected_version=args['expected_version'])
     return await submit(access, peers, args, [change], _written)
 
 
@@ -119,17 +110,17 @@ async def delete(access: Access, args: Remove, peers: Peers) -> Json:
     def deleted(editor: Editor, ids: list[str]) -> Json:
         return {"id": ids[0], "deleted": not (editor.reads and editor.view.get(ids[0]))}
 
-    change = Delete(ref=args.ref, type=args.type, expected_version=args.expected_version)
+    change = Delete(ref=args['ref'], type=args['type'], expected_version=args['expected_version'])
     return await submit(access, peers, args, [change], deleted)
 
 
 @operation("node.history", "history")
 async def history(access: Access, args: History) -> Json:
-    return await access.read(lambda view: record_history(view, _find(view, args, dead=True), args.paging))
+    return await access.read(lambda view: record_history(view, _find(view, args, dead=True), paging(args)))
 
 
 @operation("node.purge", "admin", changes=True, whole=True)
-async def purge(access: Access, args: Named) -> Json:
+async def purge(access: Access, args: Ref) -> Json:
     """Erase a record, deleted or not, with its history and links."""
     access.open_space()
-    return await access.write(lambda editor: purge_record(editor, args.ref, args.type))
+    return await access.write(lambda editor: purge_record(editor, args['ref'], args['type']))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
+from xm.types.common import Write
 from xm.errors import Denied
 from xm.node.core.access import Access
-from xm.node.core.common import Write, write
+from xm.node.core.common import write, paging, setting_of
 from xm.node.core.interfaces import Peers
 from xm.store.read.serialize import Json
 from xm.store.write.apply import apply
-from xm.store.write.changes import Change, Delete, Link, Put, Unlink
+from xm.types.changes import Change, Delete, Link, Put, Unlink
 from xm.store.write.editor import Editor
 from xm.store.write.proposals import propose
 from xm.store.write.references import Remote, refer_to

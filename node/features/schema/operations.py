@@ -2,10 +2,15 @@
 
 from typing import Literal
 
+from xm.types.schema import SchemaSource
+from xm.types.schema import Consenting
+from xm.types.schema import ShowSchema
+from xm.types.schema import ApplySchema
+from xm.types.common import Paged
 from xm.errors import NotFound
 from xm.node.core.access import Access
-from xm.node.core.common import Decision, Paged, parse_schema
-from xm.node.core.table import Arguments, operation
+from xm.node.core.common import parse_schema, paging, setting_of
+from xm.node.core.table import operation
 from xm.schemas import exports, xmd
 from xm.schemas.document import to_document
 from xm.schemas.plan import Plan, parse_plan
@@ -16,25 +21,12 @@ from xm.store.read.serialize import Json
 from xm.store.read.view import View
 
 
-class Source(Arguments):
-    """The text of a schema or, without one, the name of a bundled schema."""
-
-    text: str | None = None
-    filename: str = "schema"
 
 
-class Migration(Decision):
-    allow_loss: bool = False
 
 
-class Apply(Source, Migration):
-    strict: bool | None = None
-    plan: str | None = None
-    plan_filename: str = "plan"
 
 
-class Show(Arguments):
-    format: Literal["xmd", "json-schema", "shacl"] = "xmd"
 
 
 def _counted(access: Access) -> Progress:
@@ -42,48 +34,48 @@ def _counted(access: Access) -> Progress:
 
 
 @operation("schema.validate", "schema", "read", "query")
-async def validate(access: Access, args: Source) -> Json:
-    return {"valid": True, **summary((await parse_schema(access, args.text, args.filename)).schema)}
+async def validate(access: Access, args: SchemaSource) -> Json:
+    return {"valid": True, **summary((await parse_schema(access, args['text'], args['filename'])).schema)}
 
 
 @operation("schema.apply", "schema", changes=True, whole=True)
-async def apply(access: Access, args: Apply) -> Json:
+async def apply(access: Access, args: ApplySchema) -> Json:
     """Put a schema in force and migrate the stored records to it, all or nothing."""
-    schema, _, was_strict = await parse_schema(access, args.text, args.filename)
-    strict, text = was_strict if args.strict is None else args.strict, args.plan
-    plan = Plan() if text is None else await access.in_thread(lambda: parse_plan(text, args.plan_filename))
-    consent = Consent(args.allow_loss, args.dry_run, args.shown)
+    schema, _, was_strict = await parse_schema(access, args['text'], args['filename'])
+    strict, text = was_strict if args['strict'] is None else args['strict'], args['plan']
+    plan = Plan() if text is None else await access.in_thread(lambda: parse_plan(text, args['plan_filename']))
+    consent = Consent(args['allow_loss'], args['dry_run'], args['shown'])
     return await access.write(
         lambda editor: apply_schema(editor, schema, plan, strict, consent, _counted(access)),
-        commit=not args.dry_run,
+        commit=not args['dry_run'],
     )
 
 
 @operation("schema.rollback", "schema", changes=True, whole=True)
-async def rollback(access: Access, args: Migration) -> Json:
+async def rollback(access: Access, args: Consenting) -> Json:
     access.open_space()
-    consent = Consent(args.allow_loss, args.dry_run, args.shown)
+    consent = Consent(args['allow_loss'], args['dry_run'], args['shown'])
     return await access.write(
-        lambda editor: roll_back_schema(editor, consent, _counted(access)), commit=not args.dry_run
+        lambda editor: roll_back_schema(editor, consent, _counted(access)), commit=not args['dry_run']
     )
 
 
 @operation("schema.history", "history", "schema", whole=True)
 async def history(access: Access, args: Paged) -> Json:
-    return await access.read(lambda view: page_of(schema_history(view), dict, args.paging))
+    return await access.read(lambda view: page_of(schema_history(view), dict, paging(args)))
 
 
 @operation("schema.show", "read", "query", "schema")
-async def show(access: Access, args: Show) -> Json:
+async def show(access: Access, args: ShowSchema) -> Json:
     """The part of the schema that the caller may see."""
 
     def render(view: View) -> Json:
         catalog = view.catalog
-        if args.format != "xmd" and not catalog.schema.objects:
+        if args['format'] != "xmd" and not catalog.schema.objects:
             raise NotFound(f"space '{view.space}' has no schema; give it one with 'xm schema apply'")
-        if args.format == "json-schema":
+        if args['format'] == "json-schema":
             return exports.to_json_schema(catalog.schema)
-        if args.format == "shacl":
+        if args['format'] == "shacl":
             return {"text": exports.to_shacl(catalog.schema)}
         return {
             **to_document(catalog.schema),

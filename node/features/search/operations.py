@@ -4,11 +4,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from xm.types.search import Search
+from xm.types.search import Context
+from xm.types.common import Waiting
 from xm.errors import InvalidInput, LimitExceeded
 from xm.node.core.access import Access
-from xm.node.core.common import Across, Paged, Read, Situated, checked_text
+from xm.node.core.common import checked_text, paging, setting_of
 from xm.node.core.interfaces import Peers
-from xm.node.core.table import Arguments, operation
+from xm.node.core.table import operation
 from xm.node.features.search.expansion import Expansion
 from xm.node.features.search.searcher import Searcher
 from xm.schemas.times import parse_time
@@ -29,92 +32,48 @@ PEER_SECONDS = 5
 _TOKENS_AN_ENTRY = 20
 
 
-class Recall(Read, Across):
-    pools: list[Literal["events", "notes", "transitions"]] | None = Field(default=None, min_length=1)
-    since: str | None = None
-    until: str | None = None
-    without: list[Literal["keywords", "meaning", "entities", "time", "links", "neighbours", "freshness"]] = (
-        Field(default_factory=list)
-    )
-    expand: Expansion | None = None
-    memory_types: list[MemoryType] | None = Field(default=None, min_length=1)
-    archived: bool = False
-
-    def for_peers(self, **more: object) -> Json:
-        """Peers are asked for records as they are, and spend no model tokens on it."""
-        passed_on = self.model_dump(
-            include={"since", "until", "without", "memory_types", "archived", "as_of"}
-        )
-        pools = [pool for pool in self.pools or () if pool != "transitions"]
-        return passed_on | {"pools": pools or ["events", "notes"], **more}
-
-    def terms(self, *default_pools: str) -> dict[str, Any]:
-        until = None if self.until is None else parse_time(self.until)
-        # A date alone means all of that day.
-        if until is not None and until % DAY == 0 and ":" not in (self.until or ""):
-            until += DAY - 1
-        since = None if self.since is None else parse_time(self.since)
-        if since is not None and until is not None and since > until:
-            raise InvalidInput("'since' is later than 'until', so nothing could match; swap them")
-        return {
-            "pools": self.pools or default_pools,
-            "memory_types": self.memory_types,
-            "archived": self.archived,
-            "since": since,
-            "until": until,
-            "without": frozenset(self.without),
-        }
 
 
-class Search(Recall, Paged):
-    text: str
-    explain: bool = False
 
 
-class Context(Recall, Situated):
-    text: str = ""
-    budget: int = Field(default=2_000, ge=1)
-    format: Literal["toon", "markdown", "json"] = "toon"
-    focus: str | None = None
-    compress: bool = False
 
 
 @operation("search", "read")
 async def search(access: Access, args: Search, searcher: Searcher, peers: Peers) -> Json:
-    if args.peers is None:
+    if args['peers'] is None:
         return await _search_here(searcher, args)
-    if args.cursor:
+    if args['cursor']:
         raise InvalidInput("a search across peers has one page; raise --limit")
-    question = args.for_peers(text=checked_text(args.text), limit=min(args.limit, MAX_ITEMS_A_PEER))
+    question = _for_peers(args, text=checked_text(args['text']), limit=min(args['limit'], MAX_ITEMS_A_PEER))
     own, answers = await peers.ask_beside(
         lambda: _search_here(searcher, args),
-        args.peers,
+        args['peers'],
         "search",
         question,
-        args.peer_timeout or PEER_SECONDS,
+        args['peer_timeout'] or PEER_SECONDS,
     )
-    best = (await access.in_thread(lambda: answers.fuse_items(args.text, own["items"])))[: args.limit]
+    best = (await access.in_thread(lambda: answers.fuse_items(args['text'], own["items"])))[: args['limit']]
     items = [item | {"score": round(1 / place, 9)} for place, item in enumerate(best, start=1)]
     total = own["total"] + sum(answer.total for answer in answers.each)
     return own | {"items": items, "total": total, "next": None} | answers.summary()
 
 
 async def _search_here(searcher: Searcher, args: Search) -> Json:
-    offset = args.paging.offset
+    offset = paging(args).offset
     if offset > MAX_RANKED:
         raise LimitExceeded(f"only the best {MAX_RANKED:,} matches can be listed")
-    found = searcher.start(checked_text(args.text), args.as_of, **args.terms("events", "notes"))
-    await found.prepare(args.expand)
+    found = searcher.start(checked_text(args['text']), args['as_of'], **_terms(args, "events", "notes"))
+    await found.prepare(args['expand'])
 
     def page(view: View) -> Json:
-        ranking = found.rank(view, offset + min(args.limit, MAX_PAGE_ITEMS))
+        ranking = found.rank(view, offset + min(args['limit'], MAX_PAGE_ITEMS))
         items = (
             hit.to_json(view)
             | {"score": round(1 / place, 9)}
-            | ({"explain": hit.signals} if args.explain else {})
+            | ({"explain": hit.signals} if args['explain'] else {})
             for place, hit in enumerate(ranking.hits[offset:], start=offset + 1)
         )
-        return page_from(items, ranking.total, dict, args.paging) | {"mode": found.mode}
+        return page_from(items, ranking.total, dict, paging(args)) | {"mode": found.mode}
 
     return await found.read(page)
 
@@ -125,55 +84,53 @@ async def context(access: Access, args: Context, searcher: Searcher, peers: Peer
     # Only here: it loads NumPy and a tokenizer.
     from xm.store.packs.packing import Packing, pack
 
-    if args.budget > MAX_BUDGET:
+    if args['budget'] > MAX_BUDGET:
         raise LimitExceeded(f"a pack holds at most {MAX_BUDGET:,} tokens")
-    text, focus, ref = checked_text(args.text) if args.text.strip() else "", None, args.focus
+    text, focus, ref = checked_text(args['text']) if args['text'].strip() else "", None, args['focus']
     if ref is not None:
         focus, name = await access.read(
-            lambda view: (record := resolve(view, ref), label(view, record)), args.as_of
+            lambda view: (record := resolve(view, ref), label(view, record)), args['as_of']
         )
         text = text or name
     # Without a question, the latest changes would only repeat the latest records.
     pools = ("events", "notes", *(["transitions"] if text and access.permits("history") else []))
-    found = searcher.start(text, args.as_of, focus=focus, **args.terms(*pools))
+    found = searcher.start(text, args['as_of'], focus=focus, **_terms(args, *pools))
 
     async def prepare() -> None:
         if text:
-            await found.prepare(args.expand)
+            await found.prepare(args['expand'])
 
     answers = Answers(access.node_id, [])
-    if args.peers is None:
+    if args['peers'] is None:
         await prepare()
     else:
-        question = args.for_peers(text=text, budget=args.budget)
-        seconds = args.peer_timeout or PEER_SECONDS
-        _, answers = await peers.ask_beside(prepare, args.peers, "context", question, seconds)
-    setting = args.setting(access)
-    most = 20 + args.budget // _TOKENS_AN_ENTRY
-    packing = Packing(args.budget, args.format, args.compress, access.caller_node_id, not access.is_local)
+        question = _for_peers(args, text=text, budget=args['budget'])
+        seconds = args['peer_timeout'] or PEER_SECONDS
+        _, answers = await peers.ask_beside(prepare, args['peers'], "context", question, seconds)
+    setting = setting_of(access, args)
+    most = 20 + args['budget'] // _TOKENS_AN_ENTRY
+    packing = Packing(args['budget'], args['format'], args['compress'], access.caller_node_id, not access.is_local)
 
     def fill(view: View) -> Json:
         hits = answers.fuse_hits(text, found.candidates(view, most))
         return pack(view, applying(view, setting), hits, packing)
 
     result = await found.read(fill)
-    if args.peers is not None:
+    if args['peers'] is not None:
         result["items"] = [{"node": access.node_id, "peer": None} | item for item in result["items"]]
         result |= answers.summary()
     if left_out := result["instructions_left_out"]:
         access.notices.append(
-            f"{left_out:,} instructions do not fit in {args.budget:,} tokens; raise the budget"
+            f"{left_out:,} instructions do not fit in {args['budget']:,} tokens; raise the budget"
         )
     elif result["full"] and not result["items"]:
-        access.notices.append(f"nothing that was found fits in {args.budget:,} tokens; raise the budget")
+        access.notices.append(f"nothing that was found fits in {args['budget']:,} tokens; raise the budget")
     return result
 
 
-class Doctor(Arguments):
-    wait: bool = False
 
 
 @operation("doctor", "read", "query")
-async def doctor(access: Access, args: Doctor, searcher: Searcher) -> Json:
+async def doctor(access: Access, args: Waiting, searcher: Searcher) -> Json:
     """Bring the caller's keyword indexes up to date, and say how far embedding has come."""
-    return await searcher.catch_up(wait=args.wait)
+    return await searcher.catch_up(wait=args['wait'])

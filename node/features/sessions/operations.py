@@ -4,39 +4,36 @@ from typing import Annotated
 
 from pydantic import Field
 
+from xm.types.sessions import EndSession
+from xm.types.common import Paged
+from xm.types.sessions import StartSession
 from xm.errors import InvalidInput
 from xm.node.core.access import Access
-from xm.node.core.common import Paged
-from xm.node.core.table import Arguments, operation
+from xm.node.core.common import paging, setting_of
+from xm.node.core.table import operation
 from xm.store.journal.ids import new_id
 from xm.store.read.listing import page_of
 from xm.store.read.serialize import Json
 from xm.store.write import sessions
-from xm.store.write.changes import Session
+from xm.types.changes import Session
 
 Remark = Annotated[str, Field(max_length=1_000)] | None
 
 
-class Start(Arguments):
-    id: Session | None = None
-    agent: Remark = None
-    purpose: Remark = None
 
 
-class End(Arguments):
-    id: str | None = None
 
 
 @operation("session.start", "create", changes=True)
-async def start(access: Access, args: Start) -> Json:
+async def start(access: Access, args: StartSession) -> Json:
     return await access.write(
-        lambda editor: sessions.start(editor, args.id or new_id(), args.agent, args.purpose)
+        lambda editor: sessions.start(editor, args['id'] or new_id(), args['agent'], args['purpose'])
     )
 
 
 @operation("session.end", "create", changes=True)
-async def end(access: Access, args: End) -> Json:
-    if (id_ := args.id or access.session) is None:
+async def end(access: Access, args: EndSession) -> Json:
+    if (id_ := args['id'] or access.session) is None:
         raise InvalidInput("name the session, or set XM_SESSION")
     access.open_space()
     return await access.write(lambda editor: sessions.end(editor, id_))
@@ -46,4 +43,4 @@ async def end(access: Access, args: End) -> Json:
 async def listing(access: Access, args: Paged) -> Json:
     """A purpose may speak of anything, so a part of the space sees only its own."""
     started = await access.sessions()
-    return await access.read(lambda view: page_of(sessions.with_records(view, started), dict, args.paging))
+    return await access.read(lambda view: page_of(sessions.with_records(view, started), dict, paging(args)))

@@ -1,31 +1,29 @@
 """Listing, making and dropping spaces."""
 
+from xm.types.spaces import ListSpaces
+from xm.types.common import Named
 from xm.node.core.access import Access
-from xm.node.core.common import Paged
-from xm.node.core.table import ANY_HOLDER, Arguments, operation
+from xm.node.core.common import paging, setting_of
+from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.spaces.managing import SpaceManager
 from xm.store.read.serialize import Json
 
 
-class Named(Arguments):
-    name: str
 
 
-class Listing(Paged):
-    counts: bool = True
 
 
 @operation("space.list", ANY_HOLDER)
-async def listing(access: Access, args: Listing, spaces: SpaceManager) -> Json:
-    return await spaces.page(args.paging, counts=args.counts)
+async def listing(access: Access, args: ListSpaces, spaces: SpaceManager) -> Json:
+    return await spaces.page(paging(args), counts=args['counts'])
 
 
 @operation("space.create", "admin", changes=True)
 async def create(access: Access, args: Named, spaces: SpaceManager) -> Json:
-    return await spaces.create(args.name)
+    return await spaces.create(args['name'])
 
 
 @operation("space.drop", "admin", changes=True, whole=True)
 async def drop(access: Access, args: Named, spaces: SpaceManager) -> Json:
     """Erase a space with its history. Links to it never work again."""
-    return {"name": await spaces.drop(args.name), "dropped": True}
+    return {"name": await spaces.drop(args['name']), "dropped": True}

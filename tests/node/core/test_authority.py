@@ -43,7 +43,7 @@ from xm.store.search.hit import Hit
 from xm.store.worker.jobs import Job
 from xm.store.write import marking
 from xm.store.write.apply import apply, effects, try_changes
-from xm.store.write.changes import Delete, Put
+from xm.types.changes import Delete, Put
 from xm.store.write.edits import EDITS
 from xm.store.write.proposals import propose
 from xm.store.write.purge import purge_record

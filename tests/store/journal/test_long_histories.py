@@ -24,7 +24,7 @@ from xm.store.read.scope import WHOLE, Scope
 from xm.store.read.view import View
 from xm.store.search.hit import Hit
 from xm.store.write.apply import apply_changes
-from xm.store.write.changes import Link, Put
+from xm.types.changes import Link, Put
 from xm.store.write.transaction import Transaction
 from xm.store.write.undo import undo
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from xm.types.language import Ask
 from xm.errors import LimitExceeded
 from xm.node.core.access import Access
-from xm.node.core.common import Across, Read, checked_text
+from xm.node.core.common import checked_text, paging, setting_of
 from xm.node.core.interfaces import Peers, Retrieval
 from xm.node.core.table import operation
 from xm.node.features.language.answering import Question, evidence_json
@@ -23,16 +24,13 @@ if TYPE_CHECKING:
 _PEER_SECONDS = 30
 
 
-class Ask(Read, Across):
-    question: str
-    limit: int = Field(default=10, ge=1, le=100)
 
 
 @operation("ask", "query")
 async def ask(access: Access, args: Ask, calls: Calls, retrieval: Retrieval, peers: Peers) -> Json:
     """The answer, the query that gave it, and the records behind it. Without a model, the records alone."""
-    text = checked_text(args.question)
-    if args.peers is None:
+    text = checked_text(args['question'])
+    if args['peers'] is None:
         reply = await _ask_here(calls, retrieval, text, args)
     else:
         reply = await _ask_across(calls, retrieval, peers, text, args)
@@ -43,17 +41,17 @@ async def ask(access: Access, args: Ask, calls: Calls, retrieval: Retrieval, pee
 
 async def _ask_across(calls: Calls, retrieval: Retrieval, peers: Peers, text: str, args: Ask) -> Json:
     """Each node answers for itself. Where ours cannot, its model reads the evidence of all."""
-    question = {"question": text, "limit": args.limit, "as_of": args.as_of}
-    seconds = args.peer_timeout or _PEER_SECONDS
+    question = {"question": text, "limit": args['limit'], "as_of": args['as_of']}
+    seconds = args['peer_timeout'] or _PEER_SECONDS
     own, answers = await peers.ask_beside(
-        lambda: _ask_here(calls, retrieval, text, args), args.peers or [], "ask", question, seconds
+        lambda: _ask_here(calls, retrieval, text, args), args['peers'] or [], "ask", question, seconds
     )
-    best = (await calls.access.in_thread(lambda: answers.fuse_items(text, own["evidence"])))[: args.limit]
+    best = (await calls.access.in_thread(lambda: answers.fuse_items(text, own["evidence"])))[: args['limit']]
     reply: Json = own | {"evidence": [{"links": []} | item for item in best]} | answers.summary()
     if own["answer"] is None and calls.obstacle is None and any(item["peer"] for item in best):
         with suppress(Unusable, LimitExceeded):  # the evidence stands
             async with calls.traced("ask") as trace:
-                if found := await Question(calls, text, args.as_of, args.limit).from_text(best):
+                if found := await Question(calls, text, args['as_of'], args['limit']).from_text(best):
                     note = "the answer may rest on what peers report; the evidence names each node"
                     reply |= found | {"mode": "text", "outcome": "answered", "note": note, "trace": trace.id}
     return reply
@@ -63,19 +61,19 @@ async def _ask_here(calls: Calls, retrieval: Retrieval, text: str, args: Ask) ->
     note = calls.obstacle
 
     def shown(view: View, hits: list["Hit"]) -> list[Json]:
-        items = evidence_json(view, [hit.record for hit in hits], args.limit)
+        items = evidence_json(view, [hit.record for hit in hits], args['limit'])
         return [item | hit.to_json(view) for item, hit in zip(items, hits, strict=False)]
 
     # A model asks the history graph instead.
     past = note is not None and calls.access.permits("history")
-    evidence = await retrieval.best_evidence(text, args.limit, args.as_of, shown, past=past)
+    evidence = await retrieval.best_evidence(text, args['limit'], args['as_of'], shown, past=past)
     reply: Json = {"answer": None, "mode": "search", "outcome": "unanswered", "sparql": None, "rows": []}
     reply |= {"evidence": evidence, "note": note, "trace": None}
     if reply["note"] is None:
         try:
             async with calls.traced("ask") as trace:
                 reply["trace"] = trace.id
-                reply |= await Question(calls, text, args.as_of, args.limit).answer(evidence)
+                reply |= await Question(calls, text, args['as_of'], args['limit']).answer(evidence)
                 trace.gaps += [text] if reply["outcome"] == "not_expressible" else []
         except (Unusable, LimitExceeded) as error:
             reply["note"] = error.message

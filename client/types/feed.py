@@ -1,0 +1,24 @@
+"""The change feed."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+
+
+MAX_WAIT_SECONDS = 60
+
+class Feed(TypedDict, total=False):
+    """`limit` is 500 by default, and `wait` is in seconds."""
+
+    cursor: Annotated[str, Limits(max_length=4_096)] | None
+    latest: bool | None
+    # A struct on the wire loses the order of its keys, and is slower to read than JSON text.
+    as_text: bool | None
+    limit: Annotated[int, Limits(ge=1)] | None
+    wait: Annotated[float, Limits(ge=0, le=MAX_WAIT_SECONDS)] | None
+
+
+

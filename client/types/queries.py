@@ -1,0 +1,73 @@
+"""Structured reads, and SPARQL."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.records import End, Link, Record
+
+
+MAX_JOINED = 16
+
+class ListingOptions(Read, Paged):
+    pass
+
+class NodesOptions(ListingOptions, total=False):
+    in_session: str | None
+    memory_type: MemoryType | None
+
+class Nodes(NodesOptions, total=False):
+    type: str | None
+    filters: Annotated[list[tuple[str, Any]], Limits(max_length=100)] | None
+
+class Backlinks(ListingOptions):
+    ref: str
+
+class Path(Read):
+    source: str
+    target: str
+
+class Graph(Read):
+    """By default, at most 50 records within one link."""
+
+    ref: str
+    depth: NotRequired[Annotated[int, Limits(ge=1, le=10)] | None]
+    limit: NotRequired[Annotated[int, Limits(ge=1, le=1_000)] | None]
+
+class SparqlOptions(Read, total=False):
+    timeout: Annotated[float, Limits(ge=0.001)] | None
+    join: Annotated[Sequence[str], Limits(max_length=MAX_JOINED)] | None
+
+class Sparql(SparqlOptions):
+    """`timeout` is in seconds, and 10 by default."""
+
+    query: str
+
+
+class Backlink(TypedDict):
+    type: str
+    role: str
+    source: Record
+
+
+class Route(Page[Record]):
+    links: list[Link]
+
+
+Term = TypedDict(
+    "Term", {"type": str, "value": str, "datatype": NotRequired[str], "xml:lang": NotRequired[str]}
+)
+
+
+class Bindings(TypedDict):
+    bindings: list[dict[str, Term]]
+
+
+class Solutions(TypedDict):
+    """W3C SPARQL results: `boolean` for ASK, otherwise `results`."""
+
+    head: dict[str, list[str]]
+    results: NotRequired[Bindings]
+    boolean: NotRequired[bool]

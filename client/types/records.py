@@ -1,0 +1,143 @@
+"""Records, links, and the batches that change them."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+
+
+class OfType(TypedDict, total=False):
+    type: str | None
+
+class Ref(OfType):
+    ref: str
+
+class CreateOptions(Write, total=False):
+    expected_version: int | None
+
+class Create(CreateOptions):
+    type: str
+    properties: dict[str, Any]
+
+class GetOptions(Read, OfType, total=False):
+    follow: bool | None
+
+class Get(GetOptions, Ref):
+    pass
+
+class ChangeOptions(CreateOptions, OfType):
+    pass
+
+class Remove(ChangeOptions, Ref):
+    pass
+
+class Update(Remove):
+    properties: dict[str, Any]
+
+class HistoryOptions(Paged, OfType):
+    pass
+
+class History(HistoryOptions, Ref):
+    pass
+
+class Roles(Write):
+    type: str
+    roles: dict[str, str | dict[str, Any] | None]
+
+class LinksOptions(Read, Paged, OfType):
+    pass
+
+class ListLinks(LinksOptions, total=False):
+    ref: str | None
+
+class Undo(Decision, total=False):
+    batch: str | None
+
+
+class Archived(TypedDict):
+    reason: str
+    at: str
+    by: str | None
+
+
+class Record(Written):
+    iri: str
+    type: str
+    space: str
+    properties: dict[str, Any]
+    version: int
+    at: str
+    session: str | None
+    created_at: str
+    updated_at: str
+    origin: str
+    memory_type: str | None
+    trust: float
+    archived: Archived | None
+    updated_by: Author
+
+
+class Deleted(Written):
+    deleted: bool
+
+
+class End(TypedDict):
+    id: str
+    type: str
+    label: str
+
+
+class Ends(Written):
+    type: str
+    source: End | None
+    target: End | None
+    roles: NotRequired[dict[str, End]]
+
+
+class Link(Ends):
+    at: str
+    updated_by: Author
+
+
+class Unlinked(Link):
+    deleted: bool
+
+
+Difference = TypedDict("Difference", {"from": Any, "to": Any})
+
+
+class Event(TypedDict):
+    """An event has `diff` and `properties`, or else `link`."""
+
+    action: str
+    at: str
+    recorded_at: str
+    by: Author
+    batch: str
+    operation: str
+    source: str | None
+    undone: bool
+    diff: NotRequired[dict[str, Difference]]
+    properties: NotRequired[dict[str, Any]]
+    link: NotRequired[Ends]
+
+
+class Effect(TypedDict):
+    """That on a record has `label` and `diff`, and that on a link has its ends."""
+
+    id: str
+    action: str
+    type: str
+    label: NotRequired[str]
+    diff: NotRequired[dict[str, Difference]]
+    source: NotRequired[End | None]
+    target: NotRequired[End | None]
+    roles: NotRequired[dict[str, End]]
+
+
+class Batch(Written):
+    changes: list[Effect]
+    undone: NotRequired[str]
+    shown: NotRequired[str]

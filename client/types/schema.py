@@ -1,0 +1,42 @@
+"""A space's schema, and migrations to another."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+
+
+class SchemaSource(TypedDict, total=False):
+    """The text of a schema or, without one, the name of a bundled schema."""
+
+    text: str | None
+    filename: str | None
+
+class Consenting(Decision, total=False):
+    allow_loss: bool | None
+
+class MigrationOptions(Consenting, total=False):
+    strict: bool | None
+    plan: str | None
+    plan_filename: str | None
+
+class ApplySchema(SchemaSource, MigrationOptions):
+    pass
+
+class ShowSchema(TypedDict, total=False):
+    """The format is `xmd` by default."""
+
+    format: Literal["xmd", "json-schema", "shacl"] | None
+
+
+class Schema(TypedDict):
+    xmd_version: str
+    title: NotRequired[str]
+    description: NotRequired[str]
+    objects: dict[str, dict[str, Any]]
+    relations: dict[str, dict[str, Any]]
+    version: int | None
+    strict: bool
+    text: str | None

@@ -1,0 +1,66 @@
+"""Ranked search and context packs."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.instructions import Instruction
+from xm.types.records import Record
+
+
+Expansion = Literal["queries", "hyde"]
+Signal = Literal["keywords", "meaning", "entities", "time", "links", "neighbours", "freshness"]
+
+class Recall(Read, Across, total=False):
+    pools: Annotated[Sequence[Literal["events", "notes", "transitions"]], Limits(min_length=1)] | None
+    since: str | None
+    until: str | None
+    without: Sequence[Signal] | None
+    expand: Expansion | None
+    memory_types: Annotated[Sequence[MemoryType], Limits(min_length=1)] | None
+    archived: bool | None
+
+class SearchOptions(Recall, Paged, total=False):
+    explain: bool | None
+
+class Search(SearchOptions):
+    text: str
+
+class ContextOptions(Recall, Situated, total=False):
+    budget: Annotated[int, Limits(ge=1)] | None
+    format: Literal["toon", "markdown", "json"] | None
+    focus: str | None
+    compress: bool | None
+
+class Context(ContextOptions, total=False):
+    """By default, a pack is TOON of at most 2,000 tokens."""
+
+    text: str | None
+
+
+class Found(Record):
+    pool: NotRequired[str]
+    transition: NotRequired[dict[str, Any]]
+    superseded: NotRequired[bool]
+
+
+class Hit(Found):
+    score: float
+    explain: NotRequired[dict[str, float]]
+
+
+class Hits(Page[Hit]):
+    mode: str
+
+
+class Pack(TypedDict):
+    text: str
+    tokens: int
+    tokenizer: str
+    format: str
+    full: bool
+    items: list[Found]
+    instructions: list[Instruction]
+    instructions_left_out: int

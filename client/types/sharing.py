@@ -1,0 +1,73 @@
+"""Capabilities, and the log of their use."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+
+
+Names = Annotated[Sequence[str], Limits(min_length=1, max_length=1_000)]
+Tokens = Annotated[int, Limits(ge=0, le=10**15)]
+
+class ShareOptions(TypedDict, total=False):
+    parent: str | None
+    name: str | None
+    ttl: str | None
+    all_spaces: bool | None
+    types: Names | None
+    records: Names | None
+    fields: Names | None
+    hide: Names | None
+    memory_types: Annotated[Sequence[MemoryType], Limits(min_length=1)] | None
+    holder: str | None
+    rate: str | None
+    model_budget: Tokens | None
+
+class Attenuate(ShareOptions, total=False):
+    permissions: list[str] | None
+
+class CapabilityRef(TypedDict):
+    ref: str
+
+class Budget(CapabilityRef):
+    tokens: Tokens
+
+class Inspect(TypedDict, total=False):
+    ref: str | None
+
+class ExportLink(CapabilityRef, total=False):
+    """The format is `sturdyref` by default."""
+
+    format: Literal["sturdyref", "ocapn", "token"] | None
+
+class AuditFilter(Paged, total=False):
+    capability: str | None
+    outcome: str | None
+
+
+class Capability(TypedDict):
+    id: str
+    name: str | None
+    status: str
+    permissions: list[str]
+    expires_at: str | None
+    spaces: list[str] | None
+    types: list[str] | None
+    memory_types: list[str] | None
+    fields: dict[str, list[str]] | None
+    link_types: list[str] | None
+    records: list[str] | None
+    model_budget: int | None
+    holder: str | None
+    rate: str | None
+    parent: str | None
+    depth: int
+    created_at: str | None
+    last_used_at: str | None
+    issuer: str
+
+
+class Shared(Capability):
+    link: str
