@@ -10,39 +10,28 @@ from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, NotFound, U
 
 if TYPE_CHECKING:
     from xm.aio import AsyncClient, connect_async
-    from xm.results import (
-        Answer,
-        Backlink,
-        Batch,
-        Capability,
-        Deleted,
-        Event,
-        Hit,
-        Hits,
-        Instruction,
-        Job,
-        Link,
-        Pack,
-        Page,
-        Record,
-        Route,
-        Schema,
-        Shared,
-        Solutions,
-        Space,
-        Unlinked,
-    )
+    from xm.types.common import Page
+    from xm.types.instructions import Instruction
+    from xm.types.language import Answer, Job
+    from xm.types.queries import Backlink, Route, Solutions
+    from xm.types.records import Batch, Deleted, Event, Link, Record, Unlinked
+    from xm.types.schema import Schema
+    from xm.types.search import Hit, Hits, Pack
+    from xm.types.sharing import Capability, Shared
+    from xm.types.spaces import Space
 else:
 
     def __getattr__(name):
         """Every command imports this package, and none needs these names."""
         from importlib import import_module
 
-        if name == "options":
-            return import_module("xm.options")
         if name not in __all__:
             raise AttributeError(f"module 'xm' has no attribute {name!r}")
-        return getattr(import_module("xm.aio" if "async" in name.lower() else "xm.results"), name)
+        if "async" in name.lower():
+            return getattr(import_module("xm.aio"), name)
+        types = import_module("xm.types")
+        modules = (getattr(types, each) for each in types.__all__)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
     def __dir__():
         return __all__

@@ -9,7 +9,7 @@ from anyio.lowlevel import RunVar
 
 from xm.api import Client, Json, connect, ignore
 from xm.files import PathName
-from xm.results import Page
+from xm.types.common import Page
 
 P = ParamSpec("P")
 T = TypeVar("T")

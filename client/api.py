@@ -1,7 +1,7 @@
 """The Python client. Results are the JSON that the command line prints with `--json`."""
 
 # mypy: warn-return-any=False
-# Annotations name their types through `xm`, which imports them only if someone asks.
+# Annotations name their types through `types`, which imports them only if someone asks.
 from __future__ import annotations
 
 import os
@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, Unpack, overload
 
-import xm
+from xm import types
 from xm.connection import Connection
 from xm.files import PathName, read_text, schema_source
 from xm.home import home_path
@@ -17,8 +17,6 @@ from xm.home import home_path
 if TYPE_CHECKING:
     from pydantic import BaseModel
     from rdflib import Graph
-
-    import xm.options
 
     M = TypeVar("M", bound=BaseModel)
 
@@ -84,7 +82,7 @@ class Client:
 
     @overload
     def each(
-        self, listing: Callable[P, xm.Page[T]], /, *args: P.args, **options: P.kwargs
+        self, listing: Callable[P, types.common.Page[T]], /, *args: P.args, **options: P.kwargs
     ) -> Iterator[T]: ...
     @overload
     def each(self, listing: Callable[P, Json], /, *args: P.args, **options: P.kwargs) -> Iterator[Json]: ...
@@ -98,33 +96,35 @@ class Client:
             options["cursor"] = page["next"]
 
     def create(
-        self, type: str, properties: Mapping[str, Any], **options: Unpack[xm.options.Create]
-    ) -> xm.Record:
+        self, type: str, properties: Mapping[str, Any], **options: Unpack[types.records.CreateOptions]
+    ) -> types.records.Record:
         """Create a record, or update the one that has its key."""
         return self._shaped("node.create", type=type, properties=dict(properties), **options)
 
-    def get(self, ref: str, **options: Unpack[xm.options.Get]) -> xm.Record:
+    def get(self, ref: str, **options: Unpack[types.records.GetOptions]) -> types.records.Record:
         return self._shaped("node.get", ref=ref, **options)
 
     def update(
-        self, ref: str, properties: Mapping[str, Any], **options: Unpack[xm.options.Change]
-    ) -> xm.Record:
+        self, ref: str, properties: Mapping[str, Any], **options: Unpack[types.records.ChangeOptions]
+    ) -> types.records.Record:
         """Set the given properties. None clears one."""
         return self._shaped("node.update", ref=ref, properties=dict(properties), **options)
 
-    def delete(self, ref: str, **options: Unpack[xm.options.Change]) -> xm.Deleted:
+    def delete(self, ref: str, **options: Unpack[types.records.ChangeOptions]) -> types.records.Deleted:
         return self._shaped("node.delete", ref=ref, **options)
 
-    def history(self, ref: str, **options: Unpack[xm.options.History]) -> xm.Page[xm.Event]:
+    def history(
+        self, ref: str, **options: Unpack[types.records.HistoryOptions]
+    ) -> types.common.Page[types.records.Event]:
         return self._shaped("node.history", ref=ref, **options)
 
-    def save(self, model: BaseModel, **options: Unpack[xm.options.Create]) -> xm.Record:
+    def save(self, model: BaseModel, **options: Unpack[types.records.CreateOptions]) -> types.records.Record:
         """`create` from a Pydantic model, whose title or else class name is the type."""
         from xm.conversions import as_json, type_name
 
         return self.create(type_name(type(model)), as_json(model), **options)
 
-    def load(self, model: type[M], ref: str, **options: Unpack[xm.options.Get]) -> M:
+    def load(self, model: type[M], ref: str, **options: Unpack[types.records.GetOptions]) -> M:
         """`get`, as a Pydantic model."""
         from xm.conversions import as_model, type_name
 
@@ -132,7 +132,10 @@ class Client:
         return as_model(model, self.get(ref, **options))
 
     def load_all(
-        self, model: type[M], filters: Mapping[str, Any] | None = None, **options: Unpack[xm.options.Nodes]
+        self,
+        model: type[M],
+        filters: Mapping[str, Any] | None = None,
+        **options: Unpack[types.queries.NodesOptions],
     ) -> list[M]:
         """Every page of `nodes`, as Pydantic models."""
         from xm.conversions import as_json, as_model, type_name
@@ -140,22 +143,28 @@ class Client:
         records = self.each(self.nodes, type_name(model), as_json(filters or {}), **options)
         return [as_model(model, record) for record in records]
 
-    def link(self, source: str, target: str, /, type: str, **options: Unpack[xm.options.Write]) -> xm.Link:
+    def link(
+        self, source: str, target: str, /, type: str, **options: Unpack[types.common.Write]
+    ) -> types.records.Link:
         return self._shaped("link.create", type=type, roles={"source": source, "target": target}, **options)
 
     def unlink(
-        self, source: str, target: str, /, type: str, **options: Unpack[xm.options.Write]
-    ) -> xm.Unlinked:
+        self, source: str, target: str, /, type: str, **options: Unpack[types.common.Write]
+    ) -> types.records.Unlinked:
         return self._shaped("link.delete", type=type, roles={"source": source, "target": target}, **options)
 
-    def links(self, ref: str | None = None, **options: Unpack[xm.options.Links]) -> xm.Page[xm.Link]:
+    def links(
+        self, ref: str | None = None, **options: Unpack[types.records.LinksOptions]
+    ) -> types.common.Page[types.records.Link]:
         return self._shaped("link.list", ref=ref, **options)
 
-    def apply(self, changes: Sequence[Mapping[str, Any]], **options: Unpack[xm.options.Write]) -> xm.Batch:
+    def apply(
+        self, changes: Sequence[Mapping[str, Any]], **options: Unpack[types.common.Write]
+    ) -> types.records.Batch:
         """Apply the changes in order, all or none."""
         return self._shaped("apply", changes=[dict(change) for change in changes], **options)
 
-    def undo(self, batch: str | None = None, **options: Unpack[xm.options.Decision]) -> xm.Batch:
+    def undo(self, batch: str | None = None, **options: Unpack[types.common.Decision]) -> types.records.Batch:
         """Withdraw a batch, by default the latest."""
         return self._shaped("undo", batch=batch, **options)
 
@@ -163,83 +172,93 @@ class Client:
         self,
         type: str | None = None,
         filters: Mapping[str, Any] | None = None,
-        **options: Unpack[xm.options.Nodes],
-    ) -> xm.Page[xm.Record]:
+        **options: Unpack[types.queries.NodesOptions],
+    ) -> types.common.Page[types.records.Record]:
         return self._shaped("query.nodes", type=type, filters=list((filters or {}).items()), **options)
 
-    def backlinks(self, ref: str, **options: Unpack[xm.options.Listing]) -> xm.Page[xm.Backlink]:
+    def backlinks(
+        self, ref: str, **options: Unpack[types.queries.ListingOptions]
+    ) -> types.common.Page[types.queries.Backlink]:
         return self._shaped("query.backlinks", ref=ref, **options)
 
-    def path(self, source: str, target: str, **options: Unpack[xm.options.Read]) -> xm.Route:
+    def path(self, source: str, target: str, **options: Unpack[types.common.Read]) -> types.queries.Route:
         return self._shaped("query.path", source=source, target=target, **options)
 
-    def sparql(self, query: str, **options: Unpack[xm.options.Query]) -> xm.Solutions:
+    def sparql(self, query: str, **options: Unpack[types.queries.SparqlOptions]) -> types.queries.Solutions:
         return self._shaped("query.sparql", query=query, **options)
 
-    def graph(self, query: str = _EVERY_TRIPLE, **options: Unpack[xm.options.Query]) -> Graph:
+    def graph(self, query: str = _EVERY_TRIPLE, **options: Unpack[types.queries.SparqlOptions]) -> Graph:
         """The triples of a CONSTRUCT or DESCRIBE query, by default all, as an rdflib graph."""
         from xm.conversions import as_graph
 
         return as_graph(self.sparql(query, **options))
 
-    def search(self, text: str, **options: Unpack[xm.options.Search]) -> xm.Hits:
+    def search(self, text: str, **options: Unpack[types.search.SearchOptions]) -> types.search.Hits:
         return self._shaped("search", text=text, **options)
 
-    def context(self, text: str = "", **options: Unpack[xm.options.Context]) -> xm.Pack:
+    def context(self, text: str = "", **options: Unpack[types.search.ContextOptions]) -> types.search.Pack:
         """A pack of what bears on the text, in at most `budget` tokens."""
         return self._shaped("context", text=text, **options)
 
-    def write(self, text: str, **options: Unpack[xm.options.Text]) -> xm.Job:
+    def write(self, text: str, **options: Unpack[types.language.TextOptions]) -> types.language.Job:
         """Store a text and have a model turn it into records. With `wait=False`, return once it is stored."""
         return self._shaped("write", text=text, **options)
 
-    def ask(self, question: str, **options: Unpack[xm.options.Ask]) -> xm.Answer:
+    def ask(self, question: str, **options: Unpack[types.language.AskOptions]) -> types.language.Answer:
         return self._shaped("ask", question=question, **options)
 
-    def job(self, id: str, **options: Unpack[xm.options.Waiting]) -> xm.Job:
+    def job(self, id: str, **options: Unpack[types.common.Waiting]) -> types.language.Job:
         """What became of a `write`. With `wait=True`, return once it has ended or waits for a model."""
         return self._shaped("job.status", id=id, **options)
 
-    def jobs(self, **options: Unpack[xm.options.Jobs]) -> xm.Page[xm.Job]:
+    def jobs(self, **options: Unpack[types.language.ListJobs]) -> types.common.Page[types.language.Job]:
         return self._shaped("job.list", **options)
 
-    def feedback(self, ref: str, *, helped: bool) -> xm.Record:
+    def feedback(self, ref: str, *, helped: bool) -> types.records.Record:
         """Say that a memory helped or misled, which moves its rank."""
         return self._shaped("feedback", ref=ref, helped=helped)
 
-    def instruct(self, text: str, **options: Unpack[xm.options.Instruct]) -> xm.Instruction:
+    def instruct(
+        self, text: str, **options: Unpack[types.instructions.InstructOptions]
+    ) -> types.instructions.Instruction:
         """Add a rule, which leads every context pack that it applies to."""
         return self._shaped("instruct", text=text, **options)
 
-    def instructions(self, **options: Unpack[xm.options.Instructions]) -> xm.Page[xm.Instruction]:
+    def instructions(
+        self, **options: Unpack[types.instructions.ListInstructions]
+    ) -> types.common.Page[types.instructions.Instruction]:
         return self._shaped("instruction.list", **options)
 
-    def share(self, permissions: str | Sequence[str], **terms: Unpack[xm.options.Terms]) -> xm.Shared:
+    def share(
+        self, permissions: str | Sequence[str], **terms: Unpack[types.sharing.ShareOptions]
+    ) -> types.sharing.Shared:
         """A narrower capability, with the `link` that carries it. Keep that as you would a password."""
         names = permissions.split(",") if isinstance(permissions, str) else list(permissions)
-        made: xm.Shared = self._shaped("cap.attenuate", permissions=names, **terms)
+        made: types.sharing.Shared = self._shaped("cap.attenuate", permissions=names, **terms)
         made["link"] = made.get("link") or self.call("cap.export", ref=made["id"])["link"]
         return made
 
-    def capabilities(self, **options: Unpack[xm.options.Paged]) -> xm.Page[xm.Capability]:
+    def capabilities(
+        self, **options: Unpack[types.common.Paged]
+    ) -> types.common.Page[types.sharing.Capability]:
         return self._shaped("cap.list", **options)
 
-    def revoke(self, ref: str) -> xm.Capability:
+    def revoke(self, ref: str) -> types.sharing.Capability:
         """End a capability, given by its name, id or link, and all that were made from it."""
         return self._shaped("cap.revoke", ref=ref)
 
-    def spaces(self, **options: Unpack[xm.options.Paged]) -> xm.Page[xm.Space]:
+    def spaces(self, **options: Unpack[types.common.Paged]) -> types.common.Page[types.spaces.Space]:
         return self._shaped("space.list", **options)
 
     def drop_space(self, name: str) -> None:
         """Erase a space with its history. This cannot be undone."""
         self.call("space.drop", name=name)
 
-    def schema(self) -> xm.Schema:
+    def schema(self) -> types.schema.Schema:
         return self._shaped("schema.show")
 
     def apply_schema(
-        self, path: PathName | Sequence[type[BaseModel]], **options: Unpack[xm.options.Migration]
+        self, path: PathName | Sequence[type[BaseModel]], **options: Unpack[types.schema.MigrationOptions]
     ) -> Json:
         """Put in force the schema of a file, a bundled one by its name, or that of Pydantic models."""
         if isinstance(path, str | os.PathLike):

@@ -9,7 +9,8 @@ from pydantic.json_schema import models_json_schema
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from xm.errors import InvalidInput
-from xm.results import Record, Solutions
+from xm.types.queries import Solutions
+from xm.types.records import Record
 
 if TYPE_CHECKING:
     from rdflib import Graph

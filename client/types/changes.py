@@ -1,15 +1,16 @@
-"""The changes that make up a batch, as callers write them."""
+"""The changes that make up a batch, as callers write them.
+
+The store works on these very objects, so they are models. The client never imports this module.
+"""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from xm.errors import LimitExceeded
-from xm.store.journal.marks import MemoryType
+from xm.types.common import MemoryType, SessionId, Write
 
 MAX_BATCH_CHANGES = 10_000
-
-Session = Annotated[str, Field(min_length=1, max_length=256)]
 
 
 class _Change(BaseModel):
@@ -30,7 +31,7 @@ class Put(_RecordChange):
 
     op: Literal["put"] = "put"
     values: dict[str, Any] = Field(default_factory=dict)
-    session: Session | None = None
+    session: SessionId | None = None
     memory_type: MemoryType | None = None
     # A name by which later changes of the batch can refer to this record.
     alias: Annotated[str, Field(min_length=1, max_length=128)] | None = None
@@ -54,6 +55,10 @@ class Unlink(_LinkChange):
 
 
 Change = Annotated[Put | Delete | Link | Unlink, Field(discriminator="op")]
+
+
+class Apply(Write):
+    changes: Annotated[list[Change], Field(fail_fast=True)]
 
 
 def check_batch_size(changes: int) -> None:

@@ -1,19 +1,23 @@
 """Operations on the node itself, for its local owner."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.common import (
+    Limits,
+    Named,
+)
 
 
 class Assignment(Named):
     value: str | bool | int | float
 
+
 class OpenConsole(TypedDict, total=False):
     cap: str | None
     port: Annotated[int, Limits(ge=1, le=65535)] | None
+
 
 class Listen(TypedDict, total=False):
     listen: str | None
@@ -25,8 +29,6 @@ class Listen(TypedDict, total=False):
     http_key: str | None
     stop_http: bool | None
 
+
 class CheckHome(TypedDict, total=False):
     rebuild: bool | None
-
-
-

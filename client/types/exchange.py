@@ -1,16 +1,18 @@
 """Import and export."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.common import (
+    Write,
+)
 
 
 class Piece(TypedDict):
     text: str
     upload: NotRequired[str | None]
+
 
 class File(TypedDict, total=False):
     """`filename` only hints at the format."""
@@ -19,11 +21,10 @@ class File(TypedDict, total=False):
     filename: str | None
     type: str | None
 
+
 class ImportFile(Piece, File, Write):
     pass
 
+
 class NextPiece(TypedDict):
     download: str
-
-
-

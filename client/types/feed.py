@@ -1,14 +1,15 @@
 """The change feed."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
-
+from xm.types.common import (
+    Limits,
+)
 
 MAX_WAIT_SECONDS = 60
+
 
 class Feed(TypedDict, total=False):
     """`limit` is 500 by default, and `wait` is in seconds."""
@@ -19,6 +20,3 @@ class Feed(TypedDict, total=False):
     as_text: bool | None
     limit: Annotated[int, Limits(ge=1)] | None
     wait: Annotated[float, Limits(ge=0, le=MAX_WAIT_SECONDS)] | None
-
-
-

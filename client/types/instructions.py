@@ -1,33 +1,42 @@
 """Instructions, rule files, and the promotion of learnings."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
-
+from xm.types.common import (
+    Limits,
+    Paged,
+    Situated,
+    Trial,
+)
 
 Layer = Literal["org", "project", "user", "local", "role"]
+
 
 class Layered(Situated, Trial, total=False):
     layer: Layer | None
 
+
 class InstructOptions(Layered, total=False):
     lock: bool | None
+
 
 class Instruct(InstructOptions):
     """The layer is `project` by default."""
 
     text: str
 
+
 class Promote(InstructOptions):
     ref: str
     text: NotRequired[str | None]
     decline: NotRequired[bool | None]
 
+
 class ListInstructions(Situated, Paged, total=False):
     all: bool | None
+
 
 class RuleFile(TypedDict):
     """`name` is the file's path as it is shown, and `key` tells it from other files of that name."""
@@ -36,8 +45,10 @@ class RuleFile(TypedDict):
     key: str
     text: str
 
+
 class ImportRules(Layered):
     files: Annotated[list[RuleFile], Limits(max_length=500)]
+
 
 class ExportRules(Situated, total=False):
     """By default, every layer but `local`."""

@@ -1,45 +1,61 @@
 """Writes and questions in plain language, their jobs, and schemas that a model writes."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.common import (
+    Across,
+    Author,
+    Identified,
+    Limits,
+    Paged,
+    Read,
+    Waiting,
+    Write,
+)
 from xm.types.records import Effect, Link
-from xm.types.search import Found
-
+from xm.types.schema import Consenting
+from xm.types.search import Found, FromPeers
 
 MAX_DESCRIPTION_CHARACTERS = 20_000
 
 Mode = Literal["fast", "deep"]
 
+
 class TextOptions(Write, Waiting, total=False):
     mode: Mode | None
+
 
 class Text(TextOptions):
     """By default, `mode` is `fast` and the call waits for the job."""
 
     text: str
 
+
 class JobRef(Identified, Waiting):
     pass
+
 
 class ListJobs(Paged, total=False):
     status: Literal["queued", "completed", "failed"] | None
 
+
 class AskOptions(Read, Across, total=False):
     limit: Annotated[int, Limits(ge=1, le=100)] | None
+
 
 class Ask(AskOptions):
     """`limit` is that of the evidence, and 10 by default."""
 
     question: str
 
+
 class Generate(TypedDict, total=False):
     description: Annotated[str, Limits(max_length=MAX_DESCRIPTION_CHARACTERS)] | None
     sample: str | None
     revise: bool | None
+
 
 class RunCases(TypedDict):
     text: str
@@ -48,10 +64,12 @@ class RunCases(TypedDict):
     schema_filename: NotRequired[str | None]
     mode: NotRequired[Mode | None]
 
+
 class SuggestionRef(Identified, total=False):
     allow_loss: bool | None
 
-class AcceptSuggestion(SuggestionRef, Decision):
+
+class AcceptSuggestion(Identified, Consenting):
     pass
 
 
@@ -59,7 +77,7 @@ class Evidence(Found):
     links: list[Link]
 
 
-class Answer(TypedDict):
+class Answer(FromPeers):
     answer: str | None
     mode: str
     outcome: str

@@ -1,18 +1,15 @@
 """Writes that wait for review."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
-
-from typing_extensions import TypedDict
-
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.common import (
+    Decision,
+    Identified,
+    Paged,
+)
 
 
 class ListProposals(Paged, total=False):
     all: bool | None
 
+
 class AcceptProposal(Identified, Decision):
     pass
-
-
-

@@ -1,33 +1,44 @@
 """Structured reads, and SPARQL."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.common import (
+    Limits,
+    MemoryType,
+    Page,
+    Paged,
+    Read,
+)
 from xm.types.records import End, Link, Record
-
 
 MAX_JOINED = 16
 
+
 class ListingOptions(Read, Paged):
     pass
+
 
 class NodesOptions(ListingOptions, total=False):
     in_session: str | None
     memory_type: MemoryType | None
 
+
 class Nodes(NodesOptions, total=False):
     type: str | None
     filters: Annotated[list[tuple[str, Any]], Limits(max_length=100)] | None
 
+
 class Backlinks(ListingOptions):
     ref: str
+
 
 class Path(Read):
     source: str
     target: str
+
 
 class Graph(Read):
     """By default, at most 50 records within one link."""
@@ -36,9 +47,11 @@ class Graph(Read):
     depth: NotRequired[Annotated[int, Limits(ge=1, le=10)] | None]
     limit: NotRequired[Annotated[int, Limits(ge=1, le=1_000)] | None]
 
+
 class SparqlOptions(Read, total=False):
     timeout: Annotated[float, Limits(ge=0.001)] | None
     join: Annotated[Sequence[str], Limits(max_length=MAX_JOINED)] | None
+
 
 class Sparql(SparqlOptions):
     """`timeout` is in seconds, and 10 by default."""
@@ -50,6 +63,30 @@ class Backlink(TypedDict):
     type: str
     role: str
     source: Record
+
+
+class Neighbourhood(TypedDict):
+    items: list[End]
+    links: list[Link]
+    truncated: bool
+
+
+class TypeSummary(TypedDict):
+    type: str
+    records: int
+    declared: bool
+    fields: list[str]
+
+
+class LinkShape(TypedDict):
+    """`roles` has the type of the record in each role."""
+
+    type: str
+    roles: dict[str, str]
+
+
+class Types(Page[TypeSummary]):
+    links: list[LinkShape]
 
 
 class Route(Page[Record]):
@@ -65,9 +102,16 @@ class Bindings(TypedDict):
     bindings: list[dict[str, Term]]
 
 
-class Solutions(TypedDict):
-    """W3C SPARQL results: `boolean` for ASK, otherwise `results`."""
+class Variables(TypedDict, total=False):
+    vars: list[str]
 
-    head: dict[str, list[str]]
+
+class Solutions(TypedDict):
+    """W3C SPARQL results: `boolean` for ASK, otherwise `results`.
+
+    A graph comes as rows of `subject`, `predicate` and `object`.
+    """
+
+    head: Variables
     results: NotRequired[Bindings]
     boolean: NotRequired[bool]

@@ -1,56 +1,76 @@
 """Records, links, and the batches that change them."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.common import (
+    Author,
+    Decision,
+    Paged,
+    Read,
+    Write,
+    Written,
+)
 
 
 class OfType(TypedDict, total=False):
     type: str | None
 
+
 class Ref(OfType):
     ref: str
 
+
 class CreateOptions(Write, total=False):
     expected_version: int | None
+
 
 class Create(CreateOptions):
     type: str
     properties: dict[str, Any]
 
+
 class GetOptions(Read, OfType, total=False):
     follow: bool | None
+
 
 class Get(GetOptions, Ref):
     pass
 
+
 class ChangeOptions(CreateOptions, OfType):
     pass
+
 
 class Remove(ChangeOptions, Ref):
     pass
 
+
 class Update(Remove):
     properties: dict[str, Any]
+
 
 class HistoryOptions(Paged, OfType):
     pass
 
+
 class History(HistoryOptions, Ref):
     pass
+
 
 class Roles(Write):
     type: str
     roles: dict[str, str | dict[str, Any] | None]
 
+
 class LinksOptions(Read, Paged, OfType):
     pass
 
+
 class ListLinks(LinksOptions, total=False):
     ref: str | None
+
 
 class Undo(Decision, total=False):
     batch: str | None
@@ -63,9 +83,11 @@ class Archived(TypedDict):
 
 
 class Record(Written):
+    """One that a peer returned has `node` and `peer`, and no `space`."""
+
     iri: str
     type: str
-    space: str
+    space: str | None
     properties: dict[str, Any]
     version: int
     at: str
@@ -77,10 +99,45 @@ class Record(Written):
     trust: float
     archived: Archived | None
     updated_by: Author
+    node: NotRequired[str]
+    peer: NotRequired[str | None]
+
+
+class FetchError(TypedDict):
+    code: str
+    message: str
+
+
+class Reference(TypedDict):
+    """A link to a record on a peer, with that record or the reason why it could not be fetched."""
+
+    type: str
+    node: str
+    id: str
+    record: Record | None
+    error: FetchError | None
+
+
+class Followed(Record, total=False):
+    references: list[Reference]
+
+
+class Echo(Written, total=False):
+    """What a caller without `read` gets back: only what it sent."""
+
+    iri: str
+    type: str
+    properties: dict[str, Any]
 
 
 class Deleted(Written):
     deleted: bool
+
+
+class Purged(TypedDict):
+    id: str
+    purged: bool
+    links: int
 
 
 class End(TypedDict):
@@ -108,7 +165,14 @@ class Unlinked(Link):
 Difference = TypedDict("Difference", {"from": Any, "to": Any})
 
 
-class Event(TypedDict):
+class Quoted(TypedDict, total=False):
+    """The words of a text behind a change as a whole, and behind each of its values."""
+
+    quote: str
+    quotes: dict[str, str]
+
+
+class Event(Quoted):
     """An event has `diff` and `properties`, or else `link`."""
 
     action: str
@@ -124,12 +188,15 @@ class Event(TypedDict):
     link: NotRequired[Ends]
 
 
-class Effect(TypedDict):
-    """That on a record has `label` and `diff`, and that on a link has its ends."""
+class Effect(Quoted):
+    """That on a record has `label` and `diff`, and that on a link has its ends.
+
+    A caller without `read` gets the `id` alone.
+    """
 
     id: str
-    action: str
-    type: str
+    action: NotRequired[str]
+    type: NotRequired[str]
     label: NotRequired[str]
     diff: NotRequired[dict[str, Difference]]
     source: NotRequired[End | None]

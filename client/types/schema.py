@@ -1,11 +1,12 @@
 """A space's schema, and migrations to another."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.common import (
+    Decision,
+)
 
 
 class SchemaSource(TypedDict, total=False):
@@ -14,16 +15,20 @@ class SchemaSource(TypedDict, total=False):
     text: str | None
     filename: str | None
 
+
 class Consenting(Decision, total=False):
     allow_loss: bool | None
+
 
 class MigrationOptions(Consenting, total=False):
     strict: bool | None
     plan: str | None
     plan_filename: str | None
 
+
 class ApplySchema(SchemaSource, MigrationOptions):
     pass
+
 
 class ShowSchema(TypedDict, total=False):
     """The format is `xmd` by default."""

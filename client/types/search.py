@@ -5,13 +5,21 @@ from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.common import (
+    Across,
+    Limits,
+    MemoryType,
+    Page,
+    Paged,
+    Read,
+    Situated,
+)
 from xm.types.instructions import Instruction
 from xm.types.records import Record
 
-
 Expansion = Literal["queries", "hyde"]
 Signal = Literal["keywords", "meaning", "entities", "time", "links", "neighbours", "freshness"]
+
 
 class Recall(Read, Across, total=False):
     pools: Annotated[Sequence[Literal["events", "notes", "transitions"]], Limits(min_length=1)] | None
@@ -22,17 +30,21 @@ class Recall(Read, Across, total=False):
     memory_types: Annotated[Sequence[MemoryType], Limits(min_length=1)] | None
     archived: bool | None
 
+
 class SearchOptions(Recall, Paged, total=False):
     explain: bool | None
 
+
 class Search(SearchOptions):
     text: str
+
 
 class ContextOptions(Recall, Situated, total=False):
     budget: Annotated[int, Limits(ge=1)] | None
     format: Literal["toon", "markdown", "json"] | None
     focus: str | None
     compress: bool | None
+
 
 class Context(ContextOptions, total=False):
     """By default, a pack is TOON of at most 2,000 tokens."""
@@ -51,11 +63,27 @@ class Hit(Found):
     explain: NotRequired[dict[str, float]]
 
 
-class Hits(Page[Hit]):
+class PeerOutcome(TypedDict):
+    name: str
+    node: str
+    status: str
+    error: str | None
+    count: int
+    answer: str | None
+
+
+class FromPeers(TypedDict, total=False):
+    """Added to a result when peers were asked. It is `partial` if one of them gave nothing."""
+
+    peers: list[PeerOutcome]
+    partial: bool
+
+
+class Hits(Page[Hit], FromPeers):
     mode: str
 
 
-class Pack(TypedDict):
+class Pack(FromPeers):
     text: str
     tokens: int
     tokenizer: str
@@ -64,3 +92,15 @@ class Pack(TypedDict):
     items: list[Found]
     instructions: list[Instruction]
     instructions_left_out: int
+
+
+class IndexedSpace(TypedDict):
+    name: str
+    passages: int
+    unembedded: int
+
+
+class Indexing(TypedDict):
+    caught_up: bool
+    embedder: str | None
+    spaces: list[IndexedSpace]

@@ -1,15 +1,19 @@
 """Capabilities, and the log of their use."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Literal
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
-
+from xm.types.common import (
+    Limits,
+    MemoryType,
+    Paged,
+)
 
 Names = Annotated[Sequence[str], Limits(min_length=1, max_length=1_000)]
 Tokens = Annotated[int, Limits(ge=0, le=10**15)]
+
 
 class ShareOptions(TypedDict, total=False):
     parent: str | None
@@ -25,22 +29,28 @@ class ShareOptions(TypedDict, total=False):
     rate: str | None
     model_budget: Tokens | None
 
+
 class Attenuate(ShareOptions, total=False):
     permissions: list[str] | None
+
 
 class CapabilityRef(TypedDict):
     ref: str
 
+
 class Budget(CapabilityRef):
     tokens: Tokens
 
+
 class Inspect(TypedDict, total=False):
     ref: str | None
+
 
 class ExportLink(CapabilityRef, total=False):
     """The format is `sturdyref` by default."""
 
     format: Literal["sturdyref", "ocapn", "token"] | None
+
 
 class AuditFilter(Paged, total=False):
     capability: str | None

@@ -1,11 +1,12 @@
 """Spaces."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (Across, Author, Decision, Identified, Limits, MemoryType, Named, Page, Paged, Read, SessionId, Situated, Trial, Waiting, Write, Written)
+from xm.types.common import (
+    Paged,
+)
 
 
 class ListSpaces(Paged, total=False):

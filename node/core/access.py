@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from xm.node.core.call import Call
-from xm.store.journal.marks import MemoryType
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
 from xm.store.write import sessions
 from xm.store.write.editor import Editor
+from xm.types.common import MemoryType
+from xm.types.queries import Solutions
 
 T = TypeVar("T")
 
@@ -91,11 +92,12 @@ class Access:
         max_bytes: int,
         join: Sequence[str] = (),
         is_result: bool = False,
-    ) -> Json:
+    ) -> Solutions:
         """W3C results JSON. If it `is_result` of the operation as it stands, it may be left unparsed."""
         self.require("query")
         answer = await self._call.sparql(query, as_of, seconds=seconds, max_bytes=max_bytes, join=join)
-        return RawJson(answer) if is_result and self._call.caller.takes_raw_json else dict(json.loads(answer))
+        raw = is_result and self._call.caller.takes_raw_json
+        return cast(Solutions, RawJson(answer) if raw else json.loads(answer))
 
     async def sessions(self) -> list[Json]:
         """Newest first. A purpose may speak of anything, so a part of the space sees only its own."""

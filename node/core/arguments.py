@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from xm.errors import InvalidInput, LimitExceeded
 from xm.node.core.call import Call
 from xm.node.core.keyring import json_text
-from xm.node.core.table import Arguments, Operation
+from xm.node.core.table import Operation
 from xm.schemas.model import check_name
-from xm.store.read.serialize import quoted
+from xm.store.read.serialize import Json, quoted
 from xm.types.changes import MAX_BATCH_CHANGES, check_batch_size
 
 MAX_SESSION_CHARACTERS = 256
@@ -20,7 +20,7 @@ MAX_ITEMS = MAX_BATCH_CHANGES
 _SMALL_VALUES, _SMALL_CHARACTERS = 500, 2**16
 
 
-def parsed(call: Call, operation: Operation, arguments: object) -> Arguments:
+def parsed(call: Call, operation: Operation, arguments: object) -> Json:
     if not isinstance(arguments, dict):
         raise InvalidInput("the arguments must be an object")
     _check_counts(arguments)
@@ -39,7 +39,7 @@ def parsed(call: Call, operation: Operation, arguments: object) -> Arguments:
             session=session or None,
         )
     try:
-        return operation.arguments.model_validate(data | raw)
+        return operation.validated(data | raw)
     except ValidationError as error:
         raise InvalidInput(_first_problem(error.errors(include_input=False)[0])) from None
 

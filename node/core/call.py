@@ -20,11 +20,11 @@ from xm.node.core.shares import OWNER_PATIENCE_SECONDS, in_spare_thread
 from xm.node.core.spaces import DEFAULT, HeldSpace
 from xm.schemas.times import parse_time
 from xm.store.journal.batch import Batch, Provenance
-from xm.store.journal.marks import MemoryType
 from xm.store.journal.snapshot import Snapshot
 from xm.store.read.view import View, fingerprint_of
 from xm.store.worker.jobs import Job
 from xm.store.write.transaction import Transaction
+from xm.types.common import MemoryType
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Service")

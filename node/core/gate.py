@@ -6,6 +6,7 @@ The cheap checks come first: the chain, the rate and the permission, and then th
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from xm.errors import Denied, InvalidInput, XmError, refusal
 from xm.node.core.arguments import is_small, parsed
@@ -83,7 +84,7 @@ def _authorise(request: Call, operation: Operation) -> None:
         request.require_whole()
 
 
-async def _run(request: Call, operation: Operation, arguments: object) -> Json:
+async def _run(request: Call, operation: Operation, arguments: object) -> Any:
     with request.share.request(), request.core.running.under(request.capability):
         await request.share.rest()
         if isinstance(arguments, Unread):

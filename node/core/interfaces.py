@@ -1,7 +1,7 @@
 """What one feature may ask of another. The daemon says which class does the work."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,13 +12,12 @@ from xm.store.mirror.answers import Answers
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
 from xm.store.write.references import Remote
+from xm.types.records import Record
 
 if TYPE_CHECKING:
     from xm.store.search.hit import Hit
 
 T = TypeVar("T")
-
-MAX_PEERS = 256
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Peers(Service, ABC):
     async def ask_beside(
         self,
         own: Callable[[], Awaitable[T]],
-        names: list[str],
+        names: Sequence[str],
         operation: str,
         arguments: Json,
         seconds: float,
@@ -69,7 +68,7 @@ class Peers(Service, ABC):
         """The record that `PEER:REF` names, if `ref` is that. A local record of that name comes first."""
 
     @abstractmethod
-    async def fetch(self, remote: Remote) -> Json:
+    async def fetch(self, remote: Remote) -> Record:
         """The record, through whichever of the links to its node covers it."""
 
     async def local_name(self, ref: str) -> str:

@@ -11,12 +11,12 @@ from xm.store.journal.catalog import declared
 from xm.store.journal.database import Connection
 from xm.store.journal.entity import TEXT_TYPE, Entity, Fields, encode, same_value
 from xm.store.read.serialize import field_diff, quoted
-from xm.store.write import changes
 from xm.store.write.link_edits import connect, ends_of, same_link
 from xm.store.write.record_edits import by_stated_key, new_fields, record_type, restate, typed
 from xm.store.write.references import refer
 from xm.store.write.transaction import Transaction
 from xm.store.write.validation import check_size
+from xm.types import changes
 
 _MOST_NOTICES = 40
 _NEWER_HERE = "what was changed or deleted here after the file's time was left as it is"

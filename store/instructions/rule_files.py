@@ -11,9 +11,10 @@ from markdown_it import MarkdownIt
 
 from xm.errors import LimitExceeded
 from xm.schemas import tree
-from xm.store.instructions.rules import Identity, Instructor, Layer, identity, identity_of
+from xm.store.instructions.rules import Identity, Instructor, identity, identity_of
 from xm.store.journal.entity import Entity
 from xm.store.read.serialize import Json
+from xm.types.instructions import Layer
 
 MAX_FILE_CHARACTERS = 500_000
 # Headings and paths are stored with each rule below them.

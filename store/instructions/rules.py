@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, NotFound
 from xm.schemas.times import format_time
@@ -15,8 +14,8 @@ from xm.store.read.view import View
 from xm.store.text.sameness import statement_key
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
+from xm.types.instructions import Instruction, Layer
 
-Layer = Literal["org", "project", "user", "local", "role"]
 # Strongest first. A locked rule is stronger than all of them.
 PRECEDENCE: tuple[Layer, ...] = ("local", "role", "project", "user", "org")
 
@@ -65,7 +64,7 @@ def find_instruction(view: View, setting: Setting, id_: str) -> Entity:
     return rule
 
 
-def instruction_json(rule: Entity) -> Json:
+def instruction_json(rule: Entity) -> Instruction:
     fields = rule.fields
     return {
         "id": rule.id,

@@ -25,10 +25,11 @@ from xm.store.journal.entity import (
 from xm.store.journal.ids import new_id, now
 from xm.store.journal.index_keys import index_keys_of, naming_ids
 from xm.store.journal.jobs import fail_orphans
-from xm.store.journal.marks import Mark, MemoryType, refresh_marks
+from xm.store.journal.marks import Mark, refresh_marks
 from xm.store.journal.snapshot import Snapshot
 from xm.store.journal.succession import Succession
 from xm.store.journal.timeline import FOREVER, Timeline
+from xm.types.common import MemoryType
 
 _MOST_WAITING = 250_000
 _MOST_TIMELINES = 1_000

@@ -2,14 +2,13 @@
 
 import json
 from dataclasses import astuple, dataclass
-from typing import Any, Literal
+from typing import Any
 
 from xm.errors import NotFound
 from xm.store.journal.database import Connection
 from xm.store.journal.entity import encode
 from xm.store.journal.snapshot import Snapshot
-
-Mode = Literal["fast", "deep"]
+from xm.types.language import Mode
 
 TEXT_GONE = "the job's text was deleted"
 

@@ -10,8 +10,8 @@ from typing import Any, Literal, get_args
 
 from xm.store.journal.database import Connection
 from xm.store.journal.entity import Entity, encode
+from xm.types.common import MemoryType
 
-MemoryType = Literal["session", "project", "semantic", "episodic", "procedural"]
 MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
 # Memory of these types says what holds, even if it was written in a session.
 STATEMENTS = ("project", "semantic", "procedural")

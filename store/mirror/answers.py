@@ -1,14 +1,18 @@
 """What peers have answered to one question, and how it is ranked together with our own results."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from xm.errors import XmError
 from xm.store.journal.entity import Entity
-from xm.store.read.serialize import Json
+from xm.types.records import Record
+from xm.types.search import FromPeers, PeerOutcome
 
 if TYPE_CHECKING:
     from xm.store.search.hit import Hit
+
+R = TypeVar("R", bound=Record)
 
 MAX_ITEMS_A_PEER = 200
 
@@ -18,16 +22,16 @@ class Answer:
     peer: str
     node: str
     error: XmError | None = None
-    records: list[tuple[Entity, Json]] = field(default_factory=list)
+    records: list[tuple[Entity, Record]] = field(default_factory=list)
     total: int = 0
     text: str | None = None
 
-    def to_json(self) -> Json:
+    def to_json(self) -> PeerOutcome:
         return {
             "name": self.peer,
             "node": self.node,
             "status": self.error.code if self.error else "ok",
-            "error": self.error and self.error.message,
+            "error": self.error.message if self.error else None,
             "count": len(self.records),
             "answer": self.text,
         }
@@ -40,15 +44,21 @@ class Answers:
     own_node: str
     each: list[Answer]
 
-    def summary(self) -> Json:
+    def summary(self) -> FromPeers:
         return {"peers": [one.to_json() for one in self.each], "partial": any(one.error for one in self.each)}
 
-    def fuse_items(self, text: str, own: list[Json]) -> list[Json]:
+    def as_ours(self, items: list[R]) -> list[R]:
+        for item in items:
+            item["node"], item["peer"] = item.get("node", self.own_node), item.get("peer")
+        return items
+
+    def fuse_items(self, text: str, own: list[R], adapt: Callable[[Record], R]) -> list[R]:
+        """`adapt` gives a peer's record the shape of our `own` items."""
         from xm.store.search.documents import texts_in
         from xm.store.search.fusion import fused
 
-        ours = [item | {"node": self.own_node, "peer": None} for item in own]
-        theirs = ([item for _, item in answer.records] for answer in self.each)
+        ours = self.as_ours(own)
+        theirs = ([adapt(item) for _, item in answer.records] for answer in self.each)
         return fused(
             text, [ours, *theirs], lambda item: " ".join(texts_in([item["type"], item["properties"]]))
         )
@@ -58,7 +68,7 @@ class Answers:
         from xm.store.search.fusion import fused
         from xm.store.search.hit import Hit
 
-        def hit(record: Entity, item: Json) -> Hit:
+        def hit(record: Entity, item: Record) -> Hit:
             return Hit(record, "notes", 0, " ".join(texts_in(record.fields)), record.at, reported=item)
 
         theirs = ([hit(*one) for one in answer.records] for answer in self.each)

@@ -11,9 +11,9 @@ from xm.errors import InvalidInput, XmError
 from xm.schemas.model import check_name
 from xm.schemas.times import parse_time
 from xm.store.journal.entity import REFERENCE_TYPE, TEXT_TYPE, Entity, Fields
-from xm.store.journal.marks import MemoryType
 from xm.store.write.link_edits import MAX_ROLES
 from xm.store.write.validation import check_size, typed_value
+from xm.types.common import MemoryType
 
 # Stands for the capability of whatever a peer reported.
 REPORTED = "peer"

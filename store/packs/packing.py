@@ -19,6 +19,8 @@ from xm.store.search.documents import PASSAGE_CHARACTERS, is_long, texts_in
 from xm.store.search.hit import Hit
 from xm.store.text.filler import compressed
 from xm.store.text.tokens import TOKENIZER, count_tokens
+from xm.types.records import Link
+from xm.types.search import Found, Pack
 
 _LINKS_SHOWN = 6
 _ORIGIN_CHARACTERS = 10
@@ -78,13 +80,17 @@ def _reporter(entity: Entity, packing: Packing) -> str | None:
     return next(others, "")[:_ORIGIN_CHARACTERS] or None
 
 
-def _link_text(link: Json, own_id: str) -> str:
+def _link_text(link: Link, own_id: str) -> str:
     if "roles" in link:
         others = (end["label"] for end in link["roles"].values() if end["id"] != own_id)
         return f"{link['type']}: {', '.join(others)}"
-    if link["source"]["id"] == own_id:
-        return f"{link['type']} {link['target']['label']}"
-    return f"{link['source']['label']} {link['type']} this"
+    source, target = link["source"], link["target"]
+    assert source and target, "a visible link has visible ends"
+    return (
+        f"{link['type']} {target['label']}"
+        if source["id"] == own_id
+        else f"{source['label']} {link['type']} this"
+    )
 
 
 def rule_values(rule: Entity, yields_to: str | None = None) -> Json:
@@ -125,7 +131,7 @@ def _printed(text: str) -> int:
     return max(count_tokens(text), count_tokens(f"{text}\n")) if text else 0
 
 
-def pack(view: View, rules: list[Entity], hits: Iterable[Hit], packing: Packing) -> Json:
+def pack(view: View, rules: list[Entity], hits: Iterable[Hit], packing: Packing) -> Pack:
     """The instructions and then, only if they all fit, the best hits that do.
 
     Notes keep their rank; events and changes are put in the order of time."""
@@ -159,12 +165,18 @@ def pack(view: View, rules: list[Entity], hits: Iterable[Hit], packing: Packing)
             break
         # The estimate missed what rows cost each other, such as empty cells.
         del chosen[min(len(chosen) - 1, len(chosen) * packing.budget // printed) :]
-    items = [
-        hit.to_json(view)
-        | ({"properties": entry.values} if is_long(hit.record) and not hit.transition else {})
-        for hit, entry in chosen
-    ]
-    counts = {"tokens": count_tokens(text), "tokenizer": TOKENIZER, "full": full or len(chosen) < fitted}
-    instructions = [instruction_json(rule) for rule in rules[: len(leading)]]
-    counts["instructions_left_out"] = len(rules) - len(leading)
-    return {"text": text, "items": items, "instructions": instructions, "format": packing.format, **counts}
+    return {
+        "text": text,
+        "items": [_item(view, hit, entry) for hit, entry in chosen],
+        "instructions": [instruction_json(rule) for rule in rules[: len(leading)]],
+        "format": packing.format,
+        "tokens": count_tokens(text),
+        "tokenizer": TOKENIZER,
+        "full": full or len(chosen) < fitted,
+        "instructions_left_out": len(rules) - len(leading),
+    }
+
+
+def _item(view: View, hit: Hit, entry: Entry) -> Found:
+    item = hit.to_json(view)
+    return item | {"properties": entry.values} if is_long(hit.record) and not hit.transition else item

@@ -10,15 +10,17 @@ from xm.store.journal.entity import Entity, Entry, Fields, is_live_after, merged
 from xm.store.journal.index_keys import end_key
 from xm.store.read.listing import Paging, page_of_many
 from xm.store.read.selection import LINKS
-from xm.store.read.serialize import Json, field_diff, link_json
+from xm.store.read.serialize import ends_json, field_diff
 from xm.store.read.view import View
+from xm.types.common import Page
+from xm.types.records import Event, Quoted
 
 _Event = tuple[Entity, Entry, str, Fields, Fields]
 
 _LINK_ACTIONS = {"created": "linked", "deleted": "unlinked"}
 
 
-def record_history(view: View, record: Entity, paging: Paging) -> Json:
+def record_history(view: View, record: Entity, paging: Paging) -> Page[Event]:
     def find() -> list[tuple[int, int, str, int]]:
         """Each event's time and batch, its entity, and its place among the events of that."""
         found = []
@@ -37,7 +39,7 @@ def record_history(view: View, record: Entity, paging: Paging) -> Json:
         assert entity is not None
         return events(entity)
 
-    def render(item: tuple[int, int, str, int]) -> Json:
+    def render(item: tuple[int, int, str, int]) -> Event:
         return _event_json(view, *events_by_id(item[2])[item[3]])
 
     return page_of_many(view, ("history", record.n), find, render, paging)
@@ -61,8 +63,10 @@ def events_of(view: View, entity: Entity) -> Iterator[_Event]:
             live, fields = lives, after
 
 
-def _event_json(view: View, entity: Entity, entry: Entry, action: str, before: Fields, after: Fields) -> Json:
-    event: Json = {
+def _event_json(
+    view: View, entity: Entity, entry: Entry, action: str, before: Fields, after: Fields
+) -> Event:
+    event: Event = {
         "action": action,
         "at": format_time(entry.at),
         "recorded_at": format_time(entry.recorded_at),
@@ -74,15 +78,14 @@ def _event_json(view: View, entity: Entity, entry: Entry, action: str, before: F
         **quotes_of(view, entry.seq, entity, entry.source),
     }
     if entity.is_link:
-        link = link_json(view, replace(entity, fields=after))
-        del link["at"], link["updated_by"]
+        link = ends_json(view, replace(entity, fields=after))
         return event | {"action": _LINK_ACTIONS.get(action, action), "link": link}
     diff = field_diff(view, entity.type, before, after)
     return event | {"diff": diff, "properties": view.catalog.named(entity.type, after)}
 
 
-def quotes_of(view: View, seq: int, entity: Entity, source: str | None) -> Json:
+def quotes_of(view: View, seq: int, entity: Entity, source: str | None) -> Quoted:
     """The words of `source` behind what batch `seq` did to an entity. Whoever has the source may see them."""
     quotes = {id_: source[start:end] for id_, start, end in view.citations(entity, seq)} if source else {}
-    whole = {"quote": quotes.pop("")} if "" in quotes else {}
-    return whole | ({"quotes": view.catalog.named(entity.type, quotes)} if quotes else {})
+    whole: Quoted = {"quote": quotes.pop("")} if "" in quotes else {}
+    return whole | {"quotes": view.catalog.named(entity.type, quotes)} if quotes else whole

@@ -7,10 +7,11 @@ from typing import TypeVar
 from xm.errors import InvalidInput
 from xm.store.journal.entity import Entity, encode
 from xm.store.read.selection import Selection
-from xm.store.read.serialize import Json
 from xm.store.read.view import View
+from xm.types.common import Page
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 MAX_PAGE_ITEMS = 10_000
 # With the largest record added, still under the limit of a message to a peer.
@@ -33,9 +34,9 @@ class Paging:
         return int(self.cursor or 0)
 
 
-def fill_page(items: Iterable[T], render: Callable[[T], Json], limit: int) -> tuple[list[Json], T | None]:
+def fill_page(items: Iterable[T], render: Callable[[T], R], limit: int) -> tuple[list[R], T | None]:
     """The rendered items that fit a page and, if more follow, the last item on it."""
-    page: list[Json] = []
+    page: list[R] = []
     size, last = 0, None
     for item in items:
         if len(page) >= min(limit, MAX_PAGE_ITEMS) or size > MAX_PAGE_BYTES:
@@ -45,20 +46,20 @@ def fill_page(items: Iterable[T], render: Callable[[T], Json], limit: int) -> tu
     return page, None
 
 
-def page_from(items: Iterable[T], total: int, render: Callable[[T], Json], paging: Paging) -> Json:
+def page_from(items: Iterable[T], total: int, render: Callable[[T], R], paging: Paging) -> Page[R]:
     """A page by position, of `items` that start at the cursor."""
     page, _ = fill_page(items, render, paging.limit)
     end = paging.offset + len(page)
     return {"items": page, "total": total, "next": str(end) if page and end < total else None}
 
 
-def page_of(items: Sequence[T], render: Callable[[T], Json], paging: Paging) -> Json:
+def page_of(items: Sequence[T], render: Callable[[T], R], paging: Paging) -> Page[R]:
     return page_from(map(items.__getitem__, range(paging.offset, len(items))), len(items), render, paging)
 
 
 def page_of_many(
-    view: View, key: Hashable, find: Callable[[], list[T]], render: Callable[[T], Json], paging: Paging
-) -> Json:
+    view: View, key: Hashable, find: Callable[[], list[T]], render: Callable[[T], R], paging: Paging
+) -> Page[R]:
     """A page of what takes a long pass to `find`. Its items, kept for the next pages, must be small."""
     return page_of(view.remembered(key, find, lambda items: _ITEM_BYTES * len(items)), render, paging)
 
@@ -66,11 +67,11 @@ def page_of_many(
 def page_of_entities(
     view: View,
     selection: Selection,
-    render: Callable[[Entity], Json],
+    render: Callable[[Entity], R],
     paging: Paging,
     keep: Callable[[Entity], bool] | None = None,
     keep_key: object = None,
-) -> Json:
+) -> Page[R]:
     """A page that continues after a named entity, so that writes between pages neither skip nor repeat.
 
     `keep_key` tells one `keep` from another.
@@ -94,5 +95,5 @@ def page_of_entities(
     return {"items": page, "total": total, "next": last.id if last else None}
 
 
-def only_page(items: list[Json]) -> Json:
+def only_page(items: list[R]) -> Page[R]:
     return {"items": items, "total": len(items), "next": None}

@@ -11,8 +11,11 @@ from xm.store.journal.entity import TEXT_TYPE, Entity, encode
 from xm.store.journal.index_keys import as_text
 from xm.store.read.listing import Paging, page_of_entities, page_of_many
 from xm.store.read.selection import LINKS, RECORDS, Selection
-from xm.store.read.serialize import Json, label, link_json, ordered_roles, quoted, record_json
+from xm.store.read.serialize import label, link_json, ordered_roles, quoted, record_json
 from xm.store.read.view import View
+from xm.types.common import Page
+from xm.types.queries import Backlink, Route
+from xm.types.records import Link, Record
 
 MAX_PATH_RECORDS = 200_000
 
@@ -23,7 +26,7 @@ def list_records(
     filters: Sequence[tuple[str, object]],
     paging: Paging,
     columns: Mapping[str, str | None],
-) -> Json:
+) -> Page[Record]:
     """`columns` holds values that the entity's columns of those names must have."""
     selection = RECORDS
     if type_ is not None:
@@ -76,7 +79,7 @@ def _filter(view: View, name: str, value: object) -> Callable[[Entity], bool]:
     return test
 
 
-def list_links(view: View, record: Entity | None, type_: str | None, paging: Paging) -> Json:
+def list_links(view: View, record: Entity | None, type_: str | None, paging: Paging) -> Page[Link]:
     type_id = view.catalog.type_id(type_) if type_ is not None else None
     if record is None:
         selection = LINKS.of_type(type_id) if type_id else LINKS
@@ -90,7 +93,7 @@ def list_links(view: View, record: Entity | None, type_: str | None, paging: Pag
     )
 
 
-def backlinks(view: View, record: Entity, paging: Paging) -> Json:
+def backlinks(view: View, record: Entity, paging: Paging) -> Page[Backlink]:
     """The sources of links to the record, and the other members of its relations."""
 
     def find() -> list[tuple[str, str, str]]:
@@ -103,14 +106,14 @@ def backlinks(view: View, record: Entity, paging: Paging) -> Json:
                 found.append((link.type, "source", roles["source"]))
         return found
 
-    def render(item: tuple[str, str, str]) -> Json:
+    def render(item: tuple[str, str, str]) -> Backlink:
         type_id, role, end = item
         return {"type": view.catalog.types.name_of(type_id), "role": role, "source": _end(view, end)}
 
     return page_of_many(view, ("backlinks", record.n), find, render, paging)
 
 
-def shortest_path(view: View, start: Entity, goal: Entity) -> Json:
+def shortest_path(view: View, start: Entity, goal: Entity) -> Route:
     """The fewest links, followed in either direction, from one record to another."""
     reached_by: dict[str, tuple[str, Entity] | None] = {start.id: None}
     frontier = deque([start])
@@ -138,7 +141,7 @@ def shortest_path(view: View, start: Entity, goal: Entity) -> Json:
     }
 
 
-def _end(view: View, record_id: str) -> Json:
+def _end(view: View, record_id: str) -> Record:
     return record_json(view, _visible(view, record_id))
 
 

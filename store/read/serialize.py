@@ -9,6 +9,8 @@ from xm.store.journal.ids import IRI_PREFIX
 from xm.store.journal.index_keys import as_text, naming_ids
 from xm.store.journal.marks import archived, trust
 from xm.store.read.view import View
+from xm.types.common import Author
+from xm.types.records import Difference, End, Ends, Link, Record
 
 Json = dict[str, Any]
 
@@ -16,18 +18,18 @@ _LABEL_LENGTH = 80
 _NO_SCHEMA = Catalog()
 
 
-def record_json(view: View, record: Entity) -> Json:
+def record_json(view: View, record: Entity) -> Record:
     mark = archived(record, view.as_of)
     successor = view.get(mark["by"]) if mark and mark["by"] else None
     return _record_json(record, view.catalog, view.space, mark and mark | {"by": successor and successor.id})
 
 
-def reported_json(record: Entity) -> Json:
+def reported_json(record: Entity) -> Record:
     """A record that a peer returned, and that no space here holds."""
     return _record_json(record, _NO_SCHEMA, None, archived(record))
 
 
-def _record_json(record: Entity, catalog: Catalog, space: str | None, mark: Json | None) -> Json:
+def _record_json(record: Entity, catalog: Catalog, space: str | None, mark: Json | None) -> Record:
     return {
         "id": record.id,
         "iri": IRI_PREFIX + record.id,
@@ -42,12 +44,19 @@ def _record_json(record: Entity, catalog: Catalog, space: str | None, mark: Json
         "origin": record.origin,
         "memory_type": record.memory_type,
         "trust": trust(record),
-        "archived": mark and {"reason": mark["reason"], "at": format_time(mark["at"]), "by": mark["by"]},
+        "archived": {"reason": mark["reason"], "at": format_time(mark["at"]), "by": mark["by"]}
+        if mark
+        else None,
         "updated_by": {"node": record.updated_node, "capability": record.updated_capability},
     }
 
 
-def link_json(view: View, link: Entity) -> Json:
+def link_json(view: View, link: Entity) -> Link:
+    by: Author = {"node": link.updated_node, "capability": link.updated_capability}
+    return {**ends_json(view, link), "at": format_time(link.at), "updated_by": by}
+
+
+def ends_json(view: View, link: Entity) -> Ends:
     """`source` and `target` are the first two roles, so that any link reads as an arrow."""
     roles = {
         role: brief(view, record)
@@ -55,15 +64,15 @@ def link_json(view: View, link: Entity) -> Json:
         if (record := view.unversioned.get(end, dead=True))
     }
     source, target, *_ = [*roles.values(), None, None]
-    return {
+    ends: Ends = {
         "id": link.id,
         "type": view.catalog.types.name_of(link.type),
         "source": source,
         "target": target,
-        **({"roles": roles} if link.kind == "relation" else {}),
-        "at": format_time(link.at),
-        "updated_by": {"node": link.updated_node, "capability": link.updated_capability},
     }
+    if link.kind == "relation":
+        ends["roles"] = roles
+    return ends
 
 
 def ordered_roles(view: View, link: Entity) -> dict[str, str]:
@@ -72,7 +81,7 @@ def ordered_roles(view: View, link: Entity) -> dict[str, str]:
     return {name: roles[name] for name in (*(relation.roles if relation else ()), *roles) if name in roles}
 
 
-def brief(view: View, record: Entity) -> Json:
+def brief(view: View, record: Entity) -> End:
     return {"id": record.id, "type": view.catalog.types.name_of(record.type), "label": label(view, record)}
 
 
@@ -87,7 +96,7 @@ def label(view: View, record: Entity) -> str:
     return _shortened(separator.join(as_text(record.fields[id_]) for id_ in ids if id_ in record.fields))
 
 
-def field_diff(view: View, type_id: str, before: Fields, after: Fields) -> Json:
+def field_diff(view: View, type_id: str, before: Fields, after: Fields) -> dict[str, Difference]:
     changed = {
         id_: {"from": before.get(id_), "to": after.get(id_)}
         for id_ in before | after

@@ -7,8 +7,9 @@ from itertools import islice
 from xm.store.journal.entity import Entity
 from xm.store.read.listing import Paging, page_of
 from xm.store.read.selection import LINKS, RECORDS
-from xm.store.read.serialize import Json, brief, link_json, ordered_roles
+from xm.store.read.serialize import brief, link_json, ordered_roles
 from xm.store.read.view import View
+from xm.types.queries import LinkShape, Neighbourhood, Types, TypeSummary
 
 # Free-form types declare nothing, so their fields and links are read off the newest ones.
 _SAMPLE = 50
@@ -16,14 +17,14 @@ _MOST_LINK_TYPES = 200
 _LINKS_A_RECORD = 4
 
 
-def list_types(view: View, paging: Paging) -> Json:
+def list_types(view: View, paging: Paging) -> Types:
     catalog = view.catalog
     names = sorted({*catalog.schema.objects, *map(catalog.types.name_of, view.types_of(RECORDS))})
     page = page_of(names, lambda name: _type_json(view, name), paging)
-    return page | {"links": list(_links_between_types(view))}
+    return {**page, "links": list(_links_between_types(view))}
 
 
-def _type_json(view: View, name: str) -> Json:
+def _type_json(view: View, name: str) -> TypeSummary:
     catalog = view.catalog
     type_id = catalog.types.id_of(name)
     records, kind = RECORDS.of_type(type_id), catalog.object(type_id)
@@ -35,7 +36,7 @@ def _type_json(view: View, name: str) -> Json:
     return {"type": name, "records": view.count(records), "declared": kind is not None, "fields": fields}
 
 
-def _links_between_types(view: View) -> Iterator[Json]:
+def _links_between_types(view: View) -> Iterator[LinkShape]:
     catalog = view.catalog
     for name, relation in catalog.schema.relations.items():
         yield {"type": name, "roles": {role: spec.type for role, spec in relation.roles.items()}}
@@ -53,7 +54,7 @@ def _ends(view: View, link: Entity) -> list[tuple[str, Entity]]:
     return [(role, end) for role, id_ in roles if (end := view.get(id_, dead=True))]
 
 
-def neighbourhood(view: View, centre: Entity, depth: int, limit: int) -> Json:
+def neighbourhood(view: View, centre: Entity, depth: int, limit: int) -> Neighbourhood:
     """The nearest `limit` records within `depth` links, and the links that were followed to them."""
     records, links = {centre.id: centre}, dict[str, Entity]()
     frontier, truncated = deque([(centre, 0)]), False

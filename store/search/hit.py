@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 
 from xm.store.journal.entity import Entity
-from xm.store.read.serialize import Json, record_json
+from xm.store.read.serialize import record_json
 from xm.store.read.view import View
 from xm.store.search.documents import Pool, Transition, dated, transitions_of
+from xm.types.records import Record
+from xm.types.search import Found
 
 
 @dataclass
@@ -21,7 +23,7 @@ class Hit:
     superseded: bool = False
     signals: dict[str, float] = field(default_factory=dict)
     # The JSON of a record that a peer returned. It is in no local view, and uses the peer's type names.
-    reported: Json | None = None
+    reported: Record | None = None
 
     @classmethod
     def of(cls, view: View, id_: str, part: int, pool: Pool, slot: int, passage: str) -> "Hit | None":
@@ -36,8 +38,10 @@ class Hit:
             cls(subject, pool, slot, passage, transition.at, transition) if transition and subject else None
         )
 
-    def to_json(self, view: View) -> Json:
-        item = (self.reported or record_json(view, self.record)) | {"pool": self.pool}
+    def to_json(self, view: View) -> Found:
+        item: Found = {**(self.reported or record_json(view, self.record)), "pool": self.pool}
         if self.transition:
             item["transition"] = self.transition.to_json()
-        return item | ({"superseded": True} if self.superseded else {})
+        if self.superseded:
+            item["superseded"] = True
+        return item

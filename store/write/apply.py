@@ -2,16 +2,17 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from xm.errors import Conflict, InvalidInput, NotFound, XmError
 from xm.store.journal.entity import Entity
-from xm.store.read.serialize import Json, field_diff, label, link_json
+from xm.store.read.serialize import ends_json, field_diff, label
 from xm.store.write import link_edits, record_edits
-from xm.types.changes import Change, Delete, Link, Put, check_batch_size
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Effect, Transaction
+from xm.types import records
+from xm.types.changes import Change, Delete, Link, Put, check_batch_size
 
 _ID = re.compile(r'(?<="id": ")[0-9a-f]{24}')
 
@@ -65,16 +66,21 @@ def try_changes(tx: Transaction, changes: Sequence[Change], *, as_proposal: bool
 
 
 @edit("read")
-def effects(tx: Transaction) -> list[Json]:
+def effects(tx: Transaction) -> list[records.Effect]:
     """What the batch has done so far."""
     return describe_effects(tx)
 
 
-def describe_effects(tx: Transaction) -> list[Json]:
+def describe_effects(tx: Transaction) -> list[records.Effect]:
     return [effect_json(tx, effect) for effect in tx.effects]
 
 
-def add_to_outcome(tx: Transaction, changes: list[Json]) -> None:
+def bare_effects(ids: Iterable[str]) -> list[records.Effect]:
+    """For a caller without `read`."""
+    return [{"id": id_} for id_ in ids]
+
+
+def add_to_outcome(tx: Transaction, changes: list[records.Effect]) -> None:
     """`changes` describe the transaction's effects. New ids are random, so their order stands in for them."""
     made = [effect.after.id for effect in tx.effects if effect.before is None]
     numbers = {id_: str(n) for n, id_ in enumerate(made)}
@@ -82,7 +88,7 @@ def add_to_outcome(tx: Transaction, changes: list[Json]) -> None:
     tx.outcome.add(_ID.sub(lambda found: numbers.get(found[0], found[0]), text))
 
 
-def effect_json(tx: Transaction, effect: Effect) -> Json:
+def effect_json(tx: Transaction, effect: Effect) -> records.Effect:
     view = tx.view
     # A deleted entity keeps its last values, so `after` names it either way.
     after = _masked(tx, effect.after)
@@ -95,11 +101,17 @@ def effect_json(tx: Transaction, effect: Effect) -> Json:
         action = "created" if is_record else "linked"
     else:
         action = "deleted" if is_record else "unlinked"
-    if not is_record:
-        link = link_json(view, after)
-        del link["at"], link["updated_by"]
-        return {"action": action, **link}
     type_name = view.catalog.types.name_of(after.type)
+    if not is_record:
+        ends = ends_json(view, after)
+        link: records.Effect = {
+            "action": action,
+            "id": after.id,
+            "type": type_name,
+            "source": ends["source"],
+            "target": ends["target"],
+        }
+        return link | {"roles": ends["roles"]} if "roles" in ends else link
     return {"action": action, "id": after.id, "type": type_name, "label": label(view, after), "diff": diff}
 
 

@@ -13,8 +13,8 @@ from xm.store.journal.timeline import FOREVER
 from xm.store.read.lookup import Reference, matches
 from xm.store.read.selection import LINKS
 from xm.store.read.serialize import quoted
-from xm.types.changes import Link, Unlink
 from xm.store.write.transaction import Transaction
+from xm.types.changes import Link, Unlink
 
 MAX_ROLES = 64
 

@@ -8,14 +8,14 @@ from pydantic import BaseModel
 from xm.errors import LimitExceeded, NotFound
 from xm.store.journal.entity import encode
 from xm.store.journal.ids import new_id
-from xm.store.journal.marks import MemoryType
 from xm.store.journal.snapshot import Snapshot
 from xm.store.journal.space import Space
 from xm.store.read.serialize import quoted
 from xm.store.write.apply import apply_changes
-from xm.types.changes import Change
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
+from xm.types.changes import Change
+from xm.types.common import MemoryType
 
 MAX_PENDING = 200
 MAX_PROPOSAL_CHARACTERS = 1_000_000

@@ -13,10 +13,10 @@ from xm.store.journal.jobs import fail_orphans
 from xm.store.journal.marks import OWNER
 from xm.store.read.lookup import matches, resolve
 from xm.store.read.selection import LINKS, TEXTS
-from xm.store.read.serialize import Json
 from xm.store.read.view import View
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
+from xm.types.records import Purged
 
 # The ids of what was purged on purpose. A mirror also empties what merely left its view.
 PURGED = """SELECT id FROM entities WHERE version = 0 AND kind NOT IN ('link', 'relation')
@@ -24,7 +24,7 @@ PURGED = """SELECT id FROM entities WHERE version = 0 AND kind NOT IN ('link', '
 
 
 @edit("admin", whole=True)
-def purge_record(tx: Transaction, ref: str, type_: str | None) -> Json:
+def purge_record(tx: Transaction, ref: str, type_: str | None) -> Purged:
     view = tx.view
     record = view.get(ref, dead=True) if tx.batch.by.capability == OWNER else None
     if record is None or record.kind != "instruction":

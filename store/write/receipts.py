@@ -3,13 +3,16 @@
 import json
 from collections.abc import Callable, Sequence
 from hashlib import sha256
+from typing import TypeVar, cast
 
 from xm.errors import Conflict
 from xm.store.journal.entity import encode
 from xm.store.journal.ids import new_id
-from xm.store.read.serialize import Json, quoted
+from xm.store.read.serialize import quoted
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
+
+R = TypeVar("R")
 
 REPEATED = "this write was applied before; nothing changed now"
 
@@ -23,11 +26,12 @@ def passing_key() -> str:
 
 
 def digest(request: object) -> str:
-    return sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+    """A change counts as the dict of all its fields."""
+    return sha256(json.dumps(request, sort_keys=True, default=dict).encode()).hexdigest()
 
 
 @edit()
-def once(tx: Transaction, key: str, requests: Sequence[str], work: Callable[[], Json]) -> Json:
+def once(tx: Transaction, key: str, requests: Sequence[str], work: Callable[[], R]) -> R:
     """The result of `work`, or the earlier one for this key. `requests` are digests of what was asked.
 
     The first is stored. The others are those that an earlier release would have stored.
@@ -40,7 +44,7 @@ def once(tx: Transaction, key: str, requests: Sequence[str], work: Callable[[], 
         if row[0] not in requests:
             raise Conflict(f"idempotency key {quoted(key)} was used for a different write")
         tx.notice(REPEATED)
-        return dict(json.loads(row[1]))
+        return cast(R, json.loads(row[1]))
     result = work()
     if key.startswith(_PASSING):
         # An id starts with the second in which it was made.

@@ -16,10 +16,10 @@ from xm.store.read.scope import Scope
 from xm.store.read.selection import RECORDS
 from xm.store.read.serialize import quoted
 from xm.store.read.view import View
-from xm.types.changes import Delete, Put
 from xm.store.write.link_edits import release
 from xm.store.write.transaction import Transaction
 from xm.store.write.validation import check_size, missing_fields, typed_value
+from xm.types.changes import Delete, Put
 
 
 def put(tx: Transaction, change: Put) -> Entity:

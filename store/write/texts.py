@@ -11,10 +11,11 @@ from xm.store.journal.entity import TEXT_TYPE
 from xm.store.journal.ids import new_id
 from xm.store.read.history import quotes_of
 from xm.store.read.serialize import Json
-from xm.store.write.apply import apply_change, describe_effects
-from xm.types.changes import Change
+from xm.store.write.apply import apply_change, bare_effects, describe_effects
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
+from xm.types.changes import Change
+from xm.types.language import Mode
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Cited:
 
 
 @edit("create")
-def queue_text(tx: Transaction, content: str, mode: jobs.Mode, utc_offset: int) -> str:
+def queue_text(tx: Transaction, content: str, mode: Mode, utc_offset: int) -> str:
     """Store a text, and return the id of the job that will read it. An empty one needs no reading."""
     batch, by, text_id = tx.batch, tx.batch.by, ""
     if content:
@@ -52,10 +53,10 @@ def apply_cited(tx: Transaction, changes: list[Cited]) -> Json:
             batch.db.execute("INSERT OR REPLACE INTO citations VALUES (?, ?, ?, ?, ?)", row)
         ids.append(entity.id)
     if not tx.reads:
-        return {"changes": [{"id": id_} for id_ in ids]}
+        return {"changes": bare_effects(ids)}
     effects = describe_effects(tx)
     for described, effect in zip(effects, tx.effects, strict=True):
-        described |= quotes_of(tx.view, batch.seq, effect.after, batch.by.source)
+        described.update(**quotes_of(tx.view, batch.seq, effect.after, batch.by.source))
     return {"changes": effects, "batch": batch.id if batch.written else None}
 
 

@@ -10,21 +10,22 @@ from xm.store.journal.index_keys import key_parts
 from xm.store.journal.marks import OWNER, refresh_marks
 from xm.store.journal.timeline import Interval, intervals
 from xm.store.read.lookup import by_key
-from xm.store.read.serialize import Json, quoted
-from xm.store.write.apply import add_to_outcome, describe_effects, effect_json
+from xm.store.read.serialize import quoted
+from xm.store.write.apply import add_to_outcome, bare_effects, describe_effects, effect_json
 from xm.store.write.edits import edit
 from xm.store.write.link_edits import rivals_of
 from xm.store.write.transaction import Effect, Transaction
 from xm.store.write.validation import missing_fields, typed_value
+from xm.types.records import Batch
 
 _PAGE = 1_000
 _EFFECTS_SHOWN = 1_000
 
 
 @edit("history")
-def undo_batch(tx: Transaction, batch_id: str | None, shown: str | None) -> Json:
+def undo_batch(tx: Transaction, batch_id: str | None, shown: str | None) -> Batch:
     undone = undo(tx, batch_id)
-    changes = describe_effects(tx) if tx.reads else [{"id": effect.after.id} for effect in tx.effects]
+    changes = describe_effects(tx) if tx.reads else bare_effects(effect.after.id for effect in tx.effects)
     if changes and all(change.get("action") == "unchanged" for change in changes):
         tx.notice("that batch had changed no current value; 'xm undo' again takes the one before it")
     add_to_outcome(tx, changes)

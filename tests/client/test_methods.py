@@ -8,7 +8,6 @@ import rdflib
 from pydantic import ConfigDict, TypeAdapter
 
 import xm
-from xm.node.daemon.table import OPERATIONS
 
 XM = rdflib.Namespace("https://xm.dev/ns/v1#")
 METHODS = [name for name in vars(xm.Client) if not name.startswith("_") and name != "close"]
@@ -121,31 +120,7 @@ def test_the_async_client_has_every_method():
     ]
 
 
-def test_the_declared_options_are_those_of_the_operations():
-    for options, operation, own in [
-        (xm.options.Create, "node.create", {"type", "properties"}),
-        (xm.options.Change, "node.update", {"ref", "properties"}),
-        (xm.options.Get, "node.get", {"ref"}),
-        (xm.options.History, "node.history", {"ref"}),
-        (xm.options.Links, "link.list", {"ref"}),
-        (xm.options.Nodes, "query.nodes", {"type", "filters"}),
-        (xm.options.Query, "query.sparql", {"query"}),
-        (xm.options.Search, "search", {"text"}),
-        (xm.options.Context, "context", {"text"}),
-        (xm.options.Text, "write", {"text"}),
-        (xm.options.Ask, "ask", {"question"}),
-        (xm.options.Jobs, "job.list", set()),
-        (xm.options.Instruct, "instruct", {"text"}),
-        (xm.options.Instructions, "instruction.list", set()),
-        (xm.options.Terms, "cap.attenuate", {"permissions"}),
-        (xm.options.Migration, "schema.apply", {"text", "filename"}),
-    ]:
-        assert set(options.__annotations__) | own == set(OPERATIONS[operation].arguments.model_fields)
-
-
 def test_importing_the_package_loads_nothing_that_a_command_does_not_need():
     code = "import sys, xm; print(*sys.modules); assert all(hasattr(xm, name) for name in xm.__all__)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"anyio", "pydantic", "rdflib", "xm.results", "xm.options", "xm.transfer"} & set(
-        loaded.split()
-    )
+    assert not {"anyio", "pydantic", "rdflib", "xm.types.common", "xm.transfer"} & set(loaded.split())

@@ -13,6 +13,7 @@ import click
 import httpx
 import mcp
 
+import xm
 from xm.cli import main
 
 RECORDED = Path(__file__).with_name("public_surface.txt")
@@ -37,8 +38,6 @@ def _named(line, is_required):
 
 
 def python():
-    import xm.options
-
     for name in xm.__all__:
         yield f"python {name}"
         thing = getattr(xm, name)

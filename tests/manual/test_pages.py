@@ -30,7 +30,7 @@ def test_the_specification_lists_every_operation_with_its_arguments():
         given = set(re.findall(r"`(\w+)`", arguments))
         given |= {name for letter in re.findall(r"\b[A-Z]\b", arguments) for name in SHORTHANDS[letter]}
         listed |= dict.fromkeys(re.findall(r"`([\w.]+)`", names), given)
-    assert listed == {name: set(each.arguments.model_fields) for name, each in OPERATIONS.items()}
+    assert listed == {name: set(each.argument_names) for name, each in OPERATIONS.items()}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,14 +6,13 @@ from typing import IO
 
 import trio
 
-from xm.types.common import NoArguments
 from xm.node.core.call import Call
-from xm.node.core.common import paging, setting_of
 from xm.node.core.table import owner_operation
 from xm.node.daemon.node import Node
 from xm.schemas.times import format_time
 from xm.store.journal.ids import now
 from xm.store.read.serialize import Json
+from xm.types.common import NoArguments
 
 
 # It changes nothing, but a copy of the keys belongs in the audit log.

@@ -1,19 +1,13 @@
 """The node's settings, for its local owner."""
 
-from xm.types.daemon import Assignment
-from xm.types.common import NoArguments
-from xm.types.common import Named
 from xm.errors import InvalidInput
 from xm.node.core import config
 from xm.node.core.call import Call
-from xm.node.core.common import paging, setting_of
 from xm.node.core.table import owner_operation
 from xm.node.daemon.node import Node
 from xm.store.read.serialize import Json
-
-
-
-
+from xm.types.common import Named, NoArguments
+from xm.types.daemon import Assignment
 
 
 @owner_operation("config.list")
@@ -25,13 +19,13 @@ async def listing(call: Call, args: NoArguments, node: Node) -> Json:
 
 @owner_operation("config.get")
 async def get(call: Call, args: Named, node: Node) -> Json:
-    return await _report(call, config.setting_name(args['name']))
+    return await _report(call, config.setting_name(args["name"]))
 
 
 @owner_operation("config.set", changes=True)
 async def assign(call: Call, args: Assignment, node: Node) -> Json:
-    name = config.setting_name(args['name'])
-    if isinstance(value := args['value'], str) and not (value := value.strip()):
+    name = config.setting_name(args["name"])
+    if isinstance(value := args["value"], str) and not (value := value.strip()):
         raise InvalidInput(f"the value is empty; to go back to the default, run 'xm config unset {name}'")
     await call.in_thread(lambda: config.store(call.core.home, name, value))
     call.detail = name
@@ -41,11 +35,11 @@ async def assign(call: Call, args: Assignment, node: Node) -> Json:
 @owner_operation("config.unset", changes=True)
 async def unset(call: Call, args: Named, node: Node) -> Json:
     """Also takes out of the file a name that is no setting, since that is how a typing error is mended."""
-    was_there = await call.in_thread(lambda: config.store(call.core.home, args['name'], None))
-    if was_there and config.folded(args['name']) not in config.Config.model_fields:
+    was_there = await call.in_thread(lambda: config.store(call.core.home, args["name"], None))
+    if was_there and config.folded(args["name"]) not in config.Config.model_fields:
         call.notices += filter(None, [_problem(call)])
-        return {"name": args['name'], "value": None, "source": "default", "secret": False}
-    name = call.detail = config.setting_name(args['name'])
+        return {"name": args["name"], "value": None, "source": "default", "secret": False}
+    name = call.detail = config.setting_name(args["name"])
     return await _report(call, name)
 
 

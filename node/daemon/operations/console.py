@@ -2,26 +2,22 @@
 
 from urllib.parse import urlencode
 
-from pydantic import Field
-
-from xm.types.daemon import OpenConsole
 from xm.node.core.call import Call
 from xm.node.core.table import owner_operation
 from xm.node.daemon.node import Node
 from xm.node.transports.console.sessions import TICKET_SECONDS
 from xm.store.read.serialize import Json
-
-
+from xm.types.daemon import OpenConsole
 
 
 @owner_operation("console.open", changes=True)
 async def open_console(call: Call, args: OpenConsole, node: Node) -> Json:
     capability = call.capability
-    if args['cap'] is not None:
-        capability = node.capabilities.find(capability, args['cap'])
+    if args["cap"] is not None:
+        capability = node.capabilities.find(capability, args["cap"])
         node.capabilities.check(capability, node.id)
     terms = {"space": call.space().name} if call.caller.space else {}
-    url = await node.console.listen(args['port'])
+    url = await node.console.listen(args["port"])
     call.detail = f"capability {capability.id}"
     # In the fragment, which a browser sends to no server.
     fragment = urlencode(terms | {"ticket": node.console.sign_ins.tickets.issue(capability)})

@@ -2,19 +2,14 @@
 
 import os
 
-from pydantic import Field
-
-from xm.types.daemon import Listen
-from xm.types.common import NoArguments
 from xm.errors import InvalidInput
 from xm.node.core.call import Call
 from xm.node.core.capabilities.links import DEFAULT_PORT, Address
-from xm.node.core.common import paging, setting_of
 from xm.node.core.table import owner_operation
 from xm.node.daemon.node import Node
 from xm.store.read.serialize import Json
-
-
+from xm.types.common import NoArguments
+from xm.types.daemon import Listen
 
 
 @owner_operation("daemon.status")
@@ -39,25 +34,25 @@ async def status(call: Call, args: NoArguments, node: Node) -> Json:
 @owner_operation("daemon.listen", changes=True)
 async def listen(call: Call, args: Listen, node: Node) -> Json:
     network, http = node.peering.network, node.http
-    if args['stop'] and args['listen'] is not None:
+    if args["stop"] and args["listen"] is not None:
         raise InvalidInput("give --listen or --no-listen, not both")
-    if (args['http_cert'] is None) != (args['http_key'] is None):
+    if (args["http_cert"] is None) != (args["http_key"] is None):
         raise InvalidInput("give --http-cert and --http-key together")
-    pem = None if args['http_cert'] is None else f"{args['http_cert']}\n{args['http_key']}"
-    if args['stop_http'] and (args['http'] is not None or pem):
+    pem = None if args["http_cert"] is None else f"{args['http_cert']}\n{args['http_key']}"
+    if args["stop_http"] and (args["http"] is not None or pem):
         raise InvalidInput("give --http or --no-http, not both")
-    if args['advertise']:
-        Address.parse(args['advertise'], DEFAULT_PORT)  # refused before anything has changed
-    if args['stop']:
+    if args["advertise"]:
+        Address.parse(args["advertise"], DEFAULT_PORT)  # refused before anything has changed
+    if args["stop"]:
         network.stop_listening()
-    elif args['listen'] is not None:
-        await network.listen(args['listen'])
-    if args['advertise'] is not None:
-        network.advertise(args['advertise'])
-    if args['stop_http']:
+    elif args["listen"] is not None:
+        await network.listen(args["listen"])
+    if args["advertise"] is not None:
+        network.advertise(args["advertise"])
+    if args["stop_http"]:
         await http.stop()
-    elif args['http'] is not None or pem or (http.site and args['advertise'] is not None):
-        await http.listen(args['http'], pem)
+    elif args["http"] is not None or pem or (http.site and args["advertise"] is not None):
+        await http.listen(args["http"], pem)
     return await status(call, NoArguments(), node)
 
 

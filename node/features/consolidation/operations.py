@@ -1,8 +1,5 @@
 """Feedback, archiving and consolidation."""
 
-from xm.types.consolidation import Archive
-from xm.types.common import Trial
-from xm.types.consolidation import Feedback
 from xm.node.core.access import Access
 from xm.node.core.interfaces import Retrieval
 from xm.node.core.table import operation
@@ -10,27 +7,26 @@ from xm.node.features.consolidation.surveyor import Surveyor
 from xm.node.models.calls import Calls
 from xm.store.read.serialize import Json
 from xm.store.write import marking
-
-
-
-
-
-
+from xm.types.common import Trial, Written
+from xm.types.consolidation import Archive, Feedback
+from xm.types.records import Record
 
 
 @operation("feedback", "update", changes=True)
-async def feedback(access: Access, args: Feedback) -> Json:
+async def feedback(access: Access, args: Feedback) -> Record | Written:
     """Say that a memory helped or misled, which moves the trust in it and so its rank."""
     access.open_space()
-    return await access.write(lambda editor: marking.give_feedback(editor, args['ref'], helped=args['helped']))
+    return await access.write(
+        lambda editor: marking.give_feedback(editor, args["ref"], helped=args["helped"])
+    )
 
 
 @operation("node.archive", "delete", changes=True)
-async def archive(access: Access, args: Archive) -> Json:
+async def archive(access: Access, args: Archive) -> Record | Written:
     """Keep a memory out of search and packs, or bring it back. It stays stored either way."""
     access.open_space()
     return await access.write(
-        lambda editor: marking.archive(editor, args['ref'], args['into'], restore=args['restore'])
+        lambda editor: marking.archive(editor, args["ref"], args["into"], restore=bool(args["restore"]))
     )
 
 
@@ -41,4 +37,4 @@ async def consolidate(
     """Archive repeats and what has decayed; offer similar notes for a decision; distil episodes."""
     from xm.node.features.consolidation import consolidation  # only here: it loads a stemmer
 
-    return await consolidation.consolidate(access, surveyor, retrieval, calls, dry_run=args['dry_run'])
+    return await consolidation.consolidate(access, surveyor, retrieval, calls, dry_run=bool(args["dry_run"]))

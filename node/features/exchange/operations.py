@@ -4,32 +4,21 @@ from base64 import b64encode
 from hashlib import sha256
 from typing import IO, cast
 
-from xm.types.exchange import ImportFile
-from xm.types.exchange import Piece
-from xm.types.exchange import File
-from xm.types.exchange import NextPiece
 from xm.node.core.access import Access
-from xm.node.core.common import write, paging, setting_of
+from xm.node.core.common import write
 from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.exchange.files import Files
 from xm.store.exchange import formats
 from xm.store.read.serialize import Json
 from xm.store.write.editor import Editor
-
-
-
-
-
-
-
-
+from xm.types.exchange import File, ImportFile, NextPiece, Piece
 
 
 @operation("import.upload", "create", "update", unscrubbed=("text",))
 async def upload(access: Access, args: Piece, files: Files) -> Json:
     """One piece of a large import. The next piece, or `import`, names the id that this returns."""
     access.open_space(create=True)
-    return {"upload": files.add_piece(args['upload'], args['text'])}
+    return {"upload": files.add_piece(args["upload"], args["text"])}
 
 
 @operation("import", "create", "update", changes=True, unscrubbed=("text",))
@@ -38,7 +27,9 @@ async def import_(access: Access, args: ImportFile, files: Files) -> Json:
     from xm.store.exchange import importer  # only here: it would slow the daemon's start
 
     def fingerprint() -> str:
-        digest = sha256(f"{args['format']}\0{args['type']}\0".encode() if args['format'] or args['type'] else b"")
+        digest = sha256(
+            f"{args['format']}\0{args['type']}\0".encode() if args["format"] or args["type"] else b""
+        )
         file.seek(0)
         while text := file.read(2**20):
             digest.update(text.encode())
@@ -46,19 +37,19 @@ async def import_(access: Access, args: ImportFile, files: Files) -> Json:
 
     def run(editor: Editor) -> Json:
         file.seek(0)
-        if args['format']:
-            format = formats.named(args['format'])
+        if args["format"]:
+            format = formats.named(args["format"])
         else:
             head = file.read(formats.HEAD_CHARACTERS)
-            format = formats.recognised(args['filename'], head, typed=args['type'] is not None)
+            format = formats.recognised(args["filename"], head, typed=args["type"] is not None)
         job = importer.Import(
-            file, format, args['type'], access.scrub, access.report_progress, files.id_secret()
+            file, format, args["type"], access.scrub, access.report_progress, files.id_secret()
         )
         return importer.import_file(editor, job)
 
-    with files.received(args['upload'], args['text']) as file:
+    with files.received(args["upload"], args["text"]) as file:
         access.open_space(create=True)
-        return await write(access, args, run, args['idempotency_key'] and await access.in_thread(fingerprint))
+        return await write(access, args, run, args["idempotency_key"] and await access.in_thread(fingerprint))
 
 
 @operation("export", "read")
@@ -66,10 +57,14 @@ async def export(access: Access, args: File, files: Files) -> Json:
     """One snapshot of all that the caller may see, as a file that `download` then hands over."""
     from xm.store.exchange.exporter import Export  # only here: it would slow the daemon's start
 
-    format = formats.named(args['format']) if args['format'] else formats.by_extension(args['filename']) or "jsonl"
+    format = (
+        formats.named(args["format"]) if args["format"] else formats.by_extension(args["filename"]) or "jsonl"
+    )
     access.open_space()
     with files.download() as spool:
-        job = Export(cast(IO[bytes], spool), format, args['type'], access.notices.append, access.report_progress)
+        job = Export(
+            cast(IO[bytes], spool), format, args["type"], access.notices.append, access.report_progress
+        )
         sessions = await access.sessions()
         result = await access.read(lambda view: job.run(view, sessions[::-1]))
     return result | {"bytes": spool.size, "download": spool.id}
@@ -78,5 +73,5 @@ async def export(access: Access, args: File, files: Files) -> Json:
 @operation("download", ANY_HOLDER)
 async def download(access: Access, args: NextPiece, files: Files) -> Json:
     """The next piece, in base64, of a large result that the caller asked for."""
-    piece, last = files.next_piece(args['download'])
+    piece, last = files.next_piece(args["download"])
     return {"data": b64encode(piece).decode(), "last": last}

@@ -3,27 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from hashlib import sha256
-from typing import Annotated
 
-from pydantic import Field
-
-from xm.types.common import Identified
-from xm.types.instructions import Instruct
-from xm.types.instructions import ListInstructions
-from xm.types.common import Paged
-from xm.types.instructions import RuleFile
-from xm.types.instructions import Layered
-from xm.types.instructions import ExportRules
-from xm.types.instructions import Promote
-from xm.types.instructions import ImportRules
-from xm.types.common import Situated
 from xm.node.core.access import Access
 from xm.node.core.common import paging, setting_of
 from xm.node.core.table import operation
 from xm.store.instructions.conflicts import clashes, lint
 from xm.store.instructions.rules import (
     Instructor,
-    Layer,
     Setting,
     all_instructions,
     applying,
@@ -38,33 +24,28 @@ from xm.store.read.selection import MARKED_RECORDS
 from xm.store.read.serialize import Json, record_json
 from xm.store.read.view import View
 from xm.store.write.editor import Editor
+from xm.types.common import Identified, Page, Paged, Situated
+from xm.types.instructions import (
+    ExportRules,
+    ImportRules,
+    Instruct,
+    Layered,
+    ListInstructions,
+    Promote,
+    RuleFile,
+)
 
 _WARNINGS = 20
+_SHARED_LAYERS = ("org", "user", "project", "role")
 
 
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-async def _change(access: Access, args: Layered | ImportRules, work: Callable[[Editor, Instructor], Json]) -> Json:
+async def _change(access: Access, args: Layered, work: Callable[[Editor, Instructor], Json]) -> Json:
     setting = setting_of(access, args)
-    if args['layer'] == "role" and not args['role']:
+    if args["layer"] == "role" and not args["role"]:
         access.notices.append("no role is named, so this holds for every role; see --role")
-    elif args['layer'] != "role" and args['role']:
+    elif args["layer"] != "role" and args["role"]:
         access.notices.append("this holds for every role; --layer role limits it to one")
-    if args['layer'] in ("org", "user", "role") and args['project']:
+    if args["layer"] in ("org", "user", "role") and args["project"]:
         access.notices.append("this holds for every project; --layer project or local limits it to one")
 
     def run(editor: Editor) -> Json:
@@ -75,9 +56,9 @@ async def _change(access: Access, args: Layered | ImportRules, work: Callable[[E
         caused = [each for each in warnings if not each["ids"] or not before >= set(each["ids"])]
         for warning in caused[:_WARNINGS]:
             editor.notice(warning["message"])
-        return result | ({"dry_run": True} if args['dry_run'] else {})
+        return result | ({"dry_run": True} if args["dry_run"] else {})
 
-    return await access.write(run, commit=not args['dry_run'])
+    return await access.write(run, commit=not args["dry_run"])
 
 
 def _warnings(rules: list[Entity]) -> list[Json]:
@@ -87,7 +68,11 @@ def _warnings(rules: list[Entity]) -> list[Json]:
 @operation("instruct", "instruct", changes=True, whole=True)
 async def instruct(access: Access, args: Instruct) -> Json:
     return await _change(
-        access, args, lambda _, rules: instruction_json(rules.add(args['text'], args['layer'], locked=args['lock']))
+        access,
+        args,
+        lambda _, rules: instruction_json(
+            rules.add(args["text"], args["layer"] or "project", locked=bool(args["lock"]))
+        ),
     )
 
 
@@ -96,20 +81,20 @@ async def remove(access: Access, args: Identified) -> Json:
     access.open_space()
 
     def run(editor: Editor, instructor: Instructor) -> Json:
-        instructor.remove(find_instruction(editor.view, Setting(access.is_local), args['id']))
-        return {"id": args['id'], "removed": True}
+        instructor.remove(find_instruction(editor.view, Setting(access.is_local), args["id"]))
+        return {"id": args["id"], "removed": True}
 
-    return await _change(access, Placed(), run)
+    return await _change(access, Layered(project=None, role=None, layer=None, dry_run=None), run)
 
 
 @operation("instruction.list", "read", whole=True)
 async def listing(access: Access, args: ListInstructions) -> Json:
     """Those that apply, strongest first, each with the rule that it yields to where they may conflict."""
 
-    def page(view: View) -> Json:
+    def page(view: View) -> Page[Json]:
         rules = applying(view, setting_of(access, args))
         yields = {clash.second.id: clash.first.id for clash in clashes(rules) if clash.kind == "conflict"}
-        shown = all_instructions(view, setting_of(access, args)) if args['all'] else rules
+        shown = all_instructions(view, setting_of(access, args)) if args["all"] else rules
         return page_of(
             shown, lambda rule: instruction_json(rule) | {"yields_to": yields.get(rule.id)}, paging(args)
         )
@@ -118,7 +103,7 @@ async def listing(access: Access, args: ListInstructions) -> Json:
 
 
 @operation("instruction.lint", "read", whole=True)
-async def check(access: Access, args: Situated) -> Json:
+async def check(access: Access, args: Situated) -> Page[Json]:
     warnings = await access.read(lambda view: _warnings(applying(view, setting_of(access, args))))
     return only_page(warnings)
 
@@ -140,14 +125,16 @@ async def import_(access: Access, args: ImportRules) -> Json:
     from xm.store.instructions.rule_files import Source, import_rules, rules_in
 
     def read(file: RuleFile) -> Source:
-        layer = args['layer'] or ("local" if _is_local(file.name) else "project")
+        layer = args["layer"] or ("local" if _is_local(file["name"]) else "project")
         # A path says more of the machine than a reader needs to know.
-        key = sha256(file.key.encode()).hexdigest()[:16]
-        rules = [replace(rule, paths=access.scrub(rule.paths)) for rule in rules_in(file.text, file.name)]
-        return Source(file.name, key, layer, rules)
+        key = sha256(file["key"].encode()).hexdigest()[:16]
+        rules = [
+            replace(rule, paths=access.scrub(rule.paths)) for rule in rules_in(file["text"], file["name"])
+        ]
+        return Source(file["name"], key, layer, rules)
 
-    def run(editor: Editor, instructor: Instructor) -> Json:
-        return only_page(import_rules(instructor, list(map(read, args['files']))))
+    def run(editor: Editor, instructor: Instructor) -> Page[Json]:
+        return only_page(import_rules(instructor, list(map(read, args["files"]))))
 
     return await _change(access, args, run)
 
@@ -157,11 +144,13 @@ async def export(access: Access, args: ExportRules) -> Json:
     """Markdown: one text or, `by_file`, one for each file that the rules came from."""
     from xm.store.instructions.rule_files import as_markdown  # only here: it loads a Markdown parser
 
+    layers = _SHARED_LAYERS if args["layers"] is None else args["layers"]
+
     def render(view: View) -> Json:
-        rules = [rule for rule in applying(view, setting_of(access, args)) if rule.layer in args['layers']]
+        rules = [rule for rule in applying(view, setting_of(access, args)) if rule.layer in layers]
         for warning in [each for each in lint(rules, 0) if each["kind"] == "conflict"][:_WARNINGS]:
             access.notices.append(f"{warning['message']}; the export does not say which wins")
-        if not args['by_file']:
+        if not args["by_file"]:
             return {"text": as_markdown(rules), "rules": len(rules)}
         groups: dict[tuple[str, str], list[Entity]] = {}
         for rule in rules:
@@ -179,7 +168,7 @@ async def export(access: Access, args: ExportRules) -> Json:
 async def offers(access: Access, args: Paged) -> Json:
     """The learnings that keep helping."""
 
-    def page(view: View) -> Json:
+    def page(view: View) -> Page[Json]:
         records = list(filter(is_promotable, view.scan(MARKED_RECORDS)))
         return page_of(records, lambda record: record_json(view, record), paging(args))
 
@@ -193,8 +182,12 @@ async def promote(access: Access, args: Promote) -> Json:
     access.open_space()
 
     def run(editor: Editor, instructor: Instructor) -> Json:
-        if args['decline']:
-            return {"id": instructor.decline(args['ref']).id, "declined": True}
-        return instruction_json(instructor.promote(args['ref'], args['text'], args['layer'], locked=args['lock']))
+        if args["decline"]:
+            return {"id": instructor.decline(args["ref"]).id, "declined": True}
+        return instruction_json(
+            instructor.promote(
+                args["ref"], args["text"], args["layer"] or "project", locked=bool(args["lock"])
+            )
+        )
 
     return await _change(access, args, run)

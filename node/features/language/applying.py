@@ -12,9 +12,9 @@ from xm.store.read.lookup import matches
 from xm.store.read.serialize import quoted
 from xm.store.text.sameness import statement_key
 from xm.store.write.apply import try_changes
-from xm.types.changes import Delete, Link, Put, Unlink
 from xm.store.write.editor import Editor
 from xm.store.write.texts import Cited
+from xm.types.changes import Delete, Link, Put, Unlink
 
 
 def plan(editor: Editor, draft: Draft, earlier: Catalog | None, *, as_proposal: bool) -> list[Cited]:

@@ -11,9 +11,9 @@ from xm.node.features.language.judging import confirm, judge_values
 from xm.node.models.calls import Calls
 from xm.node.models.dialogue import CutOff, Parts, gather, prompt
 from xm.schemas.model import Schema
-from xm.store.journal.jobs import Mode
 from xm.store.read.serialize import Json
 from xm.store.text.words import pieces
+from xm.types.language import Mode
 
 # Finds the stored records that are relevant to a text.
 Recall = Callable[[str], Awaitable[Knowledge]]

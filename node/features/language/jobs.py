@@ -15,6 +15,7 @@ from xm.store.journal.jobs import Job
 from xm.store.read.listing import MAX_PAGE_ITEMS, Paging, page_from
 from xm.store.read.serialize import Json, quoted
 from xm.store.write.transaction import Transaction
+from xm.types.common import Page
 
 
 class Jobs(Service):
@@ -45,7 +46,7 @@ class Jobs(Service):
             self._call.notices.append(f"the text is stored and waits: {result['note']}")
         return result
 
-    async def page(self, status: str | None, paging: Paging) -> Json:
+    async def page(self, status: str | None, paging: Paging) -> Page[Json]:
         ids = None if self._call.capability.is_root else [each.id for each in self._authors()]
         self._states.announce(self._call.space().id)
         limit, offset = min(paging.limit, MAX_PAGE_ITEMS), paging.offset

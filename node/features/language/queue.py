@@ -23,10 +23,10 @@ from xm.node.models.calls import Calls, obstacle
 from xm.store.journal import jobs
 from xm.store.journal.fairness import RoundRobin
 from xm.store.journal.jobs import Job
-from xm.store.journal.marks import MemoryType
 from xm.store.journal.snapshot import Snapshot, read_catalog
 from xm.store.read.scope import WHOLE
 from xm.store.read.view import View
+from xm.types.common import MemoryType
 
 log = logging.getLogger(__name__)
 

@@ -15,13 +15,14 @@ from xm.node.models.excerpts import moment
 from xm.schemas.model import Schema
 from xm.schemas.times import format_time
 from xm.store.journal.catalog import Catalog
-from xm.store.journal.jobs import Job, Mode
-from xm.store.journal.marks import MemoryType
+from xm.store.journal.jobs import Job
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
 from xm.store.write.editor import Editor
 from xm.store.write.proposals import propose
 from xm.store.write.texts import apply_cited, complete_job
+from xm.types.common import MemoryType
+from xm.types.language import Mode
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Reading from peers. Their answers are believed only as far as who sent them."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
 import trio
@@ -21,6 +21,7 @@ from xm.store.read.lookup import matches
 from xm.store.read.serialize import Json, reported_json
 from xm.store.read.view import View
 from xm.store.write.references import Remote
+from xm.types.records import Record
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ async def call_peer(network: Network, peer: Peer, operation: str, arguments: Jso
     return result
 
 
-def _labelled(peer: Peer, data: Json) -> tuple[Entity, Json]:
+def _labelled(peer: Peer, data: Json) -> tuple[Entity, Record]:
     """A record that a peer returned, as that peer's whatever it claims."""
     record = checked(Reported, data | {"kind": "record"}).entity(peer.node)
     return record, reported_json(record) | {"node": peer.node, "peer": peer.name}
@@ -72,7 +73,7 @@ class PeerReader(Peers):
     async def ask_beside(
         self,
         own: Callable[[], Awaitable[T]],
-        names: list[str],
+        names: Sequence[str],
         operation: str,
         arguments: Json,
         seconds: float,
@@ -128,7 +129,7 @@ class PeerReader(Peers):
             return None
         return Remote(peer.node, id_ if is_referred_to else (await self._get(peer, rest))["id"])
 
-    async def fetch(self, remote: Remote) -> Json:
+    async def fetch(self, remote: Remote) -> Record:
         self.require()
         failure: XmError = NotFound(f"no peer is the node {remote.node}; add a link to it with 'xm peer add'")
         for peer in self._directory.on_node(remote.node):
@@ -139,7 +140,7 @@ class PeerReader(Peers):
                 failure = error
         raise failure
 
-    async def _get(self, peer: Peer, ref: str) -> Json:
+    async def _get(self, peer: Peer, ref: str) -> Record:
         try:
             return _labelled(
                 peer, await call_peer(self._network, peer, "node.get", {"ref": ref}, _GET_SECONDS)

@@ -2,20 +2,20 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import trio
 
 from xm.errors import InvalidInput, LimitExceeded, NotFound
 from xm.node.core.capabilities.links import Address, Link
-from xm.node.core.interfaces import MAX_PEERS
 from xm.node.core.registry import Registry
 from xm.node.features.peers.staging import Staging
 from xm.schemas.model import check_name
 from xm.schemas.times import format_time
 from xm.store.journal.ids import now
 from xm.store.read.serialize import Json, quoted
+from xm.types.common import MAX_PEERS
 
 ALL = "all"
 
@@ -93,7 +93,7 @@ class Directory:
             raise NotFound(f"no peer {quoted(name)}; see 'xm peer list'")
         return found
 
-    def chosen(self, names: list[str]) -> list[Peer]:
+    def chosen(self, names: Sequence[str]) -> list[Peer]:
         if ALL in names:
             return sorted(self.peers.values(), key=lambda peer: peer.name)
         return list(dict.fromkeys(map(self.peer, names)))

@@ -19,6 +19,7 @@ from xm.store.mirror.reported import Lenient, checked
 from xm.store.read.listing import Paging, page_from
 from xm.store.read.selection import RECORDS
 from xm.store.read.serialize import Json
+from xm.types.common import Page
 
 _PROBE_SECONDS = 3
 
@@ -65,7 +66,7 @@ class PeerManager(Service):
         self._peering.network.hang_up(peer.node)
         return self._peer_json(peer, await self._probe(peer))
 
-    async def page(self, paging: Paging) -> Json:
+    async def page(self, paging: Paging) -> Page[Json]:
         peers = self._directory.chosen(["all"])
         problems: dict[Peer, XmError | None] = dict.fromkeys(peers[paging.offset :][: paging.limit])
 

@@ -1,34 +1,27 @@
 """Reviewing the writes that holders of `propose` have sent."""
 
-from xm.types.proposals import ListProposals
-from xm.types.proposals import AcceptProposal
-from xm.types.common import Identified
 from xm.node.core.access import Access
-from xm.node.core.common import paging, setting_of
+from xm.node.core.common import paging
 from xm.node.core.table import operation
 from xm.node.features.proposals.reviewing import Reviewer
 from xm.store.read.serialize import Json
-
-
-
-
-
-
+from xm.types.common import Identified, Page
+from xm.types.proposals import AcceptProposal, ListProposals
 
 
 @operation("proposal.list", "admin", whole=True)
-async def listing(access: Access, args: ListProposals, reviewer: Reviewer) -> Json:
+async def listing(access: Access, args: ListProposals, reviewer: Reviewer) -> Page[Json]:
     """Waiting proposals, each with what accepting it now would change."""
-    return await reviewer.page(paging(args), decided=args['all'])
+    return await reviewer.page(paging(args), decided=bool(args["all"]))
 
 
 @operation("proposal.accept", "admin", changes=True, whole=True)
 async def accept(access: Access, args: AcceptProposal, reviewer: Reviewer) -> Json:
-    return await reviewer.accept(args['id'], args['shown'], dry_run=args['dry_run'])
+    return await reviewer.accept(args["id"], args["shown"], dry_run=bool(args["dry_run"]))
 
 
 @operation("proposal.reject", "admin", changes=True, whole=True)
 async def reject(access: Access, args: Identified, reviewer: Reviewer) -> Json:
     access.log(f"proposal {args['id'][:24]}")
-    await reviewer.reject(args['id'])
-    return {"id": args['id'], "status": "rejected"}
+    await reviewer.reject(args["id"])
+    return {"id": args["id"], "status": "rejected"}

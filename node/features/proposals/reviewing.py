@@ -13,6 +13,7 @@ from xm.store.read.serialize import Json
 from xm.store.write.apply import add_to_outcome, apply_changes, describe_effects
 from xm.store.write.proposals import Proposal, Request, decide, load_proposal, proposal_ids, waiting_authors
 from xm.store.write.transaction import Transaction
+from xm.types.common import Page
 
 _PREVIEW_PATIENCE = 2
 _NO_PREVIEW = "a long write is under way; list again to see what this would change"
@@ -24,8 +25,8 @@ class Reviewer(Service):
         call.require_whole("admin", "read")
         call.pin(call.space())
 
-    async def page(self, paging: Paging, *, decided: bool) -> Json:
-        def page(snapshot: Snapshot) -> Json:
+    async def page(self, paging: Paging, *, decided: bool) -> Page[Json]:
+        def page(snapshot: Snapshot) -> Page[Json]:
             ids = proposal_ids(snapshot, decided=decided)
             return page_of(ids, lambda id_: self._json(snapshot, load_proposal(snapshot, id_)), paging)
 

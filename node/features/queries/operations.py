@@ -1,105 +1,99 @@
 """Structured reads, and SPARQL."""
 
-from typing import Any
-
-from pydantic import Field
-
-from xm.types.queries import Nodes
-from xm.types.queries import Sparql
-from xm.types.queries import Backlinks
-from xm.types.queries import Path
-from xm.types.queries import Graph
-from xm.types.common import Paged
 from xm.errors import InvalidInput, LimitExceeded
 from xm.node.core.access import Access
-from xm.node.core.common import paging, setting_of
+from xm.node.core.common import paging
 from xm.node.core.interfaces import Peers
 from xm.node.core.table import operation
-from xm.store.journal.marks import MemoryType
 from xm.store.rdf.limits import MAX_QUERY_CHARACTERS
 from xm.store.read import queries, shapes
 from xm.store.read.lookup import resolve
-from xm.store.read.serialize import Json
 from xm.store.read.view import View
+from xm.types.common import Page, Paged
+from xm.types.queries import (
+    Backlink,
+    Backlinks,
+    Graph,
+    Neighbourhood,
+    Nodes,
+    Path,
+    Route,
+    Solutions,
+    Sparql,
+    Types,
+)
+from xm.types.records import Record
 
 DEFAULT_SECONDS = 10
-MAX_JOINED = 16
 OWNER_SECONDS, GUEST_SECONDS = 3600, 60
 OWNER_BYTES, GUEST_BYTES = 64 * 2**20, 8 * 2**20
 
 
-
-
-
-
-
-
-
-
-
-
 @operation("query.nodes", "read")
-async def nodes(access: Access, args: Nodes) -> Json:
-    columns = {"session": args['in_session'], "memory_type": args['memory_type']}
+async def nodes(access: Access, args: Nodes) -> Page[Record]:
+    columns = {"session": args["in_session"], "memory_type": args["memory_type"]}
     return await access.read(
-        lambda view: queries.list_records(view, args['type'], args['filters'], paging(args), columns), args['as_of']
+        lambda view: queries.list_records(view, args["type"], args["filters"] or [], paging(args), columns),
+        args["as_of"],
     )
 
 
 @operation("query.backlinks", "read")
-async def backlinks(access: Access, args: Backlinks, peers: Peers) -> Json:
-    remote = await peers.locate(args['ref'])
+async def backlinks(access: Access, args: Backlinks, peers: Peers) -> Page[Backlink]:
+    remote = await peers.locate(args["ref"])
 
-    def page(view: View) -> Json:
+    def page(view: View) -> Page[Backlink]:
         if remote and view.get(remote.id) is None:
             return {"items": [], "total": 0, "next": None}
-        return queries.backlinks(view, resolve(view, remote.id if remote else args['ref']), paging(args))
+        return queries.backlinks(view, resolve(view, remote.id if remote else args["ref"]), paging(args))
 
-    return await access.read(page, args['as_of'])
+    return await access.read(page, args["as_of"])
 
 
 @operation("query.path", "read")
-async def path(access: Access, args: Path, peers: Peers) -> Json:
-    source, target = await peers.local_name(args['source']), await peers.local_name(args['target'])
+async def path(access: Access, args: Path, peers: Peers) -> Route:
+    source, target = await peers.local_name(args["source"]), await peers.local_name(args["target"])
     return await access.read(
-        lambda view: queries.shortest_path(view, resolve(view, source), resolve(view, target)), args['as_of']
+        lambda view: queries.shortest_path(view, resolve(view, source), resolve(view, target)), args["as_of"]
     )
 
 
 @operation("query.types", "read")
-async def types(access: Access, args: Paged) -> Json:
+async def types(access: Access, args: Paged) -> Types:
     """Each type with its fields and its count of records, and under `links` how the types are linked."""
     return await access.read(lambda view: shapes.list_types(view, paging(args)))
 
 
 @operation("query.graph", "read")
-async def graph(access: Access, args: Graph, peers: Peers) -> Json:
+async def graph(access: Access, args: Graph, peers: Peers) -> Neighbourhood:
     """A record, the nearest records within `depth` links of it, and those links."""
-    ref = await peers.local_name(args['ref'])
+    ref = await peers.local_name(args["ref"])
     return await access.read(
-        lambda view: shapes.neighbourhood(view, resolve(view, ref), args['depth'], args['limit']), args['as_of']
+        lambda view: shapes.neighbourhood(view, resolve(view, ref), args["depth"] or 1, args["limit"] or 50),
+        args["as_of"],
     )
 
 
 @operation("query.sparql", "query")
-async def sparql(access: Access, args: Sparql) -> Json:
+async def sparql(access: Access, args: Sparql) -> Solutions:
     """A read-only SPARQL 1.1 query, answered as W3C results JSON."""
-    if not args['query'].strip():
+    if not args["query"].strip():
         raise InvalidInput("the query is empty")
-    if len(args['query']) > MAX_QUERY_CHARACTERS:
+    if len(args["query"]) > MAX_QUERY_CHARACTERS:
         raise LimitExceeded(f"a query holds at most {MAX_QUERY_CHARACTERS:,} characters")
     seconds, size = (OWNER_SECONDS, OWNER_BYTES) if access.is_owner else (GUEST_SECONDS, GUEST_BYTES)
-    if args['timeout'] > seconds:
+    timeout = args["timeout"] or DEFAULT_SECONDS
+    if timeout > seconds:
         access.notices.append(f"the timeout is cut to this capability's limit of {seconds} s")
-    if "xmh:" in args['query'] and not access.permits("history"):
+    if "xmh:" in args["query"] and not access.permits("history"):
         access.notices.append("the history graph is empty without the 'history' permission")
-    if args['join'] and (args['as_of'] or "xmh:" in args['query']):
+    if args["join"] and (args["as_of"] or "xmh:" in args["query"]):
         raise InvalidInput("spaces are joined as they are now; ask one space at a time for its past")
     return await access.sparql(
-        args['query'],
-        args['as_of'],
-        seconds=min(args['timeout'], seconds),
+        args["query"],
+        args["as_of"],
+        seconds=min(timeout, seconds),
         max_bytes=size,
-        join=args['join'],
+        join=args["join"] or (),
         is_result=True,
     )

@@ -1,43 +1,37 @@
 """Many changes as one batch: applying and undoing."""
 
-from pydantic import Field
-
-from xm.types.records import Undo
-from xm.types.changes import Apply
 from xm.errors import InvalidInput
 from xm.node.core.access import Access
-from xm.node.core.common import write, paging, setting_of
+from xm.node.core.common import as_dry_run
 from xm.node.core.interfaces import Peers
 from xm.node.core.table import operation
 from xm.node.features.records.submitting import submit
-from xm.store.read.serialize import Json
-from xm.store.write.apply import effects
-from xm.types.changes import Change
+from xm.store.write.apply import bare_effects, effects
 from xm.store.write.editor import Editor
 from xm.store.write.undo import undo_batch
+from xm.types.changes import Apply
+from xm.types.common import Written
+from xm.types.records import Batch, Undo
 
 
-
-
-
-
-def _applied(editor: Editor, ids: list[str]) -> Json:
-    changes = effects(editor) if editor.reads else [{"id": id_} for id_ in ids]
+def _applied(editor: Editor, ids: list[str]) -> Batch:
+    changes = effects(editor) if editor.reads else bare_effects(ids)
     return {"id": editor.batch_id, "status": "applied", "changes": changes}
 
 
 @operation("apply", "create", "update", "delete", "propose", changes=True)
-async def apply(access: Access, args: Apply, peers: Peers) -> Json:
+async def apply(access: Access, args: Apply, peers: Peers) -> Batch | Written:
     """Changes in order, all or none. Each needs its own permission."""
-    if not args['changes']:
+    if not args["changes"]:
         raise InvalidInput("the batch holds no changes")
-    return await submit(access, peers, args, args['changes'], _applied)
+    return await submit(access, peers, args, args["changes"], _applied)
 
 
 @operation("undo", "history", changes=True)
-async def undo(access: Access, args: Undo) -> Json:
+async def undo(access: Access, args: Undo) -> Batch:
     """Withdraw a batch. Each change that this reverses needs its own permission too."""
     access.open_space()
-    return await write(
-        access, Write(dry_run=args['dry_run']), lambda editor: undo_batch(editor, args['batch'], args['shown'])
+    result = await access.write(
+        lambda editor: undo_batch(editor, args["batch"], args["shown"]), commit=not args["dry_run"]
     )
+    return as_dry_run(result) if args["dry_run"] else result

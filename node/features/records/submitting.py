@@ -1,18 +1,20 @@
 """From a list of changes to a batch or, if the caller may only propose them, to a proposal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
-from xm.types.common import Write
 from xm.errors import Denied
 from xm.node.core.access import Access
-from xm.node.core.common import write, paging, setting_of
+from xm.node.core.common import write
 from xm.node.core.interfaces import Peers
-from xm.store.read.serialize import Json
 from xm.store.write.apply import apply
-from xm.types.changes import Change, Delete, Link, Put, Unlink
 from xm.store.write.editor import Editor
 from xm.store.write.proposals import propose
 from xm.store.write.references import Remote, refer_to
+from xm.types.changes import Change, Delete, Link, Put, Unlink
+from xm.types.common import Write, Written
+
+R = TypeVar("R", bound=Mapping[str, object])
 
 
 async def submit(
@@ -20,25 +22,28 @@ async def submit(
     peers: Peers,
     args: Write,
     changes: list[Change],
-    reply: Callable[[Editor, list[str]], Json],
-) -> Json:
+    reply: Callable[[Editor, list[str]], R],
+) -> R | Written:
     """`reply` gets the id of what each change was about."""
     if any(isinstance(change, Put | Delete) and change.expected_version for change in changes):
         # A value that is merely restated makes no version, so a version would confirm a guess.
         access.require("read")
     changes, remotes = await _with_references(peers, changes)
 
-    def run(editor: Editor) -> Json:
+    def run(editor: Editor) -> R:
         for remote in remotes:
             refer_to(editor, remote)
         return reply(editor, apply(editor, changes))
+
+    def proposed(editor: Editor) -> Written:
+        return {"status": "proposed", "id": propose(editor, changes)}
 
     try:
         return await write(access, args, run)
     except Denied:
         if not access.permits("propose"):
             raise
-    result = await write(access, args, lambda editor: {"status": "proposed", "id": propose(editor, changes)})
+    result = await write(access, args, proposed)
     access.log(f"proposal {result['id']}")
     return result
 

@@ -1,32 +1,19 @@
 """A space's schema: showing, checking, applying and rolling back."""
 
-from typing import Literal
-
-from xm.types.schema import SchemaSource
-from xm.types.schema import Consenting
-from xm.types.schema import ShowSchema
-from xm.types.schema import ApplySchema
-from xm.types.common import Paged
 from xm.errors import NotFound
 from xm.node.core.access import Access
-from xm.node.core.common import parse_schema, paging, setting_of
+from xm.node.core.common import consent_of, paging, parse_schema
 from xm.node.core.table import operation
 from xm.schemas import exports, xmd
 from xm.schemas.document import to_document
 from xm.schemas.plan import Plan, parse_plan
 from xm.store.migrate.migration import Progress
-from xm.store.migrate.versions import Consent, apply_schema, roll_back_schema, schema_history, summary
+from xm.store.migrate.versions import apply_schema, roll_back_schema, schema_history, summary
 from xm.store.read.listing import page_of
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
-
-
-
-
-
-
-
-
+from xm.types.common import Page, Paged
+from xm.types.schema import ApplySchema, Consenting, SchemaSource, ShowSchema
 
 
 def _counted(access: Access) -> Progress:
@@ -35,33 +22,40 @@ def _counted(access: Access) -> Progress:
 
 @operation("schema.validate", "schema", "read", "query")
 async def validate(access: Access, args: SchemaSource) -> Json:
-    return {"valid": True, **summary((await parse_schema(access, args['text'], args['filename'])).schema)}
+    return {
+        "valid": True,
+        **summary((await parse_schema(access, args["text"], args["filename"] or "schema")).schema),
+    }
 
 
 @operation("schema.apply", "schema", changes=True, whole=True)
 async def apply(access: Access, args: ApplySchema) -> Json:
     """Put a schema in force and migrate the stored records to it, all or nothing."""
-    schema, _, was_strict = await parse_schema(access, args['text'], args['filename'])
-    strict, text = was_strict if args['strict'] is None else args['strict'], args['plan']
-    plan = Plan() if text is None else await access.in_thread(lambda: parse_plan(text, args['plan_filename']))
-    consent = Consent(args['allow_loss'], args['dry_run'], args['shown'])
+    schema, _, was_strict = await parse_schema(access, args["text"], args["filename"] or "schema")
+    strict, text = was_strict if args["strict"] is None else args["strict"], args["plan"]
+    plan = (
+        Plan()
+        if text is None
+        else await access.in_thread(lambda: parse_plan(text, args["plan_filename"] or "plan"))
+    )
+    consent = consent_of(args)
     return await access.write(
         lambda editor: apply_schema(editor, schema, plan, strict, consent, _counted(access)),
-        commit=not args['dry_run'],
+        commit=not args["dry_run"],
     )
 
 
 @operation("schema.rollback", "schema", changes=True, whole=True)
 async def rollback(access: Access, args: Consenting) -> Json:
     access.open_space()
-    consent = Consent(args['allow_loss'], args['dry_run'], args['shown'])
+    consent = consent_of(args)
     return await access.write(
-        lambda editor: roll_back_schema(editor, consent, _counted(access)), commit=not args['dry_run']
+        lambda editor: roll_back_schema(editor, consent, _counted(access)), commit=not args["dry_run"]
     )
 
 
 @operation("schema.history", "history", "schema", whole=True)
-async def history(access: Access, args: Paged) -> Json:
+async def history(access: Access, args: Paged) -> Page[Json]:
     return await access.read(lambda view: page_of(schema_history(view), dict, paging(args)))
 
 
@@ -71,11 +65,11 @@ async def show(access: Access, args: ShowSchema) -> Json:
 
     def render(view: View) -> Json:
         catalog = view.catalog
-        if args['format'] != "xmd" and not catalog.schema.objects:
+        if args["format"] not in (None, "xmd") and not catalog.schema.objects:
             raise NotFound(f"space '{view.space}' has no schema; give it one with 'xm schema apply'")
-        if args['format'] == "json-schema":
+        if args["format"] == "json-schema":
             return exports.to_json_schema(catalog.schema)
-        if args['format'] == "shacl":
+        if args["format"] == "shacl":
             return {"text": exports.to_shacl(catalog.schema)}
         return {
             **to_document(catalog.schema),

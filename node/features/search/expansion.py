@@ -1,12 +1,9 @@
 """What a language model can add to search, when the owner or the asker opts in."""
 
-from typing import Literal
-
 from xm.errors import InvalidInput
 from xm.node.models.calls import Calls
 from xm.node.models.dialogue import Item, prompt, settle
-
-Expansion = Literal["queries", "hyde"]
+from xm.types.search import Expansion
 
 _VARIANTS = 4
 _VARIANT_CHARACTERS = 1_000

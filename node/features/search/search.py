@@ -11,7 +11,7 @@ from xm.errors import XmError
 from xm.node.core.call import Call
 from xm.node.core.config import DEFAULT_EMBEDDER
 from xm.node.features.search.embedding import Corpus, Unembedded
-from xm.node.features.search.expansion import Expansion, variants_of
+from xm.node.features.search.expansion import variants_of
 from xm.node.features.search.index_cache import IndexCache
 from xm.node.models.calls import Calls
 from xm.node.models.encoders import Encoders
@@ -21,6 +21,7 @@ from xm.store.search import signals
 from xm.store.search.hit import Hit
 from xm.store.search.index import Index, Vectors
 from xm.store.search.ranking import Query, Ranking, rank
+from xm.types.search import Expansion
 
 T = TypeVar("T")
 

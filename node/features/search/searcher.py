@@ -15,8 +15,8 @@ from xm.node.models.encoders import Encoders
 from xm.schemas.times import parse_time
 from xm.store.journal.entity import Entity
 from xm.store.journal.ids import now
-from xm.store.read.serialize import Json
 from xm.store.read.view import View
+from xm.types.search import IndexedSpace, Indexing
 
 if TYPE_CHECKING:
     from xm.node.features.search.embedding import Corpus
@@ -67,7 +67,7 @@ class Searcher(Retrieval):
             return Embedded(None, corpus.in_context, error.message)
         return Embedded(corpus.config.embedder, corpus.in_context)
 
-    async def catch_up(self, *, wait: bool) -> Json:
+    async def catch_up(self, *, wait: bool) -> Indexing:
         """Bring the keyword index of the named space, or of each, up to date. `wait` embeds the rest too."""
         call, items = self._call, []
         spaces, is_owner = [call.space()] if call.caller.space else call.spaces(), call.capability.is_root
@@ -86,7 +86,7 @@ class Searcher(Retrieval):
         named = embedder.removeprefix(LOCAL) if is_owner and embedder != NO_EMBEDDER else None
         return {"caught_up": caught_up, "embedder": named, "spaces": items}
 
-    async def _catch_up(self, space: HeldSpace, *, wait: bool) -> Json:
+    async def _catch_up(self, space: HeldSpace, *, wait: bool) -> IndexedSpace:
         call = self._call
         call.pin(space)
         corpus = self._corpus()

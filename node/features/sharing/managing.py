@@ -18,6 +18,7 @@ from xm.schemas.times import format_time
 from xm.store.read.listing import MAX_PAGE_ITEMS, Paging, page_from
 from xm.store.read.serialize import Json
 from xm.store.write.proposals import waiting_authors
+from xm.types.common import Page
 
 
 class Capabilities(Service):
@@ -111,7 +112,7 @@ class Capabilities(Service):
     async def describe(self, ref: str) -> Json:
         return await capability_json(self._call, self._find(ref))
 
-    async def page(self, paging: Paging) -> Json:
+    async def page(self, paging: Paging) -> Page[Json]:
         ordered = in_tree_order(self._me, self._tree.managed_by(self._me))
         items = [await capability_json(self._call, each) for each in ordered[paging.offset :][: paging.limit]]
         return page_from(items, len(ordered), dict, paging)
@@ -144,7 +145,7 @@ class Capabilities(Service):
             await core.erase_withdrawn(space)
         return capability.id
 
-    async def audit(self, ref: str | None, outcome: str | None, paging: Paging) -> Json:
+    async def audit(self, ref: str | None, outcome: str | None, paging: Paging) -> Page[Json]:
         self._call.require("admin")
         me, top = self._me, self._me if ref is None else self._find(ref)
         ids = (

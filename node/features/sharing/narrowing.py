@@ -24,10 +24,10 @@ MAX_FIELDS = 10_000
 class Wishes:
     """None leaves that side of the scope as it is. A field is `FIELD` or `TYPE.FIELD`."""
 
-    types: list[str] | None
-    records: list[str] | None
-    fields: list[str] | None
-    hide: list[str] | None
+    types: Sequence[str] | None
+    records: Sequence[str] | None
+    fields: Sequence[str] | None
+    hide: Sequence[str] | None
     memory_types: Sequence[str] | None
 
 
@@ -73,7 +73,7 @@ def _point_out_unused(view: View, wishes: Wishes, notify: Notify) -> None:
         notify(f"there is no {', '.join(unused[:10])} yet; check the spelling")
 
 
-def _allowing(view: View, names: list[str]) -> Scope:
+def _allowing(view: View, names: Sequence[str]) -> Scope:
     catalog = view.catalog
     parts = [name.partition(".") for name in names]
     dotted = {catalog.type_id(type_) for type_, _, rest in parts if type_.strip() and rest.strip()}
@@ -100,7 +100,7 @@ def _without_type(view: View, type_id: str, name: str) -> str:
     return rest if is_own and rest.strip() else name
 
 
-def _hiding(view: View, names: list[str], notify: Notify) -> Scope:
+def _hiding(view: View, names: Sequence[str], notify: Notify) -> Scope:
     """All that exists now except the named fields and link types, so that what comes later is hidden."""
     catalog = view.catalog
     fields = fields_by_type(view)

@@ -1,50 +1,27 @@
 """Making, showing and revoking capabilities, and the log of their use."""
 
-from typing import Annotated, Literal
-
-from pydantic import Field
-
-from xm.types.sharing import ExportLink
-from xm.types.sharing import Attenuate
-from xm.types.sharing import Budget
-from xm.types.sharing import Inspect
-from xm.types.sharing import CapabilityRef
-from xm.types.sharing import AuditFilter
-from xm.types.common import Paged
 from xm.node.core.access import Access
-from xm.node.core.common import paging, setting_of
+from xm.node.core.common import paging
 from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.sharing.managing import Capabilities
 from xm.node.features.sharing.narrowing import Wishes
 from xm.node.features.sharing.terms import Terms
-from xm.store.journal.marks import MemoryType
 from xm.store.read.serialize import Json
-
-Names = Annotated[list[str], Field(min_length=1, max_length=1_000)] | None
-Tokens = Annotated[int, Field(ge=0, le=10**15)]
-
-
-
-
-
-
-
-
-
-
-
-
+from xm.types.common import Page, Paged
+from xm.types.sharing import Attenuate, AuditFilter, Budget, CapabilityRef, ExportLink, Inspect
 
 
 @operation("cap.attenuate", ANY_HOLDER, changes=True)
 async def attenuate(access: Access, args: Attenuate, capabilities: Capabilities) -> Json:
     """A child of the caller's capability, or of one that it made. Anyone may pass on less than they have."""
-    wishes = Wishes(args['types'], args['records'], args['fields'], args['hide'], args['memory_types'])
-    terms = Terms(args['permissions'], args['ttl'], args['holder'], args['rate'], args['all_spaces'], wishes)
-    id_ = await capabilities.issue(args['parent'], args['name'], terms)
+    wishes = Wishes(args["types"], args["records"], args["fields"], args["hide"], args["memory_types"])
+    terms = Terms(
+        args["permissions"], args["ttl"], args["holder"], args["rate"], bool(args["all_spaces"]), wishes
+    )
+    id_ = await capabilities.issue(args["parent"], args["name"], terms)
     access.log(f"capability {id_}")
-    if args['model_budget']:
-        await capabilities.set_budget(id_, args['model_budget'])
+    if args["model_budget"]:
+        await capabilities.set_budget(id_, args["model_budget"])
     # The owner asks for a link when it is needed; a remote holder came for one.
     link = {} if access.is_local else {"link": capabilities.link(id_).sturdyref()}
     return await capabilities.describe(id_) | link
@@ -53,26 +30,26 @@ async def attenuate(access: Access, args: Attenuate, capabilities: Capabilities)
 @operation("cap.budget", ANY_HOLDER, changes=True)
 async def budget(access: Access, args: Budget, capabilities: Capabilities) -> Json:
     """Set how many more model tokens a capability and its descendants may spend."""
-    id_ = await capabilities.set_budget(args['ref'], args['tokens'])
+    id_ = await capabilities.set_budget(args["ref"], args["tokens"])
     access.log(f"capability {id_}")
     return await capabilities.describe(id_)
 
 
 @operation("cap.export", ANY_HOLDER, changes=True)
 async def export(access: Access, args: ExportLink, capabilities: Capabilities) -> Json:
-    if kept := capabilities.kept_link(args['ref']):
+    if kept := capabilities.kept_link(args["ref"]):
         return {"link": kept}
-    link = capabilities.link(args['ref'], as_bearer=args['format'] == "token")
+    link = capabilities.link(args["ref"], as_bearer=args["format"] == "token")
     access.log(f"capability {link.token.capability}")
     return {
         "id": link.token.capability,
-        "link": link.standard_locator() if args['format'] == "ocapn" else link.sturdyref(),
-        **({"token": link.token.text} if args['format'] == "token" else {}),
+        "link": link.standard_locator() if args["format"] == "ocapn" else link.sturdyref(),
+        **({"token": link.token.text} if args["format"] == "token" else {}),
     }
 
 
 @operation("cap.list", ANY_HOLDER)
-async def listing(access: Access, args: Paged, capabilities: Capabilities) -> Json:
+async def listing(access: Access, args: Paged, capabilities: Capabilities) -> Page[Json]:
     """The caller's capability and those made with it, each parent before its children."""
     return await capabilities.page(paging(args))
 
@@ -80,18 +57,18 @@ async def listing(access: Access, args: Paged, capabilities: Capabilities) -> Js
 @operation("cap.inspect", ANY_HOLDER)
 async def inspect(access: Access, args: Inspect, capabilities: Capabilities) -> Json:
     """A capability by name or id, the caller's own, or what a link says of itself."""
-    return await capabilities.inspect(args['ref'])
+    return await capabilities.inspect(args["ref"])
 
 
 @operation("cap.revoke", ANY_HOLDER, changes=True)
 async def revoke(access: Access, args: CapabilityRef, capabilities: Capabilities) -> Json:
     """End a capability and all below it. On return, none of their requests still runs."""
-    id_ = await capabilities.revoke(args['ref'])
+    id_ = await capabilities.revoke(args["ref"])
     access.log(f"capability {id_}")
     return await capabilities.describe(id_)
 
 
 @operation("audit", "admin")
-async def audit(access: Access, args: AuditFilter, capabilities: Capabilities) -> Json:
+async def audit(access: Access, args: AuditFilter, capabilities: Capabilities) -> Page[Json]:
     """What the caller's capability and those made with it did, newest first. The owner sees strangers too."""
-    return await capabilities.audit(args['capability'], args['outcome'], paging(args))
+    return await capabilities.audit(args["capability"], args["outcome"], paging(args))

@@ -10,10 +10,11 @@ from xm.schemas.model import check_name
 from xm.store.read.listing import Paging, page_from
 from xm.store.read.selection import LINKS, RECORDS
 from xm.store.read.serialize import Json
+from xm.types.common import Page
 
 
 class SpaceManager(Service):
-    async def page(self, paging: Paging, *, counts: bool) -> Json:
+    async def page(self, paging: Paging, *, counts: bool) -> Page[Json]:
         spaces = self._call.spaces()
         items = [await self._json(space, counts) for space in spaces[paging.offset :][: paging.limit]]
         return page_from(items, len(spaces), dict, paging)

@@ -1,29 +1,25 @@
 """Listing, making and dropping spaces."""
 
-from xm.types.spaces import ListSpaces
-from xm.types.common import Named
 from xm.node.core.access import Access
-from xm.node.core.common import paging, setting_of
+from xm.node.core.common import paging
 from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.spaces.managing import SpaceManager
 from xm.store.read.serialize import Json
-
-
-
-
+from xm.types.common import Named, Page
+from xm.types.spaces import ListSpaces
 
 
 @operation("space.list", ANY_HOLDER)
-async def listing(access: Access, args: ListSpaces, spaces: SpaceManager) -> Json:
-    return await spaces.page(paging(args), counts=args['counts'])
+async def listing(access: Access, args: ListSpaces, spaces: SpaceManager) -> Page[Json]:
+    return await spaces.page(paging(args), counts=args["counts"] is not False)
 
 
 @operation("space.create", "admin", changes=True)
 async def create(access: Access, args: Named, spaces: SpaceManager) -> Json:
-    return await spaces.create(args['name'])
+    return await spaces.create(args["name"])
 
 
 @operation("space.drop", "admin", changes=True, whole=True)
 async def drop(access: Access, args: Named, spaces: SpaceManager) -> Json:
     """Erase a space with its history. Links to it never work again."""
-    return {"name": await spaces.drop(args['name']), "dropped": True}
+    return {"name": await spaces.drop(args["name"]), "dropped": True}

@@ -62,7 +62,7 @@ def document() -> Json:
     operations = offered_operations()
     types: list[Any] = []
     for each in operations.values():
-        result = RESULTS.get(each.name, Page if "cursor" in each.arguments.model_fields else Json)
+        result = RESULTS.get(each.name, Page if "cursor" in each.argument_names else Json)
         types.append((("in", each.name), "validation", TypeAdapter(each.arguments)))
         types.append((("out", each.name), "validation", TypeAdapter(result)))
     found, definitions = TypeAdapter.json_schemas(

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, create_model
 
-from xm.store.journal.marks import MemoryType
+from xm.types.common import MemoryType
 
 
 class Result(BaseModel):

@@ -65,7 +65,7 @@ async def _send(network: Network, link: Link, name: str, arguments: object, cont
     seconds = _SECONDS_FOR_BULK if name in _BULK else _SECONDS
     is_repeatable = False
     if operation and isinstance(arguments, dict):
-        if "idempotency_key" in operation.arguments.model_fields:
+        if "idempotency_key" in operation.argument_names:
             key = arguments.get("idempotency_key") or receipts.passing_key()
             arguments = arguments | {"idempotency_key": key}
         # The pieces of an upload or download are used up by the request that names them.

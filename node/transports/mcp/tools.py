@@ -11,7 +11,7 @@ from typing import Literal, get_args
 from xm.api import Json
 from xm.errors import InvalidInput
 from xm.schemas import bundled
-from xm.store.journal.marks import MemoryType
+from xm.types.common import MemoryType
 
 # More would not fit a result.
 CEILINGS = {"limit": 100, "budget": 8_000}

@@ -21,7 +21,6 @@ from xm.node.core.access import Access
 from xm.node.core.call import Call, Caller
 from xm.node.core.capabilities.grant import PERMISSIONS, Grant
 from xm.node.core.capabilities.tree import Capability, CapabilityTree
-from xm.node.core.common import NoArguments
 from xm.node.core.core import Core
 from xm.node.core.keyring import Keyring
 from xm.node.core.registry import Registry
@@ -43,12 +42,13 @@ from xm.store.search.hit import Hit
 from xm.store.worker.jobs import Job
 from xm.store.write import marking
 from xm.store.write.apply import apply, effects, try_changes
-from xm.types.changes import Delete, Put
 from xm.store.write.edits import EDITS
 from xm.store.write.proposals import propose
 from xm.store.write.purge import purge_record
 from xm.store.write.transaction import Transaction
 from xm.store.write.undo import undo_batch
+from xm.types.changes import Delete, Put
+from xm.types.common import NoArguments
 
 OUT_OF_REACH = (
     *(Core, Call, Registry, Keyring, CapabilityTree, Capability),

@@ -24,9 +24,9 @@ from xm.store.read.scope import WHOLE, Scope
 from xm.store.read.view import View
 from xm.store.search.hit import Hit
 from xm.store.write.apply import apply_changes
-from xm.types.changes import Link, Put
 from xm.store.write.transaction import Transaction
 from xm.store.write.undo import undo
+from xm.types.changes import Link, Put
 
 SCHEMA = """
 objects:

@@ -3,12 +3,9 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pydantic import Field
-
-from xm.types.language import Ask
 from xm.errors import LimitExceeded
 from xm.node.core.access import Access
-from xm.node.core.common import checked_text, paging, setting_of
+from xm.node.core.common import checked_text
 from xm.node.core.interfaces import Peers, Retrieval
 from xm.node.core.table import operation
 from xm.node.features.language.answering import Question, evidence_json
@@ -16,21 +13,21 @@ from xm.node.models.calls import Calls
 from xm.node.models.dialogue import Unusable
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
+from xm.types.language import Ask
 
 if TYPE_CHECKING:
     from xm.store.search.hit import Hit
 
 # A peer may ask a model too.
 _PEER_SECONDS = 30
-
-
+_EVIDENCE = 10
 
 
 @operation("ask", "query")
 async def ask(access: Access, args: Ask, calls: Calls, retrieval: Retrieval, peers: Peers) -> Json:
     """The answer, the query that gave it, and the records behind it. Without a model, the records alone."""
-    text = checked_text(args['question'])
-    if args['peers'] is None:
+    text = checked_text(args["question"])
+    if args["peers"] is None:
         reply = await _ask_here(calls, retrieval, text, args)
     else:
         reply = await _ask_across(calls, retrieval, peers, text, args)
@@ -41,39 +38,40 @@ async def ask(access: Access, args: Ask, calls: Calls, retrieval: Retrieval, pee
 
 async def _ask_across(calls: Calls, retrieval: Retrieval, peers: Peers, text: str, args: Ask) -> Json:
     """Each node answers for itself. Where ours cannot, its model reads the evidence of all."""
-    question = {"question": text, "limit": args['limit'], "as_of": args['as_of']}
-    seconds = args['peer_timeout'] or _PEER_SECONDS
+    limit = args["limit"] or _EVIDENCE
+    question = {"question": text, "limit": limit, "as_of": args["as_of"]}
+    seconds = args["peer_timeout"] or _PEER_SECONDS
     own, answers = await peers.ask_beside(
-        lambda: _ask_here(calls, retrieval, text, args), args['peers'] or [], "ask", question, seconds
+        lambda: _ask_here(calls, retrieval, text, args), args["peers"] or [], "ask", question, seconds
     )
-    best = (await calls.access.in_thread(lambda: answers.fuse_items(text, own["evidence"])))[: args['limit']]
+    best = (await calls.access.in_thread(lambda: answers.fuse_items(text, own["evidence"])))[:limit]
     reply: Json = own | {"evidence": [{"links": []} | item for item in best]} | answers.summary()
     if own["answer"] is None and calls.obstacle is None and any(item["peer"] for item in best):
         with suppress(Unusable, LimitExceeded):  # the evidence stands
             async with calls.traced("ask") as trace:
-                if found := await Question(calls, text, args['as_of'], args['limit']).from_text(best):
+                if found := await Question(calls, text, args["as_of"], limit).from_text(best):
                     note = "the answer may rest on what peers report; the evidence names each node"
                     reply |= found | {"mode": "text", "outcome": "answered", "note": note, "trace": trace.id}
     return reply
 
 
 async def _ask_here(calls: Calls, retrieval: Retrieval, text: str, args: Ask) -> Json:
-    note = calls.obstacle
+    note, limit = calls.obstacle, args["limit"] or _EVIDENCE
 
     def shown(view: View, hits: list["Hit"]) -> list[Json]:
-        items = evidence_json(view, [hit.record for hit in hits], args['limit'])
+        items = evidence_json(view, [hit.record for hit in hits], limit)
         return [item | hit.to_json(view) for item, hit in zip(items, hits, strict=False)]
 
     # A model asks the history graph instead.
     past = note is not None and calls.access.permits("history")
-    evidence = await retrieval.best_evidence(text, args['limit'], args['as_of'], shown, past=past)
+    evidence = await retrieval.best_evidence(text, limit, args["as_of"], shown, past=past)
     reply: Json = {"answer": None, "mode": "search", "outcome": "unanswered", "sparql": None, "rows": []}
     reply |= {"evidence": evidence, "note": note, "trace": None}
     if reply["note"] is None:
         try:
             async with calls.traced("ask") as trace:
                 reply["trace"] = trace.id
-                reply |= await Question(calls, text, args['as_of'], args['limit']).answer(evidence)
+                reply |= await Question(calls, text, args["as_of"], limit).answer(evidence)
                 trace.gaps += [text] if reply["outcome"] == "not_expressible" else []
         except (Unusable, LimitExceeded) as error:
             reply["note"] = error.message

@@ -1,18 +1,10 @@
 """Generating, testing and extending schemas with a model."""
 
 from dataclasses import asdict
-from typing import Annotated
 
-from pydantic import Field
-
-from xm.types.language import SuggestionRef
-from xm.types.language import AcceptSuggestion
-from xm.types.language import Generate
-from xm.types.common import NoArguments
-from xm.types.language import RunCases
 from xm.errors import Conflict, InvalidInput, NotFound
 from xm.node.core.access import Access
-from xm.node.core.common import parse_schema, paging, setting_of
+from xm.node.core.common import consent_of, parse_schema
 from xm.node.core.table import operation
 from xm.node.features.language.authoring import author
 from xm.node.features.language.briefing import Knowledge
@@ -28,22 +20,14 @@ from xm.schemas.diff import diff
 from xm.schemas.model import Schema
 from xm.schemas.plan import Plan, ResolvedPlan
 from xm.store.journal.ids import now
-from xm.store.journal.jobs import Mode
 from xm.store.journal.traces import Suggestion
 from xm.store.migrate.versions import Consent, apply_schema
 from xm.store.read.serialize import Json
+from xm.types.common import NoArguments
+from xm.types.language import AcceptSuggestion, Generate, RunCases, SuggestionRef
 
-MAX_DESCRIPTION_CHARACTERS = 20_000
 SAMPLE_CHARACTERS = 12_000
 _GAPS_SHOWN = 40
-
-
-
-
-
-
-
-
 
 
 async def _current(access: Access) -> Schema:
@@ -56,14 +40,15 @@ async def _current(access: Access) -> Schema:
 @operation("schema.generate", "schema")
 async def generate(access: Access, args: Generate, calls: Calls) -> Json:
     """A valid schema from a description or a sample. Nothing is applied."""
-    if not (args['description'].strip() or args['sample']):
+    description = args["description"] or ""
+    if not (description.strip() or args["sample"]):
         raise InvalidInput("describe what the memory should hold, or give a sample")
-    if len(args['sample'] or "") > SAMPLE_CHARACTERS:
+    if len(args["sample"] or "") > SAMPLE_CHARACTERS:
         access.notices.append(f"only the first {SAMPLE_CHARACTERS:,} characters of the sample are used")
     access.open_space(create=True)
     calls.require()
-    current = await _current(access) if args['revise'] else None
-    given = {"description": args['description'], "sample": args['sample'] and args['sample'][:SAMPLE_CHARACTERS]}
+    current = await _current(access) if args["revise"] else None
+    given = {"description": description, "sample": args["sample"] and args["sample"][:SAMPLE_CHARACTERS]}
     async with calls.traced("schema") as trace:
         schema, reason = await author(calls, "generate", given, current)
     steps = diff(current or Schema({}, {}), schema, ResolvedPlan())
@@ -79,11 +64,11 @@ async def generate(access: Access, args: Generate, calls: Calls) -> Json:
 async def test(access: Access, args: RunCases, calls: Calls) -> Json:
     """Read each case's text as if the space were empty, and compare. Nothing is stored."""
     access.open_space(create=True)
-    if args['schema_filename'] is None:
+    if args["schema_filename"] is None:
         schema = await _current(access)
     else:
-        schema = (await parse_schema(access, args['schema_text'], args['schema_filename'])).schema
-    cases = await access.in_thread(lambda: parse_cases(args['text'], args['filename'], schema))
+        schema = (await parse_schema(access, args["schema_text"], args["schema_filename"])).schema
+    cases = await access.in_thread(lambda: parse_cases(args["text"], args["filename"] or "tests", schema))
     calls.require()
     items = []
 
@@ -95,7 +80,9 @@ async def test(access: Access, args: RunCases, calls: Calls) -> Json:
             text = access.scrub(case.text)
             item: Json = {"place": case.place, "text": text}
             try:
-                draft = await extract(calls, schema, text, moment(case.at or now()), args['mode'], nothing_known)
+                draft = await extract(
+                    calls, schema, text, moment(case.at or now()), args["mode"] or "fast", nothing_known
+                )
                 item |= {"differences": differences(case, draft), "dropped": draft.dropped}
             except Unusable as error:
                 item |= {"differences": [{"problem": "failed", "message": error.message}], "dropped": []}
@@ -137,11 +124,11 @@ async def suggest(access: Access, args: NoArguments, suggestions: Suggestions, c
 
 @operation("schema.accept", "schema", changes=True, whole=True)
 async def accept(access: Access, args: AcceptSuggestion, suggestions: Suggestions) -> Json:
-    suggestion = await suggestions.named(args['id'])
+    suggestion = await suggestions.named(args["id"])
     if suggestion.base != await access.read(lambda view: view.catalog.version):
         raise Conflict("the schema has changed since; run 'xm schema suggest' again")
-    result = await _migrate(access, suggestion, Consent(args['allow_loss'], args['dry_run'], args['shown']))
-    if not args['dry_run']:
+    result = await _migrate(access, suggestion, consent_of(args))
+    if not args["dry_run"]:
         await suggestions.settle(suggestion)
         access.notices.append("'xm job backfill' reads the stored texts again for the new fields")
     return result
@@ -149,5 +136,5 @@ async def accept(access: Access, args: AcceptSuggestion, suggestions: Suggestion
 
 @operation("schema.reject", "schema", changes=True, whole=True)
 async def reject(access: Access, args: SuggestionRef, suggestions: Suggestions) -> Json:
-    await suggestions.settle(await suggestions.named(args['id']))
-    return {"id": args['id'], "status": "rejected"}
+    await suggestions.settle(await suggestions.named(args["id"]))
+    return {"id": args["id"], "status": "rejected"}
