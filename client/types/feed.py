@@ -1,6 +1,6 @@
 """The change feed."""
 
-from typing import Annotated
+from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -20,3 +20,13 @@ class Feed(TypedDict, total=False):
     as_text: bool | None
     limit: Annotated[int, Limits(ge=1)] | None
     wait: Annotated[float, Limits(ge=0, le=MAX_WAIT_SECONDS)] | None
+
+
+class Changes(TypedDict):
+    """It has `items` or, `as_text`, their JSON as `text`. SPEC.md describes an item."""
+
+    items: NotRequired[list[dict[str, Any]]]
+    text: NotRequired[str]
+    cursor: str
+    more: bool
+    reshare: bool

@@ -75,3 +75,40 @@ Instruction = TypedDict(
         "dry_run": NotRequired[bool],
     },
 )
+
+
+class Removed(TypedDict):
+    id: str
+    removed: bool
+
+
+class Declined(TypedDict):
+    id: str
+    declined: bool
+
+
+class Lint(TypedDict):
+    kind: str
+    message: str
+    ids: list[str]
+
+
+class ImportedFile(TypedDict):
+    file: str
+    layer: str
+    added: int
+    removed: int
+    unchanged: int
+
+
+class ExportedFile(TypedDict):
+    name: str
+    text: str
+
+
+class ExportedRules(TypedDict):
+    """It has `text` or, `by_file`, `files`."""
+
+    rules: int
+    text: NotRequired[str]
+    files: NotRequired[list[ExportedFile]]

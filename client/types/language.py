@@ -9,13 +9,14 @@ from xm.types.common import (
     Author,
     Identified,
     Limits,
+    Page,
     Paged,
     Read,
     Waiting,
     Write,
 )
 from xm.types.records import Effect, Link
-from xm.types.schema import Consenting
+from xm.types.schema import Consenting, Migration, Step
 from xm.types.search import Found, FromPeers
 
 MAX_DESCRIPTION_CHARACTERS = 20_000
@@ -106,3 +107,57 @@ class Job(TypedDict):
     unstored: NotRequired[list[Any]]
     error: NotRequired[dict[str, Any]]
     dry_run: NotRequired[bool]
+
+
+class Backfill(TypedDict):
+    """`last` is the id of the last job."""
+
+    queued: int
+    last: str | None
+
+
+class Trace(TypedDict):
+    """`cost` is in US dollars, where the model's price is known."""
+
+    id: str
+    kind: str
+    at: str
+    steps: list[dict[str, Any]]
+    calls: int
+    tokens_in: int
+    tokens_out: int
+    cost: float | None
+
+
+class Generated(TypedDict):
+    text: str
+    reason: str
+    steps: list[Step]
+    trace: str
+
+
+class Case(TypedDict):
+    place: str
+    text: str
+    differences: list[dict[str, Any]]
+    dropped: list[Any]
+    passed: bool
+
+
+class Tested(Page[Case]):
+    passed: int
+    trace: str
+
+
+class Suggested(TypedDict):
+    """With no gaps there is no suggestion, and `id` is null."""
+
+    id: str | None
+    gaps: list[dict[str, str]]
+    reason: NotRequired[str]
+    text: NotRequired[str]
+    migration: NotRequired[Migration]
+
+
+class Rejected(Identified):
+    status: Literal["rejected"]

@@ -1,5 +1,7 @@
 """Named peers and their mirrors."""
 
+from typing import Literal, NotRequired
+
 from typing_extensions import TypedDict
 
 from xm.types.common import (
@@ -23,3 +25,33 @@ class Follow(Named, total=False):
 
 class Sync(TypedDict, total=False):
     name: str | None
+
+
+class MirrorState(TypedDict):
+    peer: str
+    state: Literal["current", "stale", "ended"]
+    synced_at: str | None
+    stale_seconds: float | None
+    problem: str | None
+    keep: bool
+
+
+class MirrorSpace(MirrorState):
+    space: str | None
+    records: NotRequired[int]
+
+
+class PeerState(TypedDict):
+    name: str
+    node: str
+    address: str
+    reachable: bool
+    status: Literal["active", "refused", "unreachable"]
+    problem: str | None
+    permissions: list[str] | None
+    expires_at: str | None
+    mirrors: list[MirrorSpace]
+
+
+class RemovedPeer(Named):
+    removed: bool

@@ -5,6 +5,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from xm.types.common import (
+    Author,
     Decision,
 )
 
@@ -45,3 +46,51 @@ class Schema(TypedDict):
     version: int | None
     strict: bool
     text: str | None
+
+
+class Summary(TypedDict):
+    title: str | None
+    objects: list[str]
+    relations: list[str]
+
+
+class Valid(Summary):
+    valid: bool
+
+
+class Step(TypedDict):
+    action: str
+    kind: str
+    name: str
+    detail: str
+
+
+class Migration(Summary):
+    """With `read`, it also counts each kind of loss. `refusal` says why a dry run would not be applied."""
+
+    version: int
+    changed: bool
+    steps: list[Step]
+    shown: str
+    records_touched: NotRequired[int]
+    examples: NotRequired[list[str]]
+    dry_run: NotRequired[bool]
+    refusal: NotRequired[str | None]
+
+
+class SchemaVersion(TypedDict):
+    version: int
+    batch: str
+    recorded_at: str
+    by: Author
+    status: str
+    steps: list[Step]
+
+
+class Shapes(TypedDict):
+    """SHACL, as Turtle."""
+
+    text: str
+
+
+JsonSchema = dict[str, Any]

@@ -1,7 +1,7 @@
 """Capabilities, and the log of their use."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -81,3 +81,32 @@ class Capability(TypedDict):
 
 class Shared(Capability):
     link: str
+
+
+class Inspected(TypedDict):
+    """What a link says of itself."""
+
+    id: str
+    issuer: str
+    address: str | None
+    expires_at: str | None
+
+
+class Exported(TypedDict):
+    """A link from the keyring has no `id`."""
+
+    id: NotRequired[str]
+    link: str
+    token: NotRequired[str]
+
+
+class AuditEntry(TypedDict):
+    at: str
+    node: str
+    capability: str | None
+    capability_name: str | None
+    operation: str
+    space: str | None
+    outcome: str
+    detail: str | None
+    count: int

@@ -5,8 +5,10 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from xm.types.common import (
+    Named,
     Paged,
 )
+from xm.types.peers import MirrorState
 
 
 class ListSpaces(Paged, total=False):
@@ -20,3 +22,8 @@ class Space(TypedDict):
     name: str
     records: NotRequired[int]
     links: NotRequired[int]
+    mirror: NotRequired[MirrorState]
+
+
+class Dropped(Named):
+    dropped: bool

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 from xm.node.core.call import Call
-from xm.store.read.serialize import Json
 from xm.store.read.view import View
 from xm.store.write import sessions
 from xm.store.write.editor import Editor
 from xm.types.common import MemoryType
 from xm.types.queries import Solutions
+from xm.types.sessions import Session
 
 T = TypeVar("T")
 
@@ -99,10 +99,12 @@ class Access:
         raw = is_result and self._call.caller.takes_raw_json
         return cast(Solutions, RawJson(answer) if raw else json.loads(answer))
 
-    async def sessions(self) -> list[Json]:
+    async def sessions(self) -> list[Session]:
         """Newest first. A purpose may speak of anything, so a part of the space sees only its own."""
         self.require("read")
         started = await self._call.consult(lambda snapshot: sessions.started(snapshot.db))
         return [
-            each for each in started if self.grant.scope.whole or self._call.answers_for(each["capability"])
+            each
+            for each in started
+            if self.grant.scope.whole or self._call.answers_for(each["capability"] or "")
         ]

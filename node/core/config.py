@@ -18,6 +18,7 @@ from xm.schemas.messages import suggestion
 from xm.schemas.times import parse_duration
 from xm.store.journal.marks import MEMORY_TYPES
 from xm.transfer import save
+from xm.types.daemon import Setting
 from xm.wire import CONFIG
 
 FILE = CONFIG
@@ -130,9 +131,10 @@ def load_config(home: Path) -> Config:
     return _validated(values, f" in {home / FILE} or the environment")
 
 
-def describe(home: Path, names: Iterable[str]) -> list[dict[str, Any]]:
+def describe(home: Path, names: Iterable[str]) -> list[Setting]:
     """Settings as they may be shown. Each is checked alone, so that a wrong one hides no other."""
-    given, items = _given(home / FILE), []
+    given = _given(home / FILE)
+    items: list[Setting] = []
     for name in names:
         source, value = given.get(name, ("default", Config.model_fields[name].default))
         is_secret = Config.model_fields[name].annotation == SecretStr | None

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeVar, get_type_hints
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter, with_config
 from typing_extensions import is_typeddict
@@ -103,6 +103,8 @@ def _signature(name: str, handler: Callable[..., object]) -> tuple[list[Any], An
     *parameters, result = get_type_hints(handler).values()
     if not is_typeddict(parameters[1]):
         raise TypeError(f"the arguments of '{name}' must be a TypedDict of xm.types")
+    if not any(is_typeddict(get_origin(each) or each) for each in (result, *get_args(result))):
+        raise TypeError(f"the result of '{name}' must be a TypedDict of xm.types")
     with_config(extra="forbid")(parameters[1])
     return parameters, result
 

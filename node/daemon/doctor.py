@@ -25,9 +25,9 @@ from xm.store.journal.database import damage_in
 from xm.store.journal.space import DERIVED, JOURNAL, TRACES
 from xm.store.journal.traces import TraceStore
 from xm.store.mirror.writer import forget_cursor
-from xm.store.read.serialize import Json
 from xm.store.worker.jobs import Job
 from xm.store.write.transaction import Transaction
+from xm.types.daemon import Health, Problem
 
 _LEAST_FREE_BYTES = 64 * 2**20
 _RESTORE = "bring back a backup with 'xm restore FILE'"
@@ -40,9 +40,9 @@ class Doctor:
         self._home = node.home
         self._rebuild = rebuild
         self._mended: list[str] = []
-        self._problems: list[Json] = []
+        self._problems: list[Problem] = []
 
-    async def run(self, spaces: list[HeldSpace]) -> Json:
+    async def run(self, spaces: list[HeldSpace]) -> Health:
         call, node = self._call, self._node
         await call.in_thread(self._close_to_others)
         if damage := await call.in_thread(lambda: damage_in(self._home / REGISTRY)):

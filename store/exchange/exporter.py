@@ -12,6 +12,7 @@ from xm.store.read.scope import Scope
 from xm.store.read.selection import LINKS, RECORDS, TEXTS, Selection
 from xm.store.read.serialize import Json, quoted
 from xm.store.read.view import View
+from xm.types.sessions import Session
 
 _ENTITIES_BETWEEN_REPORTS = 5000
 
@@ -24,7 +25,7 @@ class Export:
     notice: Callable[[str], None]
     progress: Callable[[str], None]
 
-    def run(self, view: View, sessions: list[Json]) -> Json:
+    def run(self, view: View, sessions: list[Session]) -> Json:
         if self.type is not None:
             view, sessions = self._one_type(view, self.type), []
         counts = {"records": view.count(RECORDS), "links": view.count(LINKS), "texts": view.count(TEXTS)}

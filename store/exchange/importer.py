@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
-from typing import IO
+from typing import IO, cast
 
 from xm.errors import InvalidInput, XmError
 from xm.schemas import xmd
@@ -16,9 +16,9 @@ from xm.store.exchange.items import Item, SchemaText, Scrub, Source
 from xm.store.exchange.loader import Loader
 from xm.store.journal.marks import OWNER
 from xm.store.migrate.migration import migrate
-from xm.store.read.serialize import Json
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
+from xm.types.exchange import Imported
 
 _STEPS_BETWEEN_REPORTS = 1000
 _READERS: dict[str, Callable[[Source], Iterator[Item]]] = {
@@ -39,7 +39,7 @@ class Import:
     progress: Callable[[str], None]
     secret: bytes
 
-    def run(self, tx: Transaction) -> Json:
+    def run(self, tx: Transaction) -> Imported:
         title, steps = formats.TITLES[self.format], count(1)
         if self.type is not None and self.format in ("jsonl", "mcp-memory"):
             raise InvalidInput(f"--type does not apply to the {title}, whose lines name their types")
@@ -79,7 +79,7 @@ class Import:
             raise InvalidInput("the file holds no records")
         result = {"id": tx.batch.id, "format": self.format, "imported": loader.records.total()}
         outcome = {**loader.records, "skipped": loader.records["skipped"], "linked": loader.links["created"]}
-        return result | {"links": loader.links.total()} | (outcome if tx.reads else {})
+        return cast(Imported, result | {"links": loader.links.total()} | (outcome if tx.reads else {}))
 
     def _adopt(self, tx: Transaction, item: SchemaText) -> None:
         """A space takes the file's schema only if it has none."""
@@ -106,5 +106,5 @@ class Import:
 
 
 @edit()
-def import_file(tx: Transaction, file: Import) -> Json:
+def import_file(tx: Transaction, file: Import) -> Imported:
     return file.run(tx)

@@ -8,9 +8,10 @@ from typing import Literal
 
 from xm.store.instructions.rules import strength
 from xm.store.journal.entity import Entity
-from xm.store.read.serialize import Json, quoted
+from xm.store.read.serialize import quoted
 from xm.store.text.sameness import statement_key
 from xm.store.text.terms import stems
+from xm.types.instructions import Lint
 
 MAX_LINES = 200
 _LONGEST_COMPARED = 40
@@ -65,8 +66,8 @@ def clashes(rules: list[Entity]) -> Iterator[Clash]:
                 earlier[key].append((rule, is_negated))
 
 
-def lint(rules: list[Entity], lines: int) -> list[Json]:
-    warnings: list[Json] = []
+def lint(rules: list[Entity], lines: int) -> list[Lint]:
+    warnings: list[Lint] = []
     if lines > MAX_LINES:
         message = f"the rules take {lines} lines; agents follow more than {MAX_LINES} less well"
         warnings.append({"kind": "length", "message": message, "ids": []})

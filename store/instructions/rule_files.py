@@ -13,8 +13,7 @@ from xm.errors import LimitExceeded
 from xm.schemas import tree
 from xm.store.instructions.rules import Identity, Instructor, identity, identity_of
 from xm.store.journal.entity import Entity
-from xm.store.read.serialize import Json
-from xm.types.instructions import Layer
+from xm.types.instructions import ImportedFile, Layer
 
 MAX_FILE_CHARACTERS = 500_000
 # Headings and paths are stored with each rule below them.
@@ -109,7 +108,7 @@ def _paths(front_matter: str, filename: str) -> list[str] | None:
     return _globs(",".join(item.text("a path") for item in items))
 
 
-def import_rules(instructor: Instructor, sources: list[Source]) -> list[Json]:
+def import_rules(instructor: Instructor, sources: list[Source]) -> list[ImportedFile]:
     """Make each file's rules match it again. Removals come first, so a rule can move between files."""
     removed = [_remove_stale(instructor, source) for source in sources]
     return [

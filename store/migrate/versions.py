@@ -1,8 +1,9 @@
 """The versions of a space's schema: making the next, going back, and listing them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import cast
 
-from xm.schemas.diff import diff
+from xm.schemas import diff as diffs
 from xm.schemas.document import to_document
 from xm.schemas.model import Schema
 from xm.schemas.plan import Plan
@@ -11,10 +12,10 @@ from xm.store.journal.catalog import Catalog
 from xm.store.migrate.conform import Conformer
 from xm.store.migrate.migration import Progress, migrate, renames_between
 from xm.store.migrate.rollback import roll_back
-from xm.store.read.serialize import Json
 from xm.store.read.view import View
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
+from xm.types.schema import Migration, SchemaVersion, Step, Summary
 
 
 @dataclass(frozen=True)
@@ -29,21 +30,21 @@ class Consent:
 @edit("schema", whole=True)
 def apply_schema(
     tx: Transaction, schema: Schema, plan: Plan, strict: bool | None, consent: Consent, progress: Progress
-) -> Json:
+) -> Migration:
     strict = tx.view.catalog.strict if strict is None else strict
     return _verdict(tx, migrate(tx, schema, plan, strict=strict, progress=progress), consent)
 
 
 @edit("schema", whole=True)
-def roll_back_schema(tx: Transaction, consent: Consent, progress: Progress) -> Json:
+def roll_back_schema(tx: Transaction, consent: Consent, progress: Progress) -> Migration:
     return _verdict(tx, roll_back(tx, progress), consent)
 
 
-def _verdict(tx: Transaction, done: Conformer, consent: Consent) -> Json:
+def _verdict(tx: Transaction, done: Conformer, consent: Consent) -> Migration:
     report = done.report()
     tx.outcome.add(report, to_document(done.new.schema))
     tx.outcome.require(consent.shown, "see it again with --dry-run")
-    result = summary(done.new.schema) | report | {"shown": tx.outcome.token}
+    result = cast(Migration, {**summary(done.new.schema), **report, "shown": tx.outcome.token})
     refusal = done.refusal(allow_loss=consent.allow_loss)
     if consent.dry_run:
         tx.may_commit = False
@@ -54,14 +55,19 @@ def _verdict(tx: Transaction, done: Conformer, consent: Consent) -> Json:
     return result
 
 
-def summary(schema: Schema) -> Json:
+def summary(schema: Schema) -> Summary:
     return {"title": schema.title, "objects": list(schema.objects), "relations": list(schema.relations)}
 
 
-def schema_history(view: View) -> list[Json]:
-    items, previous = [], Catalog()
+def step_json(step: diffs.Step) -> Step:
+    return {"action": step.action, "kind": step.kind, "name": step.name, "detail": step.detail}
+
+
+def schema_history(view: View) -> list[SchemaVersion]:
+    items: list[SchemaVersion] = []
+    previous = Catalog()
     for catalog, batch, recorded_at, node, capability, status in view.schema_versions():
-        steps = diff(previous.schema, catalog.schema, renames_between(previous, catalog))
+        steps = diffs.diff(previous.schema, catalog.schema, renames_between(previous, catalog))
         items.append(
             {
                 "version": catalog.version,
@@ -69,7 +75,7 @@ def schema_history(view: View) -> list[Json]:
                 "recorded_at": format_time(recorded_at),
                 "by": {"node": node, "capability": capability},
                 "status": status,
-                "steps": [asdict(step) for step in steps],
+                "steps": [step_json(step) for step in steps],
             }
         )
         previous = catalog

@@ -95,5 +95,10 @@ def page_of_entities(
     return {"items": page, "total": total, "next": last.id if last else None}
 
 
+def as_is(item: R) -> R:
+    """The `render` of items that are results already."""
+    return item
+
+
 def only_page(items: list[R]) -> Page[R]:
     return {"items": items, "total": len(items), "next": None}

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import trio
 
@@ -13,18 +13,19 @@ from xm.schemas.times import format_time
 from xm.store.journal.ids import now
 from xm.store.read.serialize import Json
 from xm.types.common import NoArguments
+from xm.types.daemon import Backup
 
 
 # It changes nothing, but a copy of the keys belongs in the audit log.
 @owner_operation("backup", changes=True)
-async def backup(call: Call, args: NoArguments, node: Node) -> Json:
+async def backup(call: Call, args: NoArguments, node: Node) -> Backup:
     await node.audit.flush()
     with node.transfers.spool(call.capability, None) as spool:
         result = await call.in_thread(lambda: _write(call, spool.file))
     call.notices.append(
         "the backup holds this node's keys and is not encrypted; keep it as private as the home"
     )
-    return {"download": spool.id, "bytes": spool.size, "node_id": node.id, **result}
+    return cast(Backup, {"download": spool.id, "bytes": spool.size, "node_id": node.id, **result})
 
 
 def _write(call: Call, target: IO[bytes]) -> Json:

@@ -5,25 +5,25 @@ from xm.node.core import config
 from xm.node.core.call import Call
 from xm.node.core.table import owner_operation
 from xm.node.daemon.node import Node
-from xm.store.read.serialize import Json
-from xm.types.common import Named, NoArguments
-from xm.types.daemon import Assignment
+from xm.store.read.listing import only_page
+from xm.types.common import Named, NoArguments, Page
+from xm.types.daemon import Assignment, Setting
 
 
 @owner_operation("config.list")
-async def listing(call: Call, args: NoArguments, node: Node) -> Json:
+async def listing(call: Call, args: NoArguments, node: Node) -> Page[Setting]:
     items = await call.in_thread(lambda: config.describe(call.core.home, config.Config.model_fields))
     call.notices += filter(None, [_problem(call)])
-    return {"items": items, "total": len(items), "next": None}
+    return only_page(items)
 
 
 @owner_operation("config.get")
-async def get(call: Call, args: Named, node: Node) -> Json:
+async def get(call: Call, args: Named, node: Node) -> Setting:
     return await _report(call, config.setting_name(args["name"]))
 
 
 @owner_operation("config.set", changes=True)
-async def assign(call: Call, args: Assignment, node: Node) -> Json:
+async def assign(call: Call, args: Assignment, node: Node) -> Setting:
     name = config.setting_name(args["name"])
     if isinstance(value := args["value"], str) and not (value := value.strip()):
         raise InvalidInput(f"the value is empty; to go back to the default, run 'xm config unset {name}'")
@@ -33,7 +33,7 @@ async def assign(call: Call, args: Assignment, node: Node) -> Json:
 
 
 @owner_operation("config.unset", changes=True)
-async def unset(call: Call, args: Named, node: Node) -> Json:
+async def unset(call: Call, args: Named, node: Node) -> Setting:
     """Also takes out of the file a name that is no setting, since that is how a typing error is mended."""
     was_there = await call.in_thread(lambda: config.store(call.core.home, args["name"], None))
     if was_there and config.folded(args["name"]) not in config.Config.model_fields:
@@ -49,7 +49,7 @@ def _problem(call: Call) -> str | None:
     return settings.problem and f"no setting is in force until this is mended: {settings.problem}"
 
 
-async def _report(call: Call, name: str) -> Json:
+async def _report(call: Call, name: str) -> Setting:
     (item,) = await call.in_thread(lambda: config.describe(call.core.home, [name]))
     if item["source"] == "environment":
         call.notices.append(

@@ -6,12 +6,11 @@ from xm.node.core.call import Call
 from xm.node.core.table import owner_operation
 from xm.node.daemon.node import Node
 from xm.node.transports.console.sessions import TICKET_SECONDS
-from xm.store.read.serialize import Json
-from xm.types.daemon import OpenConsole
+from xm.types.daemon import Console, OpenConsole
 
 
 @owner_operation("console.open", changes=True)
-async def open_console(call: Call, args: OpenConsole, node: Node) -> Json:
+async def open_console(call: Call, args: OpenConsole, node: Node) -> Console:
     capability = call.capability
     if args["cap"] is not None:
         capability = node.capabilities.find(capability, args["cap"])

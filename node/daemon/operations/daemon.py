@@ -7,13 +7,12 @@ from xm.node.core.call import Call
 from xm.node.core.capabilities.links import DEFAULT_PORT, Address
 from xm.node.core.table import owner_operation
 from xm.node.daemon.node import Node
-from xm.store.read.serialize import Json
 from xm.types.common import NoArguments
-from xm.types.daemon import Listen
+from xm.types.daemon import Listen, Status, Stopped
 
 
 @owner_operation("daemon.status")
-async def status(call: Call, args: NoArguments, node: Node) -> Json:
+async def status(call: Call, args: NoArguments, node: Node) -> Status:
     network = node.peering.network
     model = node.config.model
     call.notices += filter(None, [network.problem, node.http.problem, node.settings.problem])
@@ -24,7 +23,7 @@ async def status(call: Call, args: NoArguments, node: Node) -> Json:
         "node_id": node.id,
         "listen": [f"tcp://{network.listening}"] if network.listening else [],
         "advertise": str(network.advertised),
-        "http": site and site.url,
+        "http": site.url if site else None,
         "http_certificate": str(site.certificate_file) if site and site.certificate_file else None,
         "home": str(node.home),
         "model": model,
@@ -32,7 +31,7 @@ async def status(call: Call, args: NoArguments, node: Node) -> Json:
 
 
 @owner_operation("daemon.listen", changes=True)
-async def listen(call: Call, args: Listen, node: Node) -> Json:
+async def listen(call: Call, args: Listen, node: Node) -> Status:
     network, http = node.peering.network, node.http
     if args["stop"] and args["listen"] is not None:
         raise InvalidInput("give --listen or --no-listen, not both")
@@ -57,6 +56,6 @@ async def listen(call: Call, args: Listen, node: Node) -> Json:
 
 
 @owner_operation("daemon.stop")
-async def stop(call: Call, args: NoArguments, node: Node) -> Json:
+async def stop(call: Call, args: NoArguments, node: Node) -> Stopped:
     node.stop()
     return {"running": False}

@@ -3,12 +3,11 @@
 from xm.node.core.call import Call
 from xm.node.core.table import owner_operation
 from xm.node.daemon.node import Node
-from xm.store.read.serialize import Json
-from xm.types.daemon import CheckHome
+from xm.types.daemon import CheckHome, Health
 
 
 @owner_operation("doctor.check", changes=True)
-async def check(call: Call, args: CheckHome, node: Node) -> Json:
+async def check(call: Call, args: CheckHome, node: Node) -> Health:
     """Check the home's files, and mend those that can be made again."""
     from xm.node.daemon.doctor import Doctor  # only here, so that it does not slow the daemon's start
 

@@ -1,6 +1,7 @@
 """One run of consolidation: a survey in a worker, a model's opinions if there is one, then one batch."""
 
 from itertools import islice
+from typing import cast
 
 from xm.errors import XmError
 from xm.node.core.access import Access
@@ -16,9 +17,9 @@ from xm.store.consolidation.applying import Plan, apply_plan
 from xm.store.journal.entity import PROCEDURE, Entity
 from xm.store.journal.marks import archived
 from xm.store.read.selection import RECORDS
-from xm.store.read.serialize import Json
 from xm.store.read.view import View
 from xm.store.search.documents import texts_in
+from xm.types.consolidation import Consolidated
 
 MAX_PAIRS = 300
 MAX_EPISODES = 400
@@ -28,7 +29,7 @@ _WORTH_ASKING = 0.7
 
 async def consolidate(
     access: Access, surveyor: Surveyor, retrieval: Retrieval, calls: Calls | None, *, dry_run: bool
-) -> Json:
+) -> Consolidated:
     """Without `calls`, no language model is asked."""
     cursors, embedded = await surveyor.cursors(), await retrieval.embed_all()
     no_embedder, no_model = embedded.problem, calls.obstacle if calls else "the node was idle"
@@ -49,7 +50,9 @@ async def consolidate(
         access.notices.append(f"{plan.findings.uncompared:,} older notes were too many to compare")
     access.notices += [f"skipped: {reason}" for reason in plan.skipped]
     result = await access.write(lambda editor: apply_plan(editor, plan), commit=not dry_run)
-    return result | {"skipped": plan.skipped} | ({"dry_run": True, "id": None} if dry_run else {})
+    return cast(
+        Consolidated, result | {"skipped": plan.skipped} | ({"dry_run": True, "id": None} if dry_run else {})
+    )
 
 
 async def _ask_model(access: Access, calls: Calls, plan: Plan, since: int) -> None:

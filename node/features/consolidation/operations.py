@@ -5,10 +5,9 @@ from xm.node.core.interfaces import Retrieval
 from xm.node.core.table import operation
 from xm.node.features.consolidation.surveyor import Surveyor
 from xm.node.models.calls import Calls
-from xm.store.read.serialize import Json
 from xm.store.write import marking
 from xm.types.common import Trial, Written
-from xm.types.consolidation import Archive, Feedback
+from xm.types.consolidation import Archive, Consolidated, Feedback
 from xm.types.records import Record
 
 
@@ -33,7 +32,7 @@ async def archive(access: Access, args: Archive) -> Record | Written:
 @operation("consolidate", "admin", changes=True, whole=True)
 async def consolidate(
     access: Access, args: Trial, surveyor: Surveyor, retrieval: Retrieval, calls: Calls
-) -> Json:
+) -> Consolidated:
     """Archive repeats and what has decayed; offer similar notes for a decision; distil episodes."""
     from xm.node.features.consolidation import consolidation  # only here: it loads a stemmer
 

@@ -9,20 +9,28 @@ from xm.node.core.common import write
 from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.exchange.files import Files
 from xm.store.exchange import formats
-from xm.store.read.serialize import Json
 from xm.store.write.editor import Editor
-from xm.types.exchange import File, ImportFile, NextPiece, Piece
+from xm.types.exchange import (
+    Downloaded,
+    ExportedSpace,
+    File,
+    Imported,
+    ImportFile,
+    NextPiece,
+    Piece,
+    Uploading,
+)
 
 
 @operation("import.upload", "create", "update", unscrubbed=("text",))
-async def upload(access: Access, args: Piece, files: Files) -> Json:
+async def upload(access: Access, args: Piece, files: Files) -> Uploading:
     """One piece of a large import. The next piece, or `import`, names the id that this returns."""
     access.open_space(create=True)
     return {"upload": files.add_piece(args["upload"], args["text"])}
 
 
 @operation("import", "create", "update", changes=True, unscrubbed=("text",))
-async def import_(access: Access, args: ImportFile, files: Files) -> Json:
+async def import_(access: Access, args: ImportFile, files: Files) -> Imported:
     """The records and links of a file, all or none."""
     from xm.store.exchange import importer  # only here: it would slow the daemon's start
 
@@ -35,7 +43,7 @@ async def import_(access: Access, args: ImportFile, files: Files) -> Json:
             digest.update(text.encode())
         return digest.hexdigest()
 
-    def run(editor: Editor) -> Json:
+    def run(editor: Editor) -> Imported:
         file.seek(0)
         if args["format"]:
             format = formats.named(args["format"])
@@ -53,7 +61,7 @@ async def import_(access: Access, args: ImportFile, files: Files) -> Json:
 
 
 @operation("export", "read")
-async def export(access: Access, args: File, files: Files) -> Json:
+async def export(access: Access, args: File, files: Files) -> ExportedSpace:
     """One snapshot of all that the caller may see, as a file that `download` then hands over."""
     from xm.store.exchange.exporter import Export  # only here: it would slow the daemon's start
 
@@ -67,11 +75,11 @@ async def export(access: Access, args: File, files: Files) -> Json:
         )
         sessions = await access.sessions()
         result = await access.read(lambda view: job.run(view, sessions[::-1]))
-    return result | {"bytes": spool.size, "download": spool.id}
+    return cast(ExportedSpace, result | {"bytes": spool.size, "download": spool.id})
 
 
 @operation("download", ANY_HOLDER)
-async def download(access: Access, args: NextPiece, files: Files) -> Json:
+async def download(access: Access, args: NextPiece, files: Files) -> Downloaded:
     """The next piece, in base64, of a large result that the caller asked for."""
     piece, last = files.next_piece(args["download"])
     return {"data": b64encode(piece).decode(), "last": last}

@@ -1,11 +1,12 @@
 """Instructions, rule files, and the promotion of learnings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from hashlib import sha256
+from typing import TypeVar
 
 from xm.node.core.access import Access
-from xm.node.core.common import paging, setting_of
+from xm.node.core.common import as_dry_run, paging, setting_of
 from xm.node.core.table import operation
 from xm.store.instructions.conflicts import clashes, lint
 from xm.store.instructions.rules import (
@@ -21,25 +22,35 @@ from xm.store.journal.entity import Entity
 from xm.store.journal.marks import is_promotable
 from xm.store.read.listing import only_page, page_of
 from xm.store.read.selection import MARKED_RECORDS
-from xm.store.read.serialize import Json, record_json
+from xm.store.read.serialize import record_json
 from xm.store.read.view import View
 from xm.store.write.editor import Editor
 from xm.types.common import Identified, Page, Paged, Situated
 from xm.types.instructions import (
+    Declined,
+    ExportedFile,
+    ExportedRules,
     ExportRules,
+    ImportedFile,
     ImportRules,
     Instruct,
+    Instruction,
     Layered,
+    Lint,
     ListInstructions,
     Promote,
+    Removed,
     RuleFile,
 )
+from xm.types.records import Record
+
+R = TypeVar("R", bound=Mapping[str, object])
 
 _WARNINGS = 20
 _SHARED_LAYERS = ("org", "user", "project", "role")
 
 
-async def _change(access: Access, args: Layered, work: Callable[[Editor, Instructor], Json]) -> Json:
+async def _change(access: Access, args: Layered, work: Callable[[Editor, Instructor], R]) -> R:
     setting = setting_of(access, args)
     if args["layer"] == "role" and not args["role"]:
         access.notices.append("no role is named, so this holds for every role; see --role")
@@ -48,7 +59,7 @@ async def _change(access: Access, args: Layered, work: Callable[[Editor, Instruc
     if args["layer"] in ("org", "user", "role") and args["project"]:
         access.notices.append("this holds for every project; --layer project or local limits it to one")
 
-    def run(editor: Editor) -> Json:
+    def run(editor: Editor) -> R:
         instructor = instructor_for(editor, setting)
         before = {rule.id for rule in instructor.rules}
         result = work(editor, instructor)
@@ -56,17 +67,17 @@ async def _change(access: Access, args: Layered, work: Callable[[Editor, Instruc
         caused = [each for each in warnings if not each["ids"] or not before >= set(each["ids"])]
         for warning in caused[:_WARNINGS]:
             editor.notice(warning["message"])
-        return result | ({"dry_run": True} if args["dry_run"] else {})
+        return as_dry_run(result) if args["dry_run"] else result
 
     return await access.write(run, commit=not args["dry_run"])
 
 
-def _warnings(rules: list[Entity]) -> list[Json]:
+def _warnings(rules: list[Entity]) -> list[Lint]:
     return lint(rules, sum(rule.fields["content"].count("\n") + 1 for rule in rules))
 
 
 @operation("instruct", "instruct", changes=True, whole=True)
-async def instruct(access: Access, args: Instruct) -> Json:
+async def instruct(access: Access, args: Instruct) -> Instruction:
     return await _change(
         access,
         args,
@@ -77,10 +88,10 @@ async def instruct(access: Access, args: Instruct) -> Json:
 
 
 @operation("instruction.remove", "instruct", changes=True, whole=True)
-async def remove(access: Access, args: Identified) -> Json:
+async def remove(access: Access, args: Identified) -> Removed:
     access.open_space()
 
-    def run(editor: Editor, instructor: Instructor) -> Json:
+    def run(editor: Editor, instructor: Instructor) -> Removed:
         instructor.remove(find_instruction(editor.view, Setting(access.is_local), args["id"]))
         return {"id": args["id"], "removed": True}
 
@@ -88,10 +99,10 @@ async def remove(access: Access, args: Identified) -> Json:
 
 
 @operation("instruction.list", "read", whole=True)
-async def listing(access: Access, args: ListInstructions) -> Json:
+async def listing(access: Access, args: ListInstructions) -> Page[Instruction]:
     """Those that apply, strongest first, each with the rule that it yields to where they may conflict."""
 
-    def page(view: View) -> Page[Json]:
+    def page(view: View) -> Page[Instruction]:
         rules = applying(view, setting_of(access, args))
         yields = {clash.second.id: clash.first.id for clash in clashes(rules) if clash.kind == "conflict"}
         shown = all_instructions(view, setting_of(access, args)) if args["all"] else rules
@@ -103,7 +114,7 @@ async def listing(access: Access, args: ListInstructions) -> Json:
 
 
 @operation("instruction.lint", "read", whole=True)
-async def check(access: Access, args: Situated) -> Page[Json]:
+async def check(access: Access, args: Situated) -> Page[Lint]:
     warnings = await access.read(lambda view: _warnings(applying(view, setting_of(access, args))))
     return only_page(warnings)
 
@@ -119,7 +130,7 @@ def _filename(rule: Entity) -> str:
 
 
 @operation("instruction.import", "instruct", changes=True, whole=True)
-async def import_(access: Access, args: ImportRules) -> Json:
+async def import_(access: Access, args: ImportRules) -> Page[ImportedFile]:
     """Make the rules that came from each file match it again. A rule that already applies is not repeated."""
     # Only here: it loads a Markdown parser.
     from xm.store.instructions.rule_files import Source, import_rules, rules_in
@@ -133,20 +144,20 @@ async def import_(access: Access, args: ImportRules) -> Json:
         ]
         return Source(file["name"], key, layer, rules)
 
-    def run(editor: Editor, instructor: Instructor) -> Page[Json]:
+    def run(editor: Editor, instructor: Instructor) -> Page[ImportedFile]:
         return only_page(import_rules(instructor, list(map(read, args["files"]))))
 
     return await _change(access, args, run)
 
 
 @operation("instruction.export", "read", whole=True)
-async def export(access: Access, args: ExportRules) -> Json:
+async def export(access: Access, args: ExportRules) -> ExportedRules:
     """Markdown: one text or, `by_file`, one for each file that the rules came from."""
     from xm.store.instructions.rule_files import as_markdown  # only here: it loads a Markdown parser
 
     layers = _SHARED_LAYERS if args["layers"] is None else args["layers"]
 
-    def render(view: View) -> Json:
+    def render(view: View) -> ExportedRules:
         rules = [rule for rule in applying(view, setting_of(access, args)) if rule.layer in layers]
         for warning in [each for each in lint(rules, 0) if each["kind"] == "conflict"][:_WARNINGS]:
             access.notices.append(f"{warning['message']}; the export does not say which wins")
@@ -155,7 +166,7 @@ async def export(access: Access, args: ExportRules) -> Json:
         groups: dict[tuple[str, str], list[Entity]] = {}
         for rule in rules:
             groups.setdefault((_filename(rule), repr(rule.fields.get("paths"))), []).append(rule)
-        files = [
+        files: list[ExportedFile] = [
             {"name": name, "text": as_markdown(group, front_matter=True)}
             for (name, _), group in groups.items()
         ]
@@ -165,10 +176,10 @@ async def export(access: Access, args: ExportRules) -> Json:
 
 
 @operation("instruction.offers", "read")
-async def offers(access: Access, args: Paged) -> Json:
+async def offers(access: Access, args: Paged) -> Page[Record]:
     """The learnings that keep helping."""
 
-    def page(view: View) -> Page[Json]:
+    def page(view: View) -> Page[Record]:
         records = list(filter(is_promotable, view.scan(MARKED_RECORDS)))
         return page_of(records, lambda record: record_json(view, record), paging(args))
 
@@ -176,12 +187,12 @@ async def offers(access: Access, args: Paged) -> Json:
 
 
 @operation("instruction.promote", "instruct", changes=True, whole=True)
-async def promote(access: Access, args: Promote) -> Json:
+async def promote(access: Access, args: Promote) -> Instruction | Declined:
     """Make a record's words an instruction and archive the record, or decline for the time being."""
     access.require("read")
     access.open_space()
 
-    def run(editor: Editor, instructor: Instructor) -> Json:
+    def run(editor: Editor, instructor: Instructor) -> Instruction | Declined:
         if args["decline"]:
             return {"id": instructor.decline(args["ref"]).id, "declined": True}
         return instruction_json(

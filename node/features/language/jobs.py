@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
+from typing import cast
 
 from xm.errors import Conflict, NotFound, from_json
 from xm.node.core.call import Call, Service
@@ -13,8 +14,9 @@ from xm.store.journal import jobs
 from xm.store.journal.ids import new_id, now
 from xm.store.journal.jobs import Job
 from xm.store.read.listing import MAX_PAGE_ITEMS, Paging, page_from
-from xm.store.read.serialize import Json, quoted
+from xm.store.read.serialize import quoted
 from xm.store.write.transaction import Transaction
+from xm.types import language
 from xm.types.common import Page
 
 
@@ -23,7 +25,7 @@ class Jobs(Service):
         super().__init__(call)
         self._states, self._tree = states, call.core.capabilities
 
-    async def report(self, id_: str, *, wait: bool) -> Json:
+    async def report(self, id_: str, *, wait: bool) -> language.Job:
         """With `wait`, the job's end, or that it waits for a model; its failure is then raised."""
         states = self._states
         # Also makes the queue notice a waiting job whose capability has ended since.
@@ -46,7 +48,7 @@ class Jobs(Service):
             self._call.notices.append(f"the text is stored and waits: {result['note']}")
         return result
 
-    async def page(self, status: str | None, paging: Paging) -> Page[Json]:
+    async def page(self, status: str | None, paging: Paging) -> Page[language.Job]:
         ids = None if self._call.capability.is_root else [each.id for each in self._authors()]
         self._states.announce(self._call.space().id)
         limit, offset = min(paging.limit, MAX_PAGE_ITEMS), paging.offset
@@ -100,13 +102,13 @@ class Jobs(Service):
         payer = author if author and self._tree.status(author) == "active" else self._tree.root
         return obstacle(self._call.core, payer, for_owner=self._call.capability.is_root)
 
-    def _json(self, job: Job) -> Json:
+    def _json(self, job: Job) -> language.Job:
         status, note = job.status, None
         if status == "queued" and job.id in self._states.running:
             status = "running"
         elif status == "queued" and (note := self._obstacle(job)):
             status = "waiting_for_model"
-        return {
+        described = {
             "id": job.id,
             "status": status,
             "changes": [],
@@ -115,5 +117,5 @@ class Jobs(Service):
             "created_at": format_time(job.created_at),
             "by": {"node": job.node, "capability": job.capability},
             **({"note": note} if note else {}),
-            **job.details,
         }
+        return cast(language.Job, described | job.details)

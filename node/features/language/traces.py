@@ -4,11 +4,12 @@ from xm.errors import NotFound
 from xm.node.core.call import Call, Service
 from xm.schemas.times import format_time
 from xm.store.journal.traces import Suggestion, TraceStore
-from xm.store.read.serialize import Json, quoted
+from xm.store.read.serialize import quoted
+from xm.types.language import Trace
 
 
 class Traces(Service):
-    async def show(self, id_: str) -> Json:
+    async def show(self, id_: str) -> Trace:
         """Only to the capability that made it, and to those that manage it."""
         call, store = self._call, TraceStore(self._call.space())
         runs = [run for run in await call.in_thread(lambda: store.trace(id_)) if call.answers_for(run[0])]
@@ -22,8 +23,8 @@ class Traces(Service):
             "at": format_time(runs[0][2]),
             "steps": steps,
             "calls": sum("model" in step for step in steps),
-            **{name: sum(step.get(name, 0) for step in steps) for name in ("tokens_in", "tokens_out")},
-            # In US dollars, where litellm knows the model's price.
+            "tokens_in": sum(step.get("tokens_in", 0) for step in steps),
+            "tokens_out": sum(step.get("tokens_out", 0) for step in steps),
             "cost": sum(costs) if costs else None,
         }
 

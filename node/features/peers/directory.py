@@ -14,8 +14,9 @@ from xm.node.features.peers.staging import Staging
 from xm.schemas.model import check_name
 from xm.schemas.times import format_time
 from xm.store.journal.ids import now
-from xm.store.read.serialize import Json, quoted
+from xm.store.read.serialize import quoted
 from xm.types.common import MAX_PEERS
+from xm.types.peers import MirrorState
 
 ALL = "all"
 
@@ -65,14 +66,13 @@ class Mirror:
         age = next((f"{seconds // n} {unit}" for unit, n in units if seconds >= 2 * n), f"{seconds} s")
         return f"this mirror may be stale: it was last current {age} ago, at {format_time(self.synced_at)}"
 
-    def to_json(self) -> Json:
-        state = "ended" if self.ended else "stale" if self.problem else "current"
+    def to_json(self) -> MirrorState:
         age = None if self.synced_at is None else max(0, now() - self.synced_at) / 1e6
         return {
             "peer": self.peer,
-            "state": state,
-            "synced_at": self.synced_at and format_time(self.synced_at),
-            "stale_seconds": 0 if state == "current" else age,
+            "state": "ended" if self.ended else "stale" if self.problem else "current",
+            "synced_at": format_time(self.synced_at) if self.synced_at else None,
+            "stale_seconds": age if self.ended or self.problem else 0,
             "problem": self.ended or self.problem,
             "keep": self.keep,
         }

@@ -1,6 +1,7 @@
 """Adding, listing and following peers, for one caller."""
 
 from dataclasses import replace
+from typing import cast
 
 import trio
 
@@ -18,8 +19,8 @@ from xm.schemas.times import format_time
 from xm.store.mirror.reported import Lenient, checked
 from xm.store.read.listing import Paging, page_from
 from xm.store.read.selection import RECORDS
-from xm.store.read.serialize import Json
 from xm.types.common import Page
+from xm.types.peers import MirrorSpace, PeerState
 
 _PROBE_SECONDS = 3
 
@@ -34,7 +35,7 @@ class PeerManager(Service):
         require_keyring(call)
         self._peering, self._directory, self._spaces = peering, peering.directory, call.core.spaces
 
-    async def add(self, name: str, locator: str) -> Json:
+    async def add(self, name: str, locator: str) -> PeerState:
         """The gate has put a locator in place of the link."""
         self._require_management()
         call, directory, name = self._call, self._directory, peer_name(name)
@@ -56,7 +57,7 @@ class PeerManager(Service):
             following.resume(self._peering, mirror)
         return self._peer_json(peer, problem)
 
-    async def move(self, name: str, to: str) -> Json:
+    async def move(self, name: str, to: str) -> PeerState:
         self._require_management()
         peer = self._directory.peer(name)
         address = Address.parse(to.strip().removeprefix("tcp://"), peer.link.address.port)
@@ -66,7 +67,7 @@ class PeerManager(Service):
         self._peering.network.hang_up(peer.node)
         return self._peer_json(peer, await self._probe(peer))
 
-    async def page(self, paging: Paging) -> Page[Json]:
+    async def page(self, paging: Paging) -> Page[PeerState]:
         peers = self._directory.chosen(["all"])
         problems: dict[Peer, XmError | None] = dict.fromkeys(peers[paging.offset :][: paging.limit])
 
@@ -94,7 +95,7 @@ class PeerManager(Service):
         self._directory.remove_peer(peer)
         return peer.name
 
-    async def follow(self, name: str, into: str | None, source: str | None, *, keep: bool) -> Json:
+    async def follow(self, name: str, into: str | None, source: str | None, *, keep: bool) -> MirrorSpace:
         self._require_management()
         peer = self._directory.peer(name)
         into, source = check_name(into or peer.name, "space"), source and check_name(source, "space")
@@ -115,7 +116,7 @@ class PeerManager(Service):
         self._spaces.confirm(space)
         return self._mirror_json(mirror)
 
-    async def sync(self, name: str | None) -> list[Json]:
+    async def sync(self, name: str | None) -> list[MirrorSpace]:
         call, peers = self._call, self._directory.chosen([name or "all"])
         mirrors = [mirror for peer in peers for mirror in self._mirrors(peer) if name or not mirror.ended]
         if name and not mirrors:
@@ -171,11 +172,11 @@ class PeerManager(Service):
             if (space := self._spaces.with_id(each.space)) and self._call.covers(space)
         ]
 
-    def _mirror_json(self, mirror: Mirror) -> Json:
+    def _mirror_json(self, mirror: Mirror) -> MirrorSpace:
         space = self._spaces.with_id(mirror.space)
-        return {"space": space and space.name, **mirror.to_json()}
+        return cast(MirrorSpace, {"space": space and space.name, **mirror.to_json()})
 
-    def _peer_json(self, peer: Peer, problem: XmError | None) -> Json:
+    def _peer_json(self, peer: Peer, problem: XmError | None) -> PeerState:
         expires_at, works = peer.link.token.expires_at, problem is None or _is_at_rate(problem)
         return {
             "name": peer.name,
@@ -183,9 +184,9 @@ class PeerManager(Service):
             "address": str(peer.link.address),
             "reachable": works or _is_refusal(problem),
             "status": "active" if works else "refused" if _is_refusal(problem) else "unreachable",
-            "problem": problem and problem.message,
+            "problem": problem.message if problem else None,
             "permissions": peer.permissions,
-            "expires_at": expires_at and format_time(expires_at),
+            "expires_at": format_time(expires_at) if expires_at else None,
             "mirrors": [self._mirror_json(each) for each in self._mirrors(peer)],
         }
 

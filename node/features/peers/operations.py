@@ -5,42 +5,41 @@ from xm.node.core.common import paging
 from xm.node.core.table import operation
 from xm.node.features.peers.managing import PeerManager
 from xm.store.read.listing import only_page
-from xm.store.read.serialize import Json
 from xm.types.common import Named, Page, Paged
-from xm.types.peers import AddPeer, Follow, MovePeer, Sync
+from xm.types.peers import AddPeer, Follow, MirrorSpace, MovePeer, PeerState, RemovedPeer, Sync
 
 
 @operation("peer.add", "peers", changes=True)
-async def add(access: Access, args: AddPeer, peers: PeerManager) -> Json:
+async def add(access: Access, args: AddPeer, peers: PeerManager) -> PeerState:
     """Keep a link under a name. A new link to the same node replaces the old one."""
     return await peers.add(args["name"], args["link"])
 
 
 @operation("peer.move", "peers", changes=True)
-async def move(access: Access, args: MovePeer, peers: PeerManager) -> Json:
+async def move(access: Access, args: MovePeer, peers: PeerManager) -> PeerState:
     """Give a peer's node a new address. Its links stay good, since the key says who it is."""
     return await peers.move(args["name"], args["address"])
 
 
 @operation("peer.list", "peers")
-async def listing(access: Access, args: Paged, peers: PeerManager) -> Page[Json]:
+async def listing(access: Access, args: Paged, peers: PeerManager) -> Page[PeerState]:
     """Each peer is asked now, so that this says whether its link works."""
     return await peers.page(paging(args))
 
 
 @operation("peer.remove", "peers", changes=True)
-async def remove(access: Access, args: Named, peers: PeerManager) -> Json:
+async def remove(access: Access, args: Named, peers: PeerManager) -> RemovedPeer:
     """Forget a peer's link. Its mirrors end as if the link were revoked."""
     return {"name": await peers.remove(args["name"]), "removed": True}
 
 
 @operation("peer.follow", "peers", changes=True)
-async def follow(access: Access, args: Follow, peers: PeerManager) -> Json:
+async def follow(access: Access, args: Follow, peers: PeerManager) -> MirrorSpace:
     """Keep a read-only copy of what a peer's link may see, in a space of its own."""
     return await peers.follow(args["name"], args["into"], args["source"], keep=bool(args["keep"]))
 
 
 @operation("peer.sync", "peers")
-async def sync(access: Access, args: Sync, peers: PeerManager) -> Page[Json]:
+async def sync(access: Access, args: Sync, peers: PeerManager) -> Page[MirrorSpace]:
     """Wait until the mirrors of one peer, or of all, hold what their peers hold now."""
     return only_page(await peers.sync(args["name"]))

@@ -9,11 +9,11 @@ from xm.schemas.times import format_time
 from xm.store.journal.batch import Batch, Provenance
 from xm.store.journal.snapshot import Snapshot
 from xm.store.read.listing import Paging, page_of
-from xm.store.read.serialize import Json
 from xm.store.write.apply import add_to_outcome, apply_changes, describe_effects
 from xm.store.write.proposals import Proposal, Request, decide, load_proposal, proposal_ids, waiting_authors
 from xm.store.write.transaction import Transaction
 from xm.types.common import Page
+from xm.types.proposals import Decided, Preview, Proposed
 
 _PREVIEW_PATIENCE = 2
 _NO_PREVIEW = "a long write is under way; list again to see what this would change"
@@ -25,8 +25,8 @@ class Reviewer(Service):
         call.require_whole("admin", "read")
         call.pin(call.space())
 
-    async def page(self, paging: Paging, *, decided: bool) -> Page[Json]:
-        def page(snapshot: Snapshot) -> Page[Json]:
+    async def page(self, paging: Paging, *, decided: bool) -> Page[Proposed]:
+        def page(snapshot: Snapshot) -> Page[Proposed]:
             ids = proposal_ids(snapshot, decided=decided)
             return page_of(ids, lambda id_: self._json(snapshot, load_proposal(snapshot, id_)), paging)
 
@@ -39,8 +39,8 @@ class Reviewer(Service):
             return await call.transact(lambda tx: page(tx.batch.snapshot), commit=False)
         return result
 
-    async def accept(self, id_: str, shown: str | None, *, dry_run: bool) -> Json:
-        def run(reviewer: Transaction) -> Json:
+    async def accept(self, id_: str, shown: str | None, *, dry_run: bool) -> Decided:
+        def run(reviewer: Transaction) -> Decided:
             snapshot = reviewer.batch.snapshot
             proposal = _undecided(snapshot, id_)
             if proposal.request is None or (author := self._author(proposal)) is None:
@@ -50,9 +50,9 @@ class Reviewer(Service):
             applied = _apply(tx, id_, proposal.request)
             tx.outcome.require(shown, "see it again with 'xm proposal list'")
             if dry_run:
-                return {"id": id_, "status": "dry_run", "dry_run": True, **applied}
+                return Decided(id=id_, status="dry_run", dry_run=True, **applied)
             decide(snapshot, proposal, "accepted")
-            return {"id": id_, "status": "accepted", "batch": tx.batch.id, **applied}
+            return Decided(id=id_, status="accepted", batch=tx.batch.id, **applied)
 
         return await self._call.transact(run, commit=not dry_run)
 
@@ -77,10 +77,10 @@ class Reviewer(Service):
         tx.names = tx.view.within(author.grant.scope).unversioned
         return tx
 
-    def _json(self, snapshot: Snapshot, proposal: Proposal) -> Json:
+    def _json(self, snapshot: Snapshot, proposal: Proposal) -> Proposed:
         me, request, author = self._call.capability, proposal.request, self._author(proposal)
         known = self._call.core.capabilities.get(proposal.capability)
-        item: Json = {
+        item: Proposed = {
             "id": proposal.id,
             "status": "withdrawn" if request and not author else proposal.status,
             "created_at": format_time(proposal.created_at),
@@ -97,7 +97,8 @@ class Reviewer(Service):
         try:
             tx = self._transaction(snapshot, proposal, request, author)
             with tx.trial():
-                return item | _apply(tx, proposal.id, request)
+                preview = _apply(tx, proposal.id, request)
+            return item | {"changes": preview["changes"], "shown": preview["shown"]}
         except XmError as error:
             return item | {"changes": [], "problem": error.message}
 
@@ -121,7 +122,7 @@ def _undecided(snapshot: Snapshot, id_: str) -> Proposal:
     return proposal
 
 
-def _apply(tx: Transaction, id_: str, request: Request) -> Json:
+def _apply(tx: Transaction, id_: str, request: Request) -> Preview:
     apply_changes(tx, request.changes)
     changes = describe_effects(tx)
     tx.outcome.add(id_)

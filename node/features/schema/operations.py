@@ -9,11 +9,21 @@ from xm.schemas.document import to_document
 from xm.schemas.plan import Plan, parse_plan
 from xm.store.migrate.migration import Progress
 from xm.store.migrate.versions import apply_schema, roll_back_schema, schema_history, summary
-from xm.store.read.listing import page_of
-from xm.store.read.serialize import Json
+from xm.store.read.listing import as_is, page_of
 from xm.store.read.view import View
 from xm.types.common import Page, Paged
-from xm.types.schema import ApplySchema, Consenting, SchemaSource, ShowSchema
+from xm.types.schema import (
+    ApplySchema,
+    Consenting,
+    JsonSchema,
+    Migration,
+    Schema,
+    SchemaSource,
+    SchemaVersion,
+    Shapes,
+    ShowSchema,
+    Valid,
+)
 
 
 def _counted(access: Access) -> Progress:
@@ -21,7 +31,7 @@ def _counted(access: Access) -> Progress:
 
 
 @operation("schema.validate", "schema", "read", "query")
-async def validate(access: Access, args: SchemaSource) -> Json:
+async def validate(access: Access, args: SchemaSource) -> Valid:
     return {
         "valid": True,
         **summary((await parse_schema(access, args["text"], args["filename"] or "schema")).schema),
@@ -29,7 +39,7 @@ async def validate(access: Access, args: SchemaSource) -> Json:
 
 
 @operation("schema.apply", "schema", changes=True, whole=True)
-async def apply(access: Access, args: ApplySchema) -> Json:
+async def apply(access: Access, args: ApplySchema) -> Migration:
     """Put a schema in force and migrate the stored records to it, all or nothing."""
     schema, _, was_strict = await parse_schema(access, args["text"], args["filename"] or "schema")
     strict, text = was_strict if args["strict"] is None else args["strict"], args["plan"]
@@ -46,7 +56,7 @@ async def apply(access: Access, args: ApplySchema) -> Json:
 
 
 @operation("schema.rollback", "schema", changes=True, whole=True)
-async def rollback(access: Access, args: Consenting) -> Json:
+async def rollback(access: Access, args: Consenting) -> Migration:
     access.open_space()
     consent = consent_of(args)
     return await access.write(
@@ -55,15 +65,15 @@ async def rollback(access: Access, args: Consenting) -> Json:
 
 
 @operation("schema.history", "history", "schema", whole=True)
-async def history(access: Access, args: Paged) -> Page[Json]:
-    return await access.read(lambda view: page_of(schema_history(view), dict, paging(args)))
+async def history(access: Access, args: Paged) -> Page[SchemaVersion]:
+    return await access.read(lambda view: page_of(schema_history(view), as_is, paging(args)))
 
 
 @operation("schema.show", "read", "query", "schema")
-async def show(access: Access, args: ShowSchema) -> Json:
+async def show(access: Access, args: ShowSchema) -> Schema | Shapes | JsonSchema:
     """The part of the schema that the caller may see."""
 
-    def render(view: View) -> Json:
+    def render(view: View) -> Schema | Shapes | JsonSchema:
         catalog = view.catalog
         if args["format"] not in (None, "xmd") and not catalog.schema.objects:
             raise NotFound(f"space '{view.space}' has no schema; give it one with 'xm schema apply'")

@@ -9,7 +9,7 @@ from xm.node.core.capabilities.tree import Capability
 from xm.schemas.times import format_time
 from xm.store.journal.catalog import Catalog
 from xm.store.read.scope import OTHER_TYPES, Scope
-from xm.store.read.serialize import Json
+from xm.types import sharing
 
 
 def in_tree_order(top: Capability, descendants: Iterable[Capability]) -> list[Capability]:
@@ -18,7 +18,7 @@ def in_tree_order(top: Capability, descendants: Iterable[Capability]) -> list[Ca
     )
 
 
-async def capability_json(call: Call, capability: Capability) -> Json:
+async def capability_json(call: Call, capability: Capability) -> sharing.Capability:
     node, viewer, grant = call.core, call.capability, capability.grant
     spaces = [space for id_ in grant.spaces or () if (space := node.spaces.with_id(id_))]
     catalog = Catalog()
@@ -34,36 +34,36 @@ async def capability_json(call: Call, capability: Capability) -> Json:
         "name": capability.name_for(viewer),
         "status": "orphaned" if status == "active" and grant.spaces and not spaces else status,
         "permissions": [name for name in PERMISSIONS if name in grant.permissions],
-        "expires_at": grant.expires_at and format_time(grant.expires_at),
+        "expires_at": format_time(grant.expires_at) if grant.expires_at else None,
         "spaces": None if grant.spaces is None else [space.name for space in spaces],
-        **_scope_json(scope, catalog),
+        "types": None if scope.types is None else sorted(_type_name(catalog, each) for each in scope.types),
+        "memory_types": None if scope.memory_types is None else sorted(scope.memory_types),
+        "fields": _field_names(scope, catalog),
+        "link_types": None
+        if scope.links is None
+        else sorted(_type_name(catalog, each) for each in scope.links),
+        "records": None if scope.records is None else sorted(scope.records),
         "model_budget": None if capability.is_root else max(0, capability.budget),
         "holder": grant.holder,
-        "rate": grant.rate and str(grant.rate),
+        "rate": str(grant.rate) if grant.rate else None,
         # A holder learns nothing of what stands above its link.
         "parent": capability.parent.id if capability.parent and capability is not viewer else None,
         "depth": len(capability.chain) - len(viewer.chain),
         "created_at": format_time(capability.created_at) if capability.created_at else None,
-        "last_used_at": capability.used_at and format_time(capability.used_at),
+        "last_used_at": format_time(capability.used_at) if capability.used_at else None,
         "issuer": node.id,
     }
 
 
-def _scope_json(scope: Scope, catalog: Catalog) -> Json:
-    def type_name(type_id: str) -> str:
-        return "*" if type_id == OTHER_TYPES else catalog.types.name_of(type_id)
+def _type_name(catalog: Catalog, type_id: str) -> str:
+    return "*" if type_id == OTHER_TYPES else catalog.types.name_of(type_id)
 
-    fields = None
-    if scope.fields is not None:
-        fields = {
-            type_name(type_id): sorted(map(catalog.fields_of(type_id).name_of, ids))
-            for type_id, ids in scope.fields.items()
-            if scope.has_type(type_id)
-        }
+
+def _field_names(scope: Scope, catalog: Catalog) -> dict[str, list[str]] | None:
+    if scope.fields is None:
+        return None
     return {
-        "types": None if scope.types is None else sorted(map(type_name, scope.types)),
-        "memory_types": None if scope.memory_types is None else sorted(scope.memory_types),
-        "fields": fields,
-        "link_types": None if scope.links is None else sorted(map(type_name, scope.links)),
-        "records": None if scope.records is None else sorted(scope.records),
+        _type_name(catalog, type_id): sorted(map(catalog.fields_of(type_id).name_of, ids))
+        for type_id, ids in scope.fields.items()
+        if scope.has_type(type_id)
     }

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import trio
 
@@ -15,9 +16,10 @@ from xm.node.features.sharing.describe import capability_json, in_tree_order
 from xm.node.features.sharing.narrowing import narrower_scope
 from xm.node.features.sharing.terms import Terms, narrowed_grant
 from xm.schemas.times import format_time
-from xm.store.read.listing import MAX_PAGE_ITEMS, Paging, page_from
+from xm.store.read.listing import MAX_PAGE_ITEMS, Paging, as_is, page_from
 from xm.store.read.serialize import Json
 from xm.store.write.proposals import waiting_authors
+from xm.types import sharing
 from xm.types.common import Page
 
 
@@ -109,22 +111,28 @@ class Capabilities(Service):
         token = sign_token(core.identity, capability.id, capability.secret, capability.grant.expires_at)
         return Link(listening.advertised, token)
 
-    async def describe(self, ref: str) -> Json:
+    async def describe(self, ref: str) -> sharing.Capability:
         return await capability_json(self._call, self._find(ref))
 
-    async def page(self, paging: Paging) -> Page[Json]:
+    async def page(self, paging: Paging) -> Page[sharing.Capability]:
         ordered = in_tree_order(self._me, self._tree.managed_by(self._me))
         items = [await capability_json(self._call, each) for each in ordered[paging.offset :][: paging.limit]]
-        return page_from(items, len(ordered), dict, paging)
+        return page_from(items, len(ordered), as_is, paging)
 
-    async def inspect(self, ref: str | None) -> Json:
+    async def inspect(self, ref: str | None) -> sharing.Capability | sharing.Inspected:
         token, address = self._given_token(ref) if ref else (None, None)
         if token is None:
             return await self.describe(self._me.id if ref is None else ref)
-        facts = {"id": token.capability, "issuer": token.issuer, "address": address and str(address)}
+        facts: sharing.Inspected = {
+            "id": token.capability,
+            "issuer": token.issuer,
+            "address": str(address) if address else None,
+            "expires_at": format_time(token.expires_at) if token.expires_at else None,
+        }
         if token.issuer == self._core.id and self._me.is_root:
-            return await capability_json(self._call, self._tree.redeem(token, self._core.id)) | facts
-        return facts | {"expires_at": token.expires_at and format_time(token.expires_at)}
+            terms = await capability_json(self._call, self._tree.redeem(token, self._core.id))
+            return cast(sharing.Capability, {**terms, "address": facts["address"]})
+        return facts
 
     async def revoke(self, ref: str) -> str:
         core, (token, _) = self._core, self._given_token(ref)
@@ -145,7 +153,7 @@ class Capabilities(Service):
             await core.erase_withdrawn(space)
         return capability.id
 
-    async def audit(self, ref: str | None, outcome: str | None, paging: Paging) -> Page[Json]:
+    async def audit(self, ref: str | None, outcome: str | None, paging: Paging) -> Page[sharing.AuditEntry]:
         self._call.require("admin")
         me, top = self._me, self._me if ref is None else self._find(ref)
         ids = (
@@ -156,12 +164,13 @@ class Capabilities(Service):
         limit = min(paging.limit, MAX_PAGE_ITEMS)
         entries, total = await self._core.audit.read(ids, outcome, limit, paging.offset, self._call.in_thread)
 
-        def render(entry: Json) -> Json:
+        def render(entry: Json) -> sharing.AuditEntry:
             capability = self._tree.get(entry["capability"])
-            return entry | {
+            shown = {
                 "at": format_time(entry["at"]),
                 "capability_name": capability and capability.name_for(me),
             }
+            return cast(sharing.AuditEntry, entry | shown)
 
         return page_from(entries, total, render, paging)
 

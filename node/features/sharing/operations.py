@@ -6,13 +6,24 @@ from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.sharing.managing import Capabilities
 from xm.node.features.sharing.narrowing import Wishes
 from xm.node.features.sharing.terms import Terms
-from xm.store.read.serialize import Json
 from xm.types.common import Page, Paged
-from xm.types.sharing import Attenuate, AuditFilter, Budget, CapabilityRef, ExportLink, Inspect
+from xm.types.sharing import (
+    Attenuate,
+    AuditEntry,
+    AuditFilter,
+    Budget,
+    Capability,
+    CapabilityRef,
+    Exported,
+    ExportLink,
+    Inspect,
+    Inspected,
+    Shared,
+)
 
 
 @operation("cap.attenuate", ANY_HOLDER, changes=True)
-async def attenuate(access: Access, args: Attenuate, capabilities: Capabilities) -> Json:
+async def attenuate(access: Access, args: Attenuate, capabilities: Capabilities) -> Shared | Capability:
     """A child of the caller's capability, or of one that it made. Anyone may pass on less than they have."""
     wishes = Wishes(args["types"], args["records"], args["fields"], args["hide"], args["memory_types"])
     terms = Terms(
@@ -23,12 +34,12 @@ async def attenuate(access: Access, args: Attenuate, capabilities: Capabilities)
     if args["model_budget"]:
         await capabilities.set_budget(id_, args["model_budget"])
     # The owner asks for a link when it is needed; a remote holder came for one.
-    link = {} if access.is_local else {"link": capabilities.link(id_).sturdyref()}
-    return await capabilities.describe(id_) | link
+    made = await capabilities.describe(id_)
+    return made if access.is_local else Shared(**made, link=capabilities.link(id_).sturdyref())
 
 
 @operation("cap.budget", ANY_HOLDER, changes=True)
-async def budget(access: Access, args: Budget, capabilities: Capabilities) -> Json:
+async def budget(access: Access, args: Budget, capabilities: Capabilities) -> Capability:
     """Set how many more model tokens a capability and its descendants may spend."""
     id_ = await capabilities.set_budget(args["ref"], args["tokens"])
     access.log(f"capability {id_}")
@@ -36,32 +47,30 @@ async def budget(access: Access, args: Budget, capabilities: Capabilities) -> Js
 
 
 @operation("cap.export", ANY_HOLDER, changes=True)
-async def export(access: Access, args: ExportLink, capabilities: Capabilities) -> Json:
+async def export(access: Access, args: ExportLink, capabilities: Capabilities) -> Exported:
     if kept := capabilities.kept_link(args["ref"]):
         return {"link": kept}
     link = capabilities.link(args["ref"], as_bearer=args["format"] == "token")
     access.log(f"capability {link.token.capability}")
-    return {
-        "id": link.token.capability,
-        "link": link.standard_locator() if args["format"] == "ocapn" else link.sturdyref(),
-        **({"token": link.token.text} if args["format"] == "token" else {}),
-    }
+    text = link.standard_locator() if args["format"] == "ocapn" else link.sturdyref()
+    result = Exported(id=link.token.capability, link=text)
+    return result | {"token": link.token.text} if args["format"] == "token" else result
 
 
 @operation("cap.list", ANY_HOLDER)
-async def listing(access: Access, args: Paged, capabilities: Capabilities) -> Page[Json]:
+async def listing(access: Access, args: Paged, capabilities: Capabilities) -> Page[Capability]:
     """The caller's capability and those made with it, each parent before its children."""
     return await capabilities.page(paging(args))
 
 
 @operation("cap.inspect", ANY_HOLDER)
-async def inspect(access: Access, args: Inspect, capabilities: Capabilities) -> Json:
+async def inspect(access: Access, args: Inspect, capabilities: Capabilities) -> Capability | Inspected:
     """A capability by name or id, the caller's own, or what a link says of itself."""
     return await capabilities.inspect(args["ref"])
 
 
 @operation("cap.revoke", ANY_HOLDER, changes=True)
-async def revoke(access: Access, args: CapabilityRef, capabilities: Capabilities) -> Json:
+async def revoke(access: Access, args: CapabilityRef, capabilities: Capabilities) -> Capability:
     """End a capability and all below it. On return, none of their requests still runs."""
     id_ = await capabilities.revoke(args["ref"])
     access.log(f"capability {id_}")
@@ -69,6 +78,6 @@ async def revoke(access: Access, args: CapabilityRef, capabilities: Capabilities
 
 
 @operation("audit", "admin")
-async def audit(access: Access, args: AuditFilter, capabilities: Capabilities) -> Page[Json]:
+async def audit(access: Access, args: AuditFilter, capabilities: Capabilities) -> Page[AuditEntry]:
     """What the caller's capability and those made with it did, newest first. The owner sees strangers too."""
     return await capabilities.audit(args["capability"], args["outcome"], paging(args))

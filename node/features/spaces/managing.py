@@ -7,19 +7,19 @@ from xm.node.core.call import Service
 from xm.node.core.shares import in_spare_thread
 from xm.node.core.spaces import HeldSpace
 from xm.schemas.model import check_name
-from xm.store.read.listing import Paging, page_from
+from xm.store.read.listing import Paging, as_is, page_from
 from xm.store.read.selection import LINKS, RECORDS
-from xm.store.read.serialize import Json
 from xm.types.common import Page
+from xm.types.spaces import Space
 
 
 class SpaceManager(Service):
-    async def page(self, paging: Paging, *, counts: bool) -> Page[Json]:
+    async def page(self, paging: Paging, *, counts: bool) -> Page[Space]:
         spaces = self._call.spaces()
         items = [await self._json(space, counts) for space in spaces[paging.offset :][: paging.limit]]
-        return page_from(items, len(spaces), dict, paging)
+        return page_from(items, len(spaces), as_is, paging)
 
-    async def create(self, name: str) -> Json:
+    async def create(self, name: str) -> Space:
         call = self._call
         if not call.may_create_spaces:
             raise Denied("capability does not cover new spaces")
@@ -41,15 +41,15 @@ class SpaceManager(Service):
         await self._call.core.drop_space(space)
         return space.name
 
-    async def _json(self, space: HeldSpace, counts: bool) -> Json:
+    async def _json(self, space: HeldSpace, counts: bool) -> Space:
         call = self._call
-        item: Json = {"id": space.id, "name": space.name}
+        item: Space = {"id": space.id, "name": space.name}
         if call.caller.local and (mirror := call.core.mirrors.get(space.id)):
             item["mirror"] = mirror.to_json()
         if counts and call.permits("read"):
             try:
-                item |= await call.read(
-                    lambda view: {"records": view.count(RECORDS), "links": view.count(LINKS)}, space=space
+                item["records"], item["links"] = await call.read(
+                    lambda view: (view.count(RECORDS), view.count(LINKS)), space=space
                 )
             except (XmError, sqlite3.Error) as error:
                 # One damaged space must not hide the others.

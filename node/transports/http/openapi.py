@@ -12,7 +12,6 @@ from pydantic.json_schema import GenerateJsonSchema
 from xm.errors import XmError
 from xm.node.core.table import OPERATIONS, Operation
 from xm.node.transports.http import sparql
-from xm.node.transports.http.results import RESULTS, Page
 from xm.node.transports.web.replies import STATUSES
 from xm.store.read.serialize import Json
 
@@ -62,9 +61,8 @@ def document() -> Json:
     operations = offered_operations()
     types: list[Any] = []
     for each in operations.values():
-        result = RESULTS.get(each.name, Page if "cursor" in each.argument_names else Json)
         types.append((("in", each.name), "validation", TypeAdapter(each.arguments)))
-        types.append((("out", each.name), "validation", TypeAdapter(result)))
+        types.append((("out", each.name), "validation", TypeAdapter(each.result)))
     found, definitions = TypeAdapter.json_schemas(
         types, ref_template=_SCHEMAS + "{model}", schema_generator=_Schemas
     )

@@ -1,7 +1,7 @@
 """Questions in plain language."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from xm.errors import LimitExceeded
 from xm.node.core.access import Access
@@ -13,7 +13,7 @@ from xm.node.models.calls import Calls
 from xm.node.models.dialogue import Unusable
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
-from xm.types.language import Ask
+from xm.types.language import Answer, Ask
 
 if TYPE_CHECKING:
     from xm.store.search.hit import Hit
@@ -24,7 +24,7 @@ _EVIDENCE = 10
 
 
 @operation("ask", "query")
-async def ask(access: Access, args: Ask, calls: Calls, retrieval: Retrieval, peers: Peers) -> Json:
+async def ask(access: Access, args: Ask, calls: Calls, retrieval: Retrieval, peers: Peers) -> Answer:
     """The answer, the query that gave it, and the records behind it. Without a model, the records alone."""
     text = checked_text(args["question"])
     if args["peers"] is None:
@@ -33,7 +33,7 @@ async def ask(access: Access, args: Ask, calls: Calls, retrieval: Retrieval, pee
         reply = await _ask_across(calls, retrieval, peers, text, args)
     if reply["note"]:
         access.notices.append(reply["note"])
-    return reply
+    return cast(Answer, reply)
 
 
 async def _ask_across(calls: Calls, retrieval: Retrieval, peers: Peers, text: str, args: Ask) -> Json:

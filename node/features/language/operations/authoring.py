@@ -1,7 +1,5 @@
 """Generating, testing and extending schemas with a model."""
 
-from dataclasses import asdict
-
 from xm.errors import Conflict, InvalidInput, NotFound
 from xm.node.core.access import Access
 from xm.node.core.common import consent_of, parse_schema
@@ -21,10 +19,20 @@ from xm.schemas.model import Schema
 from xm.schemas.plan import Plan, ResolvedPlan
 from xm.store.journal.ids import now
 from xm.store.journal.traces import Suggestion
-from xm.store.migrate.versions import Consent, apply_schema
-from xm.store.read.serialize import Json
+from xm.store.migrate.versions import Consent, apply_schema, step_json
 from xm.types.common import NoArguments
-from xm.types.language import AcceptSuggestion, Generate, RunCases, SuggestionRef
+from xm.types.language import (
+    AcceptSuggestion,
+    Case,
+    Generate,
+    Generated,
+    Rejected,
+    RunCases,
+    Suggested,
+    SuggestionRef,
+    Tested,
+)
+from xm.types.schema import Migration
 
 SAMPLE_CHARACTERS = 12_000
 _GAPS_SHOWN = 40
@@ -38,7 +46,7 @@ async def _current(access: Access) -> Schema:
 
 
 @operation("schema.generate", "schema")
-async def generate(access: Access, args: Generate, calls: Calls) -> Json:
+async def generate(access: Access, args: Generate, calls: Calls) -> Generated:
     """A valid schema from a description or a sample. Nothing is applied."""
     description = args["description"] or ""
     if not (description.strip() or args["sample"]):
@@ -55,13 +63,13 @@ async def generate(access: Access, args: Generate, calls: Calls) -> Json:
     return {
         "text": xmd.dump(schema),
         "reason": reason,
-        "steps": [asdict(step) for step in steps],
+        "steps": [step_json(step) for step in steps],
         "trace": trace.id,
     }
 
 
 @operation("schema.test", "schema")
-async def test(access: Access, args: RunCases, calls: Calls) -> Json:
+async def test(access: Access, args: RunCases, calls: Calls) -> Tested:
     """Read each case's text as if the space were empty, and compare. Nothing is stored."""
     access.open_space(create=True)
     if args["schema_filename"] is None:
@@ -70,7 +78,7 @@ async def test(access: Access, args: RunCases, calls: Calls) -> Json:
         schema = (await parse_schema(access, args["schema_text"], args["schema_filename"])).schema
     cases = await access.in_thread(lambda: parse_cases(args["text"], args["filename"] or "tests", schema))
     calls.require()
-    items = []
+    items: list[Case] = []
 
     async def nothing_known(text: str) -> Knowledge:
         return Knowledge()
@@ -78,20 +86,21 @@ async def test(access: Access, args: RunCases, calls: Calls) -> Json:
     async with calls.traced("schema") as trace:
         for case in cases:
             text = access.scrub(case.text)
-            item: Json = {"place": case.place, "text": text}
             try:
                 draft = await extract(
                     calls, schema, text, moment(case.at or now()), args["mode"] or "fast", nothing_known
                 )
-                item |= {"differences": differences(case, draft), "dropped": draft.dropped}
+                found, dropped = differences(case, draft), draft.dropped
             except Unusable as error:
-                item |= {"differences": [{"problem": "failed", "message": error.message}], "dropped": []}
-            items.append(item | {"passed": not item["differences"]})
+                found, dropped = [{"problem": "failed", "message": error.message}], []
+            items.append(
+                Case(place=case.place, text=text, differences=found, dropped=dropped, passed=not found)
+            )
     passed = sum(item["passed"] for item in items)
     return {"items": items, "total": len(items), "next": None, "passed": passed, "trace": trace.id}
 
 
-async def _migrate(access: Access, suggestion: Suggestion, consent: Consent) -> Json:
+async def _migrate(access: Access, suggestion: Suggestion, consent: Consent) -> Migration:
     schema = (await parse_schema(access, suggestion.xmd, "schema")).schema
     return await access.write(
         lambda editor: apply_schema(editor, schema, Plan(), None, consent, lambda *_: None),
@@ -100,7 +109,7 @@ async def _migrate(access: Access, suggestion: Suggestion, consent: Consent) -> 
 
 
 @operation("schema.suggest", "schema", changes=True, whole=True)
-async def suggest(access: Access, args: NoArguments, suggestions: Suggestions, calls: Calls) -> Json:
+async def suggest(access: Access, args: NoArguments, suggestions: Suggestions, calls: Calls) -> Suggested:
     """A migration that would hold the facts and answer the questions that the schema could not."""
     current, version = await _current(access), await access.read(lambda view: view.catalog.version)
     if not (gaps := (await suggestions.gaps())[:_GAPS_SHOWN]):
@@ -123,7 +132,7 @@ async def suggest(access: Access, args: NoArguments, suggestions: Suggestions, c
 
 
 @operation("schema.accept", "schema", changes=True, whole=True)
-async def accept(access: Access, args: AcceptSuggestion, suggestions: Suggestions) -> Json:
+async def accept(access: Access, args: AcceptSuggestion, suggestions: Suggestions) -> Migration:
     suggestion = await suggestions.named(args["id"])
     if suggestion.base != await access.read(lambda view: view.catalog.version):
         raise Conflict("the schema has changed since; run 'xm schema suggest' again")
@@ -135,6 +144,6 @@ async def accept(access: Access, args: AcceptSuggestion, suggestions: Suggestion
 
 
 @operation("schema.reject", "schema", changes=True, whole=True)
-async def reject(access: Access, args: SuggestionRef, suggestions: Suggestions) -> Json:
+async def reject(access: Access, args: SuggestionRef, suggestions: Suggestions) -> Rejected:
     await suggestions.settle(await suggestions.named(args["id"]))
     return {"id": args["id"], "status": "rejected"}

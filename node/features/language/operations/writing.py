@@ -1,5 +1,7 @@
 """Writes in plain language, their jobs and their traces."""
 
+from typing import cast
+
 from xm.errors import InvalidInput, LimitExceeded
 from xm.node.core.access import Access
 from xm.node.core.common import paging, write
@@ -16,11 +18,11 @@ from xm.store.read.serialize import Json
 from xm.store.write.editor import Editor
 from xm.store.write.texts import queue_text
 from xm.types.common import MAX_SOURCE_CHARACTERS, Identified, NoArguments, Page
-from xm.types.language import JobRef, ListJobs, Text
+from xm.types.language import Backfill, Job, JobRef, ListJobs, Text, Trace
 
 
 @operation("write", "create", changes=True)
-async def write_text(access: Access, args: Text, jobs: Jobs, calls: Calls, retrieval: Retrieval) -> Json:
+async def write_text(access: Access, args: Text, jobs: Jobs, calls: Calls, retrieval: Retrieval) -> Job:
     """Store a text, then have a model turn it into changes. Each change needs its own permission."""
     if not args["text"].strip():
         raise InvalidInput("there is nothing to write: the text is empty")
@@ -36,7 +38,7 @@ async def write_text(access: Access, args: Text, jobs: Jobs, calls: Calls, retri
         reading = Reading(content, at, utc_offset(args["at"]), mode, memory_type=args["memory_type"])
         async with calls.traced("write") as trace:
             result = await store_draft(access, reading, await read_text(calls, retrieval, reading), None)
-        return {"id": trace.id, "status": "completed", **result, "batch": None, "dry_run": True}
+        return cast(Job, {"id": trace.id, "status": "completed", **result, "batch": None, "dry_run": True})
 
     def store(editor: Editor) -> Json:
         return {"id": queue_text(editor, content, mode, utc_offset(args["at"]))}
@@ -46,31 +48,31 @@ async def write_text(access: Access, args: Text, jobs: Jobs, calls: Calls, retri
 
 
 @operation("job.status", ANY_HOLDER)
-async def status(access: Access, args: JobRef, jobs: Jobs) -> Json:
+async def status(access: Access, args: JobRef, jobs: Jobs) -> Job:
     return await jobs.report(args["id"], wait=bool(args["wait"]))
 
 
 @operation("job.list", ANY_HOLDER)
-async def listing(access: Access, args: ListJobs, jobs: Jobs) -> Page[Json]:
+async def listing(access: Access, args: ListJobs, jobs: Jobs) -> Page[Job]:
     """The jobs of the caller's capability and of those made with it, newest first."""
     return await jobs.page(args["status"], paging(args))
 
 
 @operation("job.retry", "create", changes=True)
-async def retry(access: Access, args: JobRef, jobs: Jobs) -> Json:
+async def retry(access: Access, args: JobRef, jobs: Jobs) -> Job:
     """Queue a failed job again. It still runs with the authority of its author."""
     await jobs.retry(args["id"])
     return await jobs.report(args["id"], wait=bool(args["wait"]))
 
 
 @operation("job.backfill", "schema", changes=True, whole=True)
-async def backfill(access: Access, args: NoArguments, jobs: Jobs) -> Json:
+async def backfill(access: Access, args: NoArguments, jobs: Jobs) -> Backfill:
     """Read stored texts again, for the fields, types and relations that the schema has gained since."""
     queued = await jobs.backfill()
     return {"queued": len(queued), "last": queued[-1] if queued else None}
 
 
 @operation("trace", ANY_HOLDER)
-async def trace(access: Access, args: Identified, traces: Traces) -> Json:
+async def trace(access: Access, args: Identified, traces: Traces) -> Trace:
     """Each model call of a job or a question, with its retries, queries, tokens and cost."""
     return await traces.show(args["id"])
