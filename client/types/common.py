@@ -83,12 +83,16 @@ class Waiting(TypedDict, total=False):
     wait: bool | None
 
 
-class Page(TypedDict, Generic[T]):
+class Counted(TypedDict):
+    total: int
+    next: str | None
+
+
+# A page with more keys extends `Counted`: Pydantic would lose the `T` of a base class.
+class Page(Counted, Generic[T]):
     """`next` is the `cursor` of the following page."""
 
     items: list[T]
-    total: int
-    next: str | None
 
 
 class Author(TypedDict):

@@ -7,9 +7,9 @@ from typing_extensions import TypedDict
 from xm.types.common import (
     Across,
     Author,
+    Counted,
     Identified,
     Limits,
-    Page,
     Paged,
     Read,
     Waiting,
@@ -144,7 +144,8 @@ class Case(TypedDict):
     passed: bool
 
 
-class Tested(Page[Case]):
+class Tested(Counted):
+    items: list[Case]
     passed: int
     trace: str
 

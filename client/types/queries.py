@@ -6,9 +6,9 @@ from typing import Annotated, Any, NotRequired
 from typing_extensions import TypedDict
 
 from xm.types.common import (
+    Counted,
     Limits,
     MemoryType,
-    Page,
     Paged,
     Read,
 )
@@ -85,11 +85,13 @@ class LinkShape(TypedDict):
     roles: dict[str, str]
 
 
-class Types(Page[TypeSummary]):
+class Types(Counted):
+    items: list[TypeSummary]
     links: list[LinkShape]
 
 
-class Route(Page[Record]):
+class Route(Counted):
+    items: list[Record]
     links: list[Link]
 
 

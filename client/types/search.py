@@ -7,9 +7,9 @@ from typing_extensions import TypedDict
 
 from xm.types.common import (
     Across,
+    Counted,
     Limits,
     MemoryType,
-    Page,
     Paged,
     Read,
     Situated,
@@ -79,7 +79,8 @@ class FromPeers(TypedDict, total=False):
     partial: bool
 
 
-class Hits(Page[Hit], FromPeers):
+class Hits(Counted, FromPeers):
+    items: list[Hit]
     mode: str
 
 

@@ -23,9 +23,9 @@ from xm.node.core.spaces import HeldSpace, Spaces
 from xm.node.core.transfers import Transfers
 from xm.node.core.workers import Workers
 from xm.store.journal.database import keep_temporary_files_in
-from xm.store.read.serialize import Json
 from xm.store.worker.jobs import Job
 from xm.store.write.proposals import withdraw
+from xm.types.peers import MirrorState
 
 # Fewer changes than this are indexed by the read that needs them.
 _WARM_AFTER_CHANGES = 1_000
@@ -40,7 +40,7 @@ class Mirror(Protocol):
     @property
     def staleness(self) -> str | None: ...
 
-    def to_json(self) -> Json: ...
+    def to_json(self) -> MirrorState: ...
 
 
 class Core:

@@ -1,7 +1,7 @@
 """JSON Lines: xm's own format, which holds all that a view has. docs/exchange.md describes it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain
 from typing import Any, TypeVar
@@ -42,14 +42,14 @@ _parse_time = lru_cache(maxsize=8)(parse_time)
 _WHAT = {str: "text", bool: "true or false", dict: "an object"}
 
 
-def lines(view: View, records: Iterable[Entity], sessions: Iterable[Json]) -> Iterator[str]:
+def lines(view: View, records: Iterable[Entity], sessions: Iterable[Mapping[str, object]]) -> Iterator[str]:
     catalog = view.catalog
     schema = {"schema": xmd.dump(catalog.schema), "strict": catalog.strict} if catalog.schema.objects else {}
     # A view that hides the field `node` does not know where a reference leads.
     nowhere = {each.id for each in view.scan(REFERENCES) if "node" not in each.fields}
     for line in chain(
         [{"xm_export": VERSION, **schema}],
-        ({key: (each | {"kind": "session"})[key] for key in _KEYS["session"]} for each in sessions),
+        ({key: {**each, "kind": "session"}[key] for key in _KEYS["session"]} for each in sessions),
         (record_line(view, record) for record in records),
         (
             {"kind": "reference", "id": each.id, "node": each.fields["node"], "at": format_time(each.at)}

@@ -48,7 +48,8 @@ def _verdict(tx: Transaction, done: Conformer, consent: Consent) -> Migration:
     refusal = done.refusal(allow_loss=consent.allow_loss)
     if consent.dry_run:
         tx.may_commit = False
-        return result | {"dry_run": True, "refusal": refusal and refusal.message}
+        result["dry_run"], result["refusal"] = True, refusal.message if refusal else None
+        return result
     if refusal:
         raise refusal
     done.require_authority()

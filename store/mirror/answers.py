@@ -1,11 +1,11 @@
 """What peers have answered to one question, and how it is ranked together with our own results."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from xm.errors import XmError
 from xm.store.journal.entity import Entity
+from xm.store.read.serialize import Json
 from xm.types.records import Record
 from xm.types.search import FromPeers, PeerOutcome
 
@@ -49,16 +49,17 @@ class Answers:
 
     def as_ours(self, items: list[R]) -> list[R]:
         for item in items:
-            item["node"], item["peer"] = item.get("node", self.own_node), item.get("peer")
+            record: Record = item
+            record["node"], record["peer"] = record.get("node", self.own_node), record.get("peer")
         return items
 
-    def fuse_items(self, text: str, own: list[R], adapt: Callable[[Record], R]) -> list[R]:
-        """`adapt` gives a peer's record the shape of our `own` items."""
+    def fuse_items(self, text: str, own: list[R], lacking: Json) -> list[R]:
+        """A peer's record gets the keys in `lacking`, so that it has the shape of our `own` items."""
         from xm.store.search.documents import texts_in
         from xm.store.search.fusion import fused
 
         ours = self.as_ours(own)
-        theirs = ([adapt(item) for _, item in answer.records] for answer in self.each)
+        theirs = ([cast(R, {**lacking, **item}) for _, item in answer.records] for answer in self.each)
         return fused(
             text, [ours, *theirs], lambda item: " ".join(texts_in([item["type"], item["properties"]]))
         )

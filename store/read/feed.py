@@ -126,7 +126,7 @@ def _news(view: View, start: Position) -> Iterator[Entity]:
 def _item(view: View, entity: Entity) -> Json:
     if not entity.live:
         return {"op": "delete" if entity.version else "purge", "kind": entity.kind, "id": entity.id}
-    item = {"op": "put", "kind": entity.kind, **record_json(view, entity), "derived": entity.derived}
+    item: Json = {"op": "put", "kind": entity.kind, **record_json(view, entity), "derived": entity.derived}
     del item["iri"], item["space"]
     if entity.is_link:
         del item["properties"], item["memory_type"], item["trust"], item["archived"]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import chain
+from typing import cast
 
 from xm.schemas.times import format_time
 from xm.store.journal.entity import Entity, Entry, Fields, is_live_after, merged
@@ -75,13 +76,13 @@ def _event_json(
         "operation": entry.operation,
         "source": entry.source,
         "undone": bool(entry.undone),
-        **quotes_of(view, entry.seq, entity, entry.source),
     }
+    event = cast(Event, {**event, **quotes_of(view, entry.seq, entity, entry.source)})
     if entity.is_link:
         link = ends_json(view, replace(entity, fields=after))
-        return event | {"action": _LINK_ACTIONS.get(action, action), "link": link}
+        return {**event, "action": _LINK_ACTIONS.get(action, action), "link": link}
     diff = field_diff(view, entity.type, before, after)
-    return event | {"diff": diff, "properties": view.catalog.named(entity.type, after)}
+    return {**event, "diff": diff, "properties": view.catalog.named(entity.type, after)}
 
 
 def quotes_of(view: View, seq: int, entity: Entity, source: str | None) -> Quoted:

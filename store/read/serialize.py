@@ -97,7 +97,7 @@ def label(view: View, record: Entity) -> str:
 
 
 def field_diff(view: View, type_id: str, before: Fields, after: Fields) -> dict[str, Difference]:
-    changed = {
+    changed: dict[str, Difference] = {
         id_: {"from": before.get(id_), "to": after.get(id_)}
         for id_ in before | after
         if not same_value(before.get(id_), after.get(id_))

@@ -46,7 +46,9 @@ def _links_between_types(view: View) -> Iterator[LinkShape]:
         shapes = {
             tuple((role, brief(view, end)["type"]) for role, end in _ends(view, link)) for link in newest
         }
-        yield from ({"type": catalog.types.name_of(type_id), "roles": dict(each)} for each in sorted(shapes))
+        yield from (
+            LinkShape(type=catalog.types.name_of(type_id), roles=dict(each)) for each in sorted(shapes)
+        )
 
 
 def _ends(view: View, link: Entity) -> list[tuple[str, Entity]]:

@@ -128,8 +128,8 @@ def transitions_of(view: View, entity: Entity) -> Iterator[Transition]:
         earlier = replace(entity, fields=before)
         if entity.is_link:
             link = link_json(view, earlier)
-            ends = link["roles"].values() if link.get("roles") else (link["source"], link["target"])
-            if action == "deleted" and (ends := list(filter(None, ends))):
+            roles = link["roles"].values() if link.get("roles") else (link["source"], link["target"])
+            if action == "deleted" and (ends := list(filter(None, roles))):
                 first, *rest = (end["label"] for end in ends)
                 facts = {"change": "unlinked", "field": link["type"], "from": ", ".join(rest), "to": None}
                 yield Transition(ends[0]["id"], entry.at, facts, [first, link["type"], "no longer", *rest])

@@ -1,6 +1,7 @@
 """One search result."""
 
 from dataclasses import dataclass, field
+from typing import cast
 
 from xm.store.journal.entity import Entity
 from xm.store.read.serialize import record_json
@@ -39,7 +40,7 @@ class Hit:
         )
 
     def to_json(self, view: View) -> Found:
-        item: Found = {**(self.reported or record_json(view, self.record)), "pool": self.pool}
+        item = cast(Found, {**(self.reported or record_json(view, self.record)), "pool": self.pool})
         if self.transition:
             item["transition"] = self.transition.to_json()
         if self.superseded:

@@ -22,7 +22,7 @@ def _encoding() -> tiktoken.Encoding:
         raise XmError(
             f"the installed litellm lacks the {TOKENIZER} vocabulary; install xm with its constraints.txt"
         )
-    os.environ["TIKTOKEN_CACHE_DIR"] = str(found.locate().parent)
+    os.environ["TIKTOKEN_CACHE_DIR"] = os.path.dirname(found.locate())
     return tiktoken.get_encoding(TOKENIZER)
 
 

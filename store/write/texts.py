@@ -54,9 +54,10 @@ def apply_cited(tx: Transaction, changes: list[Cited]) -> Json:
         ids.append(entity.id)
     if not tx.reads:
         return {"changes": bare_effects(ids)}
-    effects = describe_effects(tx)
-    for described, effect in zip(effects, tx.effects, strict=True):
-        described.update(**quotes_of(tx.view, batch.seq, effect.after, batch.by.source))
+    effects = [
+        {**described, **quotes_of(tx.view, batch.seq, effect.after, batch.by.source)}
+        for described, effect in zip(describe_effects(tx), tx.effects, strict=True)
+    ]
     return {"changes": effects, "batch": batch.id if batch.written else None}
 
 

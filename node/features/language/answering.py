@@ -20,6 +20,7 @@ from xm.store.read.serialize import Json, label, link_json, record_json
 from xm.store.read.view import View
 from xm.store.text.support import Support, locate
 from xm.store.text.words import content_words, normal
+from xm.types.queries import Solutions, Term
 
 LINKS_A_RECORD = 20
 MAX_ROWS = 1_000
@@ -94,7 +95,7 @@ class Question:
         known = knowledge_of(view, self._text, hits, None)
         return vocabulary_of(view, Knowledge(dict(islice(known.records.items(), 2 * _PASSAGES))))
 
-    async def _run(self, plan: QueryPlan, vocabulary: Vocabulary) -> tuple[QueryPlan, Json | None]:
+    async def _run(self, plan: QueryPlan, vocabulary: Vocabulary) -> tuple[QueryPlan, Solutions | None]:
         if plan.kind != "query":
             return plan.model_copy(update={"sparql": None}), None
         if not (query := plan.sparql):
@@ -111,7 +112,7 @@ class Question:
         check_columns(query, _columns(result))
         return plan, result
 
-    def _from_rows(self, view: View, result: Json) -> Json:
+    def _from_rows(self, view: View, result: Solutions) -> Json:
         if "boolean" in result:
             return {
                 "answer": "yes" if result["boolean"] else "no",
@@ -131,7 +132,7 @@ class Question:
         )
         # Evidence columns repeat a row once for each record behind it.
         if names != result["head"]["vars"]:
-            bindings = {encode([row.get(name) for name in names]): row for row in bindings}.values()
+            bindings = list({encode([row.get(name) for name in names]): row for row in bindings}.values())
         rows = [
             row
             for each in bindings
@@ -187,9 +188,9 @@ class Question:
         return await settle(self._calls, "answer", prompt(__package__, "answer"), payload, TextAnswer, check)
 
 
-def _columns(result: Json) -> list[str]:
+def _columns(result: Solutions) -> list[str]:
     """Those that hold the answer."""
-    names: list[str] = result["head"].get("vars", [])
+    names = result["head"].get("vars", [])
     return [name for name in names if not name.startswith("evidence")] or names
 
 
@@ -200,7 +201,7 @@ def _excerpt(text: str, terms: list[str]) -> str:
     return max(stretches, key=lambda stretch: sum(map(normal(stretch).__contains__, terms)))
 
 
-def _value(view: View, cell: Json) -> object:
+def _value(view: View, cell: Term) -> object:
     text = str(cell["value"])
     if cell["type"] == "uri":
         record = view.get(text.removeprefix(IRI_PREFIX))

@@ -1,5 +1,7 @@
 """Reviewing proposals. One is applied with its reviewer's authority, in its author's name."""
 
+from typing import cast
+
 import trio
 
 from xm.errors import Conflict, Denied, XmError
@@ -50,9 +52,9 @@ class Reviewer(Service):
             applied = _apply(tx, id_, proposal.request)
             tx.outcome.require(shown, "see it again with 'xm proposal list'")
             if dry_run:
-                return Decided(id=id_, status="dry_run", dry_run=True, **applied)
+                return cast(Decided, {"id": id_, "status": "dry_run", "dry_run": True, **applied})
             decide(snapshot, proposal, "accepted")
-            return Decided(id=id_, status="accepted", batch=tx.batch.id, **applied)
+            return cast(Decided, {"id": id_, "status": "accepted", "batch": tx.batch.id, **applied})
 
         return await self._call.transact(run, commit=not dry_run)
 

@@ -1,6 +1,6 @@
 """Ranked search and context packs."""
 
-from typing import Any
+from typing import Any, cast
 
 from xm.errors import InvalidInput, LimitExceeded
 from xm.node.core.access import Access
@@ -69,9 +69,7 @@ async def search(access: Access, args: Search, searcher: Searcher, peers: Peers)
         question,
         args["peer_timeout"] or PEER_SECONDS,
     )
-    best = await access.in_thread(
-        lambda: answers.fuse_items(args["text"], own["items"], lambda record: {**record, "score": 0})
-    )
+    best = await access.in_thread(lambda: answers.fuse_items(args["text"], own["items"], {"score": 0}))
     items = [
         item | {"score": _score(place)} for place, item in enumerate(best[: paging(args).limit], start=1)
     ]
@@ -95,11 +93,11 @@ async def _search_here(searcher: Searcher, args: Search) -> Hits:
 
         def shown(place: int) -> Hit:
             hit = ranking.hits[place]
-            item: Hit = {**hit.to_json(view), "score": _score(place + 1)}
+            item = cast(Hit, {**hit.to_json(view), "score": _score(place + 1)})
             return item | {"explain": hit.signals} if args["explain"] else item
 
         places = range(offset, len(ranking.hits))
-        return {**page_from(places, ranking.total, shown, paging(args)), "mode": found.mode}
+        return cast(Hits, {**page_from(places, ranking.total, shown, paging(args)), "mode": found.mode})
 
     return await found.read(page)
 

@@ -2,18 +2,20 @@
 
 import inspect
 import json
+import re
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import CoreRef, GenerateJsonSchema
 
 from xm.errors import XmError
 from xm.node.core.table import OPERATIONS, Operation
 from xm.node.transports.http import sparql
 from xm.node.transports.web.replies import STATUSES
 from xm.store.read.serialize import Json
+from xm.types.common import Page
 
 _SCHEMAS = "#/components/schemas/"
 _TEXT = {"type": "string"}
@@ -37,7 +39,35 @@ def offered_operations() -> dict[str, Operation]:
     return {f"/v1/{name}": each for name, each in sorted(OPERATIONS.items()) if each.reach != "owner"}
 
 
+# Generated clients know these types by their released names.
+_RELEASED_NAMES = {
+    "common.Written": "Receipt",
+    "queries.Solutions": "SparqlResults",
+    "records.Deleted": "Deletion",
+    "records.End": "LinkEnd",
+    "records.Event": "HistoryEvent",
+    "records.Link": "MemoryLink",
+    "records.Record": "MemoryRecord",
+    "search.Hits": "HitPage",
+    "sharing.Shared": "NewCapability",
+}
+
+
 class _Schemas(GenerateJsonSchema):
+    def get_defs_ref(self, core_mode_ref: Any) -> Any:
+        ref, mode = core_mode_ref
+        ref = re.sub(r"xm\.types\.([\w.]+)", lambda found: _RELEASED_NAMES.get(found[1], found[0]), ref)
+        return super().get_defs_ref((CoreRef(ref), mode))
+
+    def normalize_name(self, name: str) -> str:
+        if page := re.fullmatch(r"Page\[(\w+)\]", name):
+            return _RELEASED_NAMES.get(f"records.{page[1]}", page[1]) + "Page"
+        return super().normalize_name(name)
+
+    def typed_dict_schema(self, schema: Any) -> Json:
+        """Any result may gain keys."""
+        return super().typed_dict_schema(schema) | {"additionalProperties": True}
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -59,7 +89,7 @@ class _Schemas(GenerateJsonSchema):
 @cache
 def document() -> Json:
     operations = offered_operations()
-    types: list[Any] = []
+    types: list[Any] = [("Page", "validation", TypeAdapter(Page))]
     for each in operations.values():
         types.append((("in", each.name), "validation", TypeAdapter(each.arguments)))
         types.append((("out", each.name), "validation", TypeAdapter(each.result)))
@@ -112,7 +142,10 @@ def _operation(operation: Operation, arguments: Json, result: Json) -> Json:
         ],
         "requestBody": {
             "required": "required" in arguments,
-            "content": _json({key: value for key, value in arguments.items() if key != "title"}),
+            "content": _json(
+                {key: value for key, value in arguments.items() if key != "title"}
+                | {"additionalProperties": False}
+            ),
         },
         "responses": _responses(_json(_object(result=result, notices={"type": "array", "items": _TEXT}))),
     }

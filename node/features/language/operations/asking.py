@@ -1,7 +1,7 @@
 """Questions in plain language."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from xm.errors import LimitExceeded
 from xm.node.core.access import Access
@@ -44,8 +44,9 @@ async def _ask_across(calls: Calls, retrieval: Retrieval, peers: Peers, text: st
     own, answers = await peers.ask_beside(
         lambda: _ask_here(calls, retrieval, text, args), args["peers"] or [], "ask", question, seconds
     )
-    best = (await calls.access.in_thread(lambda: answers.fuse_items(text, own["evidence"])))[:limit]
-    reply: Json = own | {"evidence": [{"links": []} | item for item in best]} | answers.summary()
+    fused = await calls.access.in_thread(lambda: answers.fuse_items(text, own["evidence"], {"links": []}))
+    best: list[Any] = fused[:limit]
+    reply: Json = {**own, "evidence": best, **answers.summary()}
     if own["answer"] is None and calls.obstacle is None and any(item["peer"] for item in best):
         with suppress(Unusable, LimitExceeded):  # the evidence stands
             async with calls.traced("ask") as trace:

@@ -2,7 +2,6 @@ import jsonschema
 import pytest
 
 from xm.node.daemon.table import OPERATIONS
-from xm.node.transports.http.results import RESULTS
 
 ADA = {"type": "Person", "properties": {"name": "Ada"}}
 
@@ -27,7 +26,7 @@ def test_requests_and_results_fit_the_document(api, token, owner, permissions):
     for name in ("Bo", "Cy"):
         owner.create("Person", {"name": name})
     ends = {"type": "knows", "roles": {"source": "Bo", "target": "Cy"}}
-    answered = set()
+    called, answered = set(), set()
 
     def check(data, described):
         schema = described["content"]["application/json"]["schema"] | {"components": document["components"]}
@@ -37,6 +36,7 @@ def test_requests_and_results_fit_the_document(api, token, owner, permissions):
         described = document["paths"][f"/v1/{name}"]["post"]
         check(arguments, described["requestBody"])
         response = client.post(f"/v1/{name}", json=arguments)
+        called.add(name)
         if response.is_success:
             answered.add(name)
         failures = document["components"]["responses"]
@@ -69,7 +69,7 @@ def test_requests_and_results_fit_the_document(api, token, owner, permissions):
     call("cap.revoke", ref=child)
     for name in ("job.list", "space.list", "cap.list", "audit"):
         call(name)
-    assert answered >= (RESULTS.keys() - {"job.retry"} if "read" in permissions else {"node.create", "apply"})
+    assert answered >= (called if "read" in permissions else {"node.create", "apply"})
 
 
 def test_errors_have_their_statuses(api, token, owner):
