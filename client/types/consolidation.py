@@ -26,5 +26,6 @@ class Consolidated(TypedDict):
     related: int
     distilled: int
     changes: list[dict[str, Any]]
+    offers: list[dict[str, Any]]
     skipped: list[str]
     dry_run: NotRequired[bool]

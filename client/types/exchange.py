@@ -43,6 +43,7 @@ class Imported(Written):
     links: int
     created: NotRequired[int]
     updated: NotRequired[int]
+    unchanged: NotRequired[int]
     skipped: NotRequired[int]
     linked: NotRequired[int]
 

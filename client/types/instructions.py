@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from xm.types.common import (
+    Counted,
     Limits,
     Paged,
     Situated,
@@ -99,6 +100,11 @@ class ImportedFile(TypedDict):
     added: int
     removed: int
     unchanged: int
+
+
+class ImportedFiles(Counted):
+    items: list[ImportedFile]
+    dry_run: NotRequired[bool]
 
 
 class ExportedFile(TypedDict):

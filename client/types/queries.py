@@ -95,8 +95,9 @@ class Route(Counted):
     links: list[Link]
 
 
+# The value of a triple term is an object.
 Term = TypedDict(
-    "Term", {"type": str, "value": str, "datatype": NotRequired[str], "xml:lang": NotRequired[str]}
+    "Term", {"type": str, "value": Any, "datatype": NotRequired[str], "xml:lang": NotRequired[str]}
 )
 
 

@@ -73,6 +73,12 @@ class Migration(Summary):
     steps: list[Step]
     shown: str
     records_touched: NotRequired[int]
+    records_deleted: NotRequired[int]
+    links_deleted: NotRequired[int]
+    values_dropped: NotRequired[int]
+    values_unconvertible: NotRequired[int]
+    key_collisions: NotRequired[int]
+    required_missing: NotRequired[int]
     examples: NotRequired[list[str]]
     dry_run: NotRequired[bool]
     refusal: NotRequired[str | None]

@@ -77,6 +77,7 @@ class Capability(TypedDict):
     created_at: str | None
     last_used_at: str | None
     issuer: str
+    address: NotRequired[str | None]
 
 
 class Shared(Capability):

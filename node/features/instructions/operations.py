@@ -31,7 +31,7 @@ from xm.types.instructions import (
     ExportedFile,
     ExportedRules,
     ExportRules,
-    ImportedFile,
+    ImportedFiles,
     ImportRules,
     Instruct,
     Instruction,
@@ -130,7 +130,7 @@ def _filename(rule: Entity) -> str:
 
 
 @operation("instruction.import", "instruct", changes=True, whole=True)
-async def import_(access: Access, args: ImportRules) -> Page[ImportedFile]:
+async def import_(access: Access, args: ImportRules) -> ImportedFiles:
     """Make the rules that came from each file match it again. A rule that already applies is not repeated."""
     # Only here: it loads a Markdown parser.
     from xm.store.instructions.rule_files import Source, import_rules, rules_in
@@ -144,8 +144,9 @@ async def import_(access: Access, args: ImportRules) -> Page[ImportedFile]:
         ]
         return Source(file["name"], key, layer, rules)
 
-    def run(editor: Editor, instructor: Instructor) -> Page[ImportedFile]:
-        return only_page(import_rules(instructor, list(map(read, args["files"]))))
+    def run(editor: Editor, instructor: Instructor) -> ImportedFiles:
+        files = import_rules(instructor, list(map(read, args["files"])))
+        return {"items": files, "total": len(files), "next": None}
 
     return await _change(access, args, run)
 
