@@ -70,7 +70,8 @@ def test_records_that_differ_stay_in_the_store_and_in_packs(client):
 
 
 def test_of_similar_notes_the_later_ranks_first_and_the_pair_is_offered(client):
-    pairs = [tuple(note(client, *pair)) for pair in SIMILAR]
+    # Each in a batch of its own, since the notes of one batch are equally new.
+    pairs = [(*note(client, one), *note(client, other)) for one, other in SIMILAR]
     for _ in range(2):
         assert [(each["id"], each["by"]["id"]) for each in consolidate(client)["offers"]] == pairs
     for (old, new), (one, other) in zip(pairs, SIMILAR, strict=True):
