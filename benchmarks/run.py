@@ -29,6 +29,7 @@ SCRIPTS = {
     "import_speed": "Import, beside pyoxigraph's bulk load",
     "search_speed": "Search",
     "node_speed": "One node",
+    "hook_speed": "Hooks",
     "sharing_speed": "Sharing",
     "peers_speed": "Peers and mirrors",
     "http_speed": "HTTP",
@@ -37,7 +38,7 @@ SCRIPTS = {
     "backup_speed": "Backup",
     "language_overhead": "Plain language, with a model that answers at once",
 }
-WITHOUT_ROWS = ("soak", "locomo", "consolidation", "expressiveness", "language_accuracy")
+WITHOUT_ROWS = ("soak", "locomo", "prompt_recall", "consolidation", "expressiveness", "language_accuracy")
 
 
 def setting() -> str:

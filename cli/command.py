@@ -26,6 +26,8 @@ class Invocation:
     cap: str | None = None
     session: str | None = None
     json = False
+    # Where the caller works, for a command that follows the project.
+    folder: str | None = None
 
     def __init__(self) -> None:
         self._notices: list[str] = []
@@ -55,6 +57,7 @@ class Invocation:
             remote=read_text("-") if self.remote == "-" else self.remote,
             cap=self.cap,
             session=self.session,
+            folder=self.folder,
             on_notice=self.notice,
             on_progress=self._progress,
         )
@@ -153,17 +156,26 @@ def _complete_parameters(command: click.Command) -> None:
             each.type = _FILE
 
 
+def follow_only_options() -> None:
+    """For what a client runs. A repository's settings can set its variables, and must not choose a memory."""
+    for name in ("XM_SPACE", "XM_REMOTE"):
+        os.environ.pop(name, None)
+
+
 class Command(click.Command):
     """A command whose function takes the `Invocation`, and then its own arguments and options.
 
     With `calls="OPERATION"`, the arguments and options go straight to that operation. The function then
     takes the result, and returns it as text.
 
+    With `in_project`, the node is told which repository the command runs in.
+
     The last paragraph of the function's docstring holds examples, which `--help` prints unwrapped.
     """
 
-    def __init__(self, *args: Any, calls: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, calls: str | None = None, in_project: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self._follows_project = in_project
         self._operation = calls
         _complete_parameters(self)
         about, gap, examples = (self.help or "").rpartition("\n\n")
@@ -174,6 +186,8 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         assert self.callback is not None
         cli = ctx.ensure_object(Invocation)
+        if self._follows_project:
+            cli.folder = "."
         if self._operation:
             cli.run(self._operation, self.callback, **ctx.params)
         else:

@@ -140,6 +140,7 @@ def connect_async(
     remote: str | None = None,
     cap: str | None = None,
     session: str | None = None,
+    folder: PathName | None = None,
     on_notice: Callable[[str], None] = ignore,
     on_progress: Callable[[str], None] = ignore,
 ) -> AsyncClient:
@@ -151,6 +152,7 @@ def connect_async(
             remote=remote,
             cap=cap,
             session=session,
+            folder=folder,
             on_notice=lambda text: anyio.from_thread.run_sync(on_notice, text),
             on_progress=lambda text: anyio.from_thread.run_sync(on_progress, text),
         )

@@ -41,7 +41,7 @@ class Client:
     def __init__(
         self,
         home: str,
-        context: Mapping[str, str | None],
+        context: Mapping[str, object],
         on_notice: Callable[[str], None],
         on_progress: Callable[[str], None],
     ) -> None:
@@ -293,12 +293,14 @@ def connect(
     remote: str | None = None,
     cap: str | None = None,
     session: str | None = None,
+    folder: PathName | None = None,
     on_notice: Callable[[str], None] = ignore,
     on_progress: Callable[[str], None] = ignore,
 ) -> Client:
     """A client of the node in `home`, whose daemon starts with the first call.
 
     The arguments are the command line's global options, and fall back on the same `XM_` variables.
+    `folder` is where the caller works: its repository is the project whose memory and rules are used.
     `on_notice` and `on_progress` receive what the command line prints on standard error.
     """
     context = {"space": space, "remote": remote, "session": session}
@@ -307,4 +309,9 @@ def connect(
             context[name] = os.environ.get(f"XM_{name.upper()}") or None
     if (link := context["remote"]) and link.startswith("@"):
         context["remote"] = read_text(os.path.expanduser(link[1:]))
-    return Client(home_path(home), {**context, "cap": cap}, on_notice, on_progress)
+    checkout = None
+    if folder is not None and not context["remote"]:
+        from xm.checkouts import checkout_of  # only here: it would slow every command down
+
+        checkout = checkout_of(folder)
+    return Client(home_path(home), {**context, "cap": cap, "checkout": checkout}, on_notice, on_progress)

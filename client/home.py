@@ -11,12 +11,16 @@ def home_path(home: str | os.PathLike[str] | None = None) -> str:
     if home == "":
         # Most likely an unset shell variable, which must not lead to the user's real memory.
         raise InvalidInput("the home is empty; name a folder")
+    return os.path.abspath(os.path.expanduser(home or os.environ.get("XM_HOME") or default_home()))
+
+
+def default_home() -> str:
     # Importing platformdirs would add a quarter to the time of a command.
     if sys.platform == "darwin":
         data = "~/Library/Application Support"
     else:
         data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
-    return os.path.abspath(os.path.expanduser(home or os.environ.get("XM_HOME") or os.path.join(data, "xm")))
+    return os.path.abspath(os.path.expanduser(os.path.join(data, "xm")))
 
 
 def make_private(home: str) -> None:

@@ -1,7 +1,7 @@
 """The local wire: one line of JSON each way over a Unix socket in the home.
 
-A request is `{"v", "op", "args", "space", "cap", "remote", "session"}`. Any number of `{"progress"}`
-lines may come before the reply, which is `{"result", "notices"}` or `{"error"}`.
+A request is `{"v", "op", "args", "space", "cap", "remote", "session", "checkout"}`. Any number of
+`{"progress"}` lines may come before the reply, which is `{"result", "notices"}` or `{"error"}`.
 """
 
 import json
@@ -21,6 +21,8 @@ LOCK = "daemon.lock"
 START_LOCK = "start.lock"
 LOG = "daemon.log"
 CONFIG = "config.toml"
+# A file for each client, with a line for each capture that has failed since the last that worked.
+CAPTURE_FAILURES = "clients/failures"
 # Emptied at every start, so it has a name that no folder of the user's has.
 SCRATCH = "daemon.tmp"
 

@@ -1,1 +1,1 @@
-"""What `xm setup` installs in an agent's client: entries in its files, and the start hook."""
+"""What `xm setup` installs in an agent's client: a server and hooks, as entries in its files."""

@@ -1,5 +1,6 @@
 """The configuration files of MCP clients, and xm's entries in them."""
 
+import json
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import tempfile
 from collections.abc import MutableMapping
 from difflib import SequenceMatcher
 from hashlib import sha256
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +21,8 @@ from xm.errors import Conflict, InvalidInput, XmError
 
 _BOM = "\ufeff"
 _NEW_JSON = "{}\n"
-_SERVERS = "mcpServers"
-_HOOKS = ("hooks", "SessionStart")
+_PLUGIN_MARK = "// Written by 'xm setup opencode'"
+_PLUGIN_SETTINGS = re.compile(r"^const settings = (.*);", re.MULTILINE)
 
 
 class ClientFile:
@@ -77,22 +79,19 @@ def link_file(home: str, servers_file: Path, name: str) -> ClientFile:
     return ClientFile(Path(home, "clients", f"{name}-{digest}.link"))
 
 
-def with_json_server(text: str, name: str, entry: Json | None) -> str:
+def with_json_server(text: str, servers: str, name: str, entry: Json | None) -> str:
     """Without an `entry`, the server is taken out. What the user added to it, such as `env`, stays."""
-    old = _inside(_json(text), _SERVERS, dict).get(name)
+    old = _inside(_json(text), servers, dict).get(name)
     _require_ours(name, old)
     if entry is None:
-        return text if old is None else json_edits.remove(text, [_SERVERS, name])
+        return text if old is None else json_edits.remove(text, [servers, name])
     for key, value in entry.items():
-        text = json_edits.put(text if text.strip() else _NEW_JSON, [_SERVERS, name, key], value)
+        text = json_edits.put(text if text.strip() else _NEW_JSON, [servers, name, key], value)
     return text
 
 
 def with_toml_server(text: str, name: str, entry: Json | None) -> str:
-    try:
-        document = tomlkit.parse(text)
-    except TOMLKitError as error:
-        raise InvalidInput(f"not valid TOML: {error}") from None
+    document = _toml(text)
     servers = _inside(document, "mcp_servers", MutableMapping)
     old = servers.get(name)
     _require_ours(name, old)
@@ -124,23 +123,58 @@ def _with_comments_of(old: str, new: str) -> str:
     return re.sub(r"(?<=\n)\r?\n\Z", "", "".join(lines))
 
 
+def our_servers(text: str, key: str) -> dict[str, list[str]]:
+    """The words of the command of each server that runs `xm mcp`. Only Codex has `mcp_servers`, in TOML."""
+    servers = _inside(_toml(text) if key == "mcp_servers" else _json(text), key, MutableMapping)
+    return {name: words for name, entry in servers.items() if (words := _our_words(entry))}
+
+
 def hook_mark(name: str) -> str:
     """A shell comment by which setup knows its own hook."""
     return f" # xm setup {name}"
 
 
-def with_hook(text: str, name: str, hook: Json | None) -> str:
-    groups = _inside(_inside(_json(text), _HOOKS[0], dict), _HOOKS[1], list)
+def has_hook(text: str, name: str, event: str) -> bool:
+    return with_hook(text, name, event, None) != text
+
+
+def with_hook(text: str, name: str, event: str, new: Json | None) -> str:
+    """A `new` group goes last, since Codex keeps its trust in a hook by its position."""
+    groups = _inside(_inside(_json(text), "hooks", dict), event, list)
     for place, group in enumerate(groups):
         for number, each in enumerate(hooks := _inside(group, "hooks", list)):
             if _inside(each, "command", str).endswith(hook_mark(name)):
-                route: json_edits.Route = [*_HOOKS, place, "hooks", number]
-                if hook is None:
+                route: json_edits.Route = ["hooks", event, place, "hooks", number]
+                if new is None:
                     return json_edits.remove(text, route if len(hooks) > 1 else route[:3])
-                return json_edits.put(text, [*route, "command"], hook["command"])
-    if hook is None:
+                return json_edits.put(text, [*route, "command"], new["hooks"][0]["command"])
+    if new is None:
         return text
-    return json_edits.put(text if text.strip() else _NEW_JSON, [*_HOOKS, len(groups)], {"hooks": [hook]})
+    return json_edits.put(text if text.strip() else _NEW_JSON, ["hooks", event, len(groups)], new)
+
+
+def plugin_settings(text: str) -> Json | None:
+    """Those in OpenCode's plugin, if setup wrote it."""
+    found = _PLUGIN_SETTINGS.search(text) if text.startswith(_PLUGIN_MARK) else None
+    return found and json_edits.parse(found[1])
+
+
+def with_plugin(text: str, settings: Json | None) -> str:
+    if text.strip() and not text.startswith(_PLUGIN_MARK):
+        if settings is None:
+            return text
+        raise Conflict("it is not a plugin that 'xm setup' wrote; choose another --name")
+    if settings is None:
+        return ""
+    template = resources.files(__package__).joinpath("opencode.js").read_text("utf-8")
+    return _PLUGIN_SETTINGS.sub(lambda _: f"const settings = {json.dumps(settings)};", template)
+
+
+def _toml(text: str) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(text)
+    except TOMLKitError as error:
+        raise InvalidInput(f"not valid TOML: {error}") from None
 
 
 def _json(text: str) -> Any:
@@ -157,7 +191,12 @@ def _inside(holder: Any, key: str, kind: type) -> Any:
     return holder[key]
 
 
+def _our_words(entry: Any) -> list[str]:
+    parts = [entry.get("command"), entry.get("args")] if isinstance(entry, MutableMapping) else []
+    words = [str(word) for part in parts if part for word in (part if isinstance(part, list) else [part])]
+    return words if re.search(r"\bxm\b.*'mcp'", str(words)) else []
+
+
 def _require_ours(name: str, entry: Any) -> None:
-    words = [entry.get("command"), entry.get("args")] if isinstance(entry, MutableMapping) else []
-    if entry is not None and not re.search(r"\bxm\b.*'mcp'", str(words)):
+    if entry is not None and not _our_words(entry):
         raise Conflict(f"the server '{name}' does not run 'xm mcp'; choose another --name")

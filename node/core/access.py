@@ -46,11 +46,17 @@ class Access:
 
     def log(self, detail: str) -> None:
         """Name what was made in the audit log. Never give it a stored value."""
-        self._call.detail = detail
+        self._call.logged.detail = detail
 
     def open_space(self, *, create: bool = False) -> None:
         """Refuse if the space is not there. From now on, stay with it whatever happens to its name."""
         self._call.pin(self._call.space(create=create))
+
+    async def project_names(self, *, create: bool = False) -> list[str]:
+        """What the rules for the caller's repository are stored under. New ones take the first."""
+        spaces, checkout = await self._call.projects(create=create), self._call.caller.checkout
+        # The id tells two repositories of one name apart, also from a rule that was given just that name.
+        return [*(f"{each.name}#{each.id[-6:]}" for each in spaces), *(checkout.names if checkout else ())]
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         return await self._call.in_thread(work)

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from copy import copy
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
@@ -16,6 +17,7 @@ from xm.errors import Denied, LimitExceeded, NotFound, refusal
 from xm.node.core.capabilities.tree import Capability
 from xm.node.core.core import Core
 from xm.node.core.keyring import Scrubber
+from xm.node.core.projects import Checkout
 from xm.node.core.shares import OWNER_PATIENCE_SECONDS, in_spare_thread
 from xm.node.core.spaces import DEFAULT, HeldSpace
 from xm.schemas.times import parse_time
@@ -50,6 +52,16 @@ class Caller:
     progress: Progress | None = None
     preview: bool = False
     takes_raw_json: bool = False
+    # Where a local client works, if it has said.
+    checkout: Checkout | None = None
+
+
+@dataclass
+class Logged:
+    """For the audit log: the space that was last used, and the id of what was made."""
+
+    space: str | None = None
+    detail: str | None = None
 
 
 class Call:
@@ -64,9 +76,7 @@ class Call:
         self.rests = rests
         self.scrub = Scrubber(core.keyring)
         self.notices: list[str] = []
-        # For the audit log: the space that was used, and the id of what was made.
-        self.space_name: str | None = None
-        self.detail: str | None = None
+        self.logged = Logged()
         self._pinned: HeldSpace | None = None
         self._reserved: HeldSpace | None = None
 
@@ -96,7 +106,9 @@ class Call:
         mirror = self.core.mirrors.get(space.id)
         if mirror and not self.caller.local and not (mirror.reshare and self.grant.spaces):
             return False  # a link for all spaces was not meant for what others have lent
-        return self.grant.spaces is None or space.id in self.grant.spaces
+        if space.captured_for and not (self.permits("conversations") and self.grant.scope.whole):
+            return False
+        return self.grant.spaces is None or (space.captured_for or space.id) in self.grant.spaces
 
     def check_still_covers(self, space: HeldSpace) -> None:
         """For a request that has waited."""
@@ -130,15 +142,29 @@ class Call:
             if space.state == "new":
                 self._reserved = space
         mirror = self.core.mirrors.get(space.id)
-        if mirror and space.name != self.space_name and (staleness := mirror.staleness):
+        if mirror and space.name != self.logged.space and (staleness := mirror.staleness):
             self.notices.append(f"space '{space.name}': {staleness}")
-        self.space_name = space.name
+        self.logged.space = space.name
         return space
 
     def pin(self, space: HeldSpace) -> None:
         """Stay with this very space, whatever happens to its name while long work goes on."""
         assert self.covers(space)
         self._pinned = space
+
+    def within(self, space: HeldSpace) -> "Call":
+        """The same request, in another space that the caller may use."""
+        other = copy(self)
+        other.pin(space)
+        return other
+
+    async def projects(self, *, create: bool = False) -> list[HeldSpace]:
+        """The spaces of the repository in which a local caller works, as far as it may use them."""
+        if (checkout := self.caller.checkout) is None:
+            return []
+        if self.grant.spaces is None:
+            return await self.core.projects.open(checkout, create=create)
+        return list(filter(self.covers, self.core.projects.find(checkout)))
 
     def answers_for(self, capability_id: str) -> bool:
         """Whether the caller is that capability, or manages it."""
@@ -279,7 +305,7 @@ class Call:
             check_writable()
             result, batch = await in_spare_thread(run)
             if commit and batch.written:
-                self.detail = f"batch {batch.id}"
+                self.logged.detail = f"batch {batch.id}"
                 space.unindexed += batch.size
                 space.unembedded += batch.size
                 space.written_at = trio.current_time()

@@ -58,6 +58,7 @@ class Config(BaseModel):
     judge_model: str | None = None
     model_timeout: float = Field(default=120, gt=0)
     max_output_tokens: int = Field(default=8192, ge=256)
+    distil_tokens_per_day: int = Field(default=100_000, ge=0)
     embedder: str = DEFAULT_EMBEDDER
     embedder_api_base: str | None = Field(default=None, repr=False)
     embedder_api_key: SecretStr | None = None

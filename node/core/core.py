@@ -16,6 +16,7 @@ from xm.node.core.capabilities.tree import ROOT, Capability, CapabilityTree
 from xm.node.core.capabilities.upgrade import upgrade_scopes
 from xm.node.core.config import Config, Settings
 from xm.node.core.keyring import Keyring
+from xm.node.core.projects import Projects
 from xm.node.core.registry import Registry
 from xm.node.core.running import RunningRequests
 from xm.node.core.shares import Shares
@@ -59,6 +60,7 @@ class Core:
         self.id = self.identity.node_id
         self.keyring = Keyring(self.registry, bytes.fromhex(keys["keyring"]))
         self.spaces = Spaces(home, self.registry, self.keyring)
+        self.projects = Projects(self.registry, self.spaces)
         upgrade_scopes(self.registry, self.spaces.with_id)
         self.capabilities = CapabilityTree(self.registry)
         for link in self.capabilities.managed_by(self.capabilities.root):
@@ -93,6 +95,9 @@ class Core:
             raise Denied("capability is for a mirror, whose own link does not permit 'reshare'")
 
     async def drop_space(self, space: HeldSpace) -> None:
+        """With the conversation that was captured beside it."""
+        if conversations := self.spaces.conversations_of(space):
+            await self.drop_space(conversations)
         with trio.CancelScope() as scope:
             if mirror := self.mirrors.get(space.id):
                 scope.shield = True
@@ -134,11 +139,8 @@ class Core:
         terms = capability.grant
         if "propose" not in terms.permissions:
             return []
-        return (
-            self.spaces.all()
-            if terms.spaces is None
-            else list(filter(None, map(self.spaces.with_id, terms.spaces)))
-        )
+        ids = terms.spaces
+        return [each for each in self.spaces.all() if ids is None or (each.captured_for or each.id) in ids]
 
     async def erase_withdrawn(self, space: HeldSpace) -> None:
         """While a write is under way, this is left for the next call."""

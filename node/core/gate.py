@@ -46,7 +46,7 @@ async def call(core: Core, caller: Caller, name: str, arguments: object, *, admi
             )
         _authorise(request, operation)
         result = await _run(request, operation, arguments)
-        outcome, detail = "ok", request.detail
+        outcome, detail = "ok", request.logged.detail
         return {"result": result, "notices": request.notices}
     except Exception as cause:
         error = cause if isinstance(cause, XmError) else unexpected(cause, local=caller.local)
@@ -62,7 +62,7 @@ async def call(core: Core, caller: Caller, name: str, arguments: object, *, admi
             known = name if operation else "unknown"
             who = caller.capability
             core.audit.add(
-                Event(kind, caller.node, who.id, known, request.space_name, outcome, detail, who.branch)
+                Event(kind, caller.node, who.id, known, request.logged.space, outcome, detail, who.branch)
             )
 
 

@@ -43,6 +43,10 @@ class Retrieval(Service, ABC):
         """Run `work` on the best matches without their repeats. `past` adds transitions."""
 
     @abstractmethod
+    async def rated(self, space: str, text: str, limit: int, work: Callable[[View, list["Hit"]], T]) -> T:
+        """Run `work` on the best matches in one of the caller's spaces, each with its `relevance`."""
+
+    @abstractmethod
     async def embed_all(self) -> Embedded: ...
 
 

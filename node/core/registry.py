@@ -65,6 +65,16 @@ MIGRATIONS = (
     -- What the holders of a link that the owner made have added to the keyring.
     ALTER TABLE capabilities ADD COLUMN keyring_bytes INTEGER NOT NULL DEFAULT 0
     """,
+    """
+    -- The space beside which this one holds captured conversation.
+    ALTER TABLE spaces ADD COLUMN captured_for TEXT;
+    CREATE TABLE projects (
+        key TEXT NOT NULL,             -- a remote's URL, the id of a checkout, or a name
+        space TEXT NOT NULL,
+        folder TEXT,                   -- where it was last seen
+        PRIMARY KEY (key, space)
+    )
+    """,
 )
 
 

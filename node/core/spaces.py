@@ -10,6 +10,7 @@ import shutil
 import threading
 import time
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 
 import trio
@@ -40,6 +41,8 @@ class HeldSpace(Space):
         super().__init__(folder, name, pool)
         self.state = state
         self.has_files = state != "new"
+        # If it holds captured conversation, the id of the space that this belongs to.
+        self.captured_for: str | None = None
         self.write_turn = trio.Lock()
         # Since when each write of the owner's has waited for the turn, oldest first.
         self.owner_waits: list[float] = []
@@ -79,12 +82,15 @@ class Spaces:
         self._making = threading.Lock()
         self._by_name: dict[str, HeldSpace] = {}
         self._by_id: dict[str, HeldSpace] = {}
-        for id_, name, state in registry.execute("SELECT id, name, state FROM spaces"):
+        self._conversations: dict[str, HeldSpace] = {}
+        for id_, name, state, beside in registry.execute("SELECT id, name, state, captured_for FROM spaces"):
             space = HeldSpace(self._folder / id_, name, self.pool, state)
+            space.captured_for = beside
             if state == "erasing":
                 self.finish_erasing(space)
             if space.state == "live":
                 self._by_name[name] = self._by_id[id_] = space
+                self._conversations |= {beside: space} if beside else {}
             else:
                 self.erase(space)
         self.confirm(self.reserve(DEFAULT))
@@ -106,13 +112,33 @@ class Spaces:
             self._by_name[name] = self._by_id[space.id] = space
         return self._by_name[name]
 
+    def reserve_unused(self, name: str) -> HeldSpace:
+        """A new space, with a number after its name if that is taken."""
+        names = (f"{name}-{number}" if number > 1 else name for number in count(1))
+        return self.reserve(next(each for each in names if each not in self._by_name))
+
+    def conversations_of(self, space: HeldSpace) -> HeldSpace | None:
+        found = self._conversations.get(space.id)
+        return found if found and found.state == "live" else None
+
+    def reserve_conversations(self, space: HeldSpace) -> HeldSpace:
+        """The space, live or new, for the conversation that is captured beside this one."""
+        found = self._conversations.get(space.id)
+        if found is None or found.state == "dropped":
+            found = self._conversations[space.id] = self.reserve_unused(f"{space.name[:100]}.conversations")
+            found.captured_for = space.id
+        return found
+
     def make(self, space: HeldSpace) -> None:
         if space.has_files:
             return
         with self._making:
             if not space.has_files:
                 self._registry.execute(
-                    "INSERT OR IGNORE INTO spaces VALUES (?, ?, 'new')", space.id, space.name
+                    "INSERT OR IGNORE INTO spaces VALUES (?, ?, 'new', ?)",
+                    space.id,
+                    space.name,
+                    space.captured_for,
                 )
                 shutil.rmtree(space.folder, ignore_errors=True)  # what an attempt on a full disk left
                 space.initialise()
@@ -148,6 +174,7 @@ class Spaces:
         self.pool.close()
         shutil.rmtree(space.folder, ignore_errors=True)
         self._erase_unused_links()
+        self._registry.execute("DELETE FROM projects WHERE space = ?", space.id)
         self._registry.execute("DELETE FROM spaces WHERE id = ?", space.id)
 
     def _erase_unused_links(self) -> None:

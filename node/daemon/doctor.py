@@ -52,6 +52,7 @@ class Doctor:
             self._problem(
                 "config", node.settings.problem, "correct it; until then no model or lifetime is set"
             )
+        await call.in_thread(self._check_capture)
         for space in spaces:
             try:
                 await self._check_space(space)
@@ -96,6 +97,17 @@ class Doctor:
                 )
         if closed:
             self._mended.append(f"made {closed:,} of the home's files and folders private to their owner")
+
+    def _check_capture(self) -> None:
+        for file in sorted((self._home / wire.CAPTURE_FAILURES).glob("*")):
+            if lines := file.read_text("utf-8", "replace").splitlines():
+                since, cause = lines[0].partition("\t")[0], lines[-1].partition("\t")[2]
+                self._problem(
+                    "capture",
+                    f"capture from {file.name} has been failing since {since} "
+                    f"({len(lines):,} in a row): {cause}",
+                    f"mend that, and the next capture clears this; or delete {file}",
+                )
 
     def _check_room(self) -> int:
         free, largest = shutil.disk_usage(self._home).free, 0

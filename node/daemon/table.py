@@ -15,6 +15,7 @@ import xm.node.features.language.operations.writing
 import xm.node.features.peers.operations
 import xm.node.features.proposals.operations
 import xm.node.features.queries.operations
+import xm.node.features.recall.operations
 import xm.node.features.records.batches
 import xm.node.features.records.links
 import xm.node.features.records.records

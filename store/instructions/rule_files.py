@@ -133,8 +133,14 @@ def _own(instructor: Instructor, source: Source) -> list[Entity]:
 
 
 def _remove_stale(instructor: Instructor, source: Source) -> int:
-    wanted = source.wanted()
-    stale = [rule for rule in _own(instructor, source) if identity_of(rule) not in wanted]
+    """A rule that the file once gave to every project is stale too, now that its project is known."""
+    wanted, is_placed = source.wanted(), instructor.setting.target(source.layer) is not None
+    stale = [
+        rule
+        for rule in _own(instructor, source)
+        if identity_of(rule) not in wanted
+        or (is_placed and source.layer != "role" and "for" not in rule.fields)
+    ]
     for rule in stale:
         instructor.remove(rule)
     return len(stale)

@@ -1,6 +1,6 @@
 """Rules that people wrote. They are entities of their own kind, which no other write can name or change."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, NotFound
@@ -30,16 +30,20 @@ class Setting:
     """Where and for whom instructions are read or written. Only a caller `on_node` sees the layer `local`."""
 
     on_node: bool
-    project: str | None = None
+    # The names of one project. New rules are stored under the first.
+    project: Sequence[str] = ()
     role: str | None = None
 
     def target(self, layer: str) -> str | None:
         """The project or role that a rule of this layer is for. None means any."""
-        name = self.role if layer == "role" else self.project if layer in ("project", "local") else None
-        return fold(name) if name else None
+        return next(iter(self._names(layer)), None)
 
     def admits(self, rule: Entity) -> bool:
-        return rule.fields.get("for") in (None, self.target(rule.layer))
+        return rule.fields.get("for") in (None, *self._names(rule.layer))
+
+    def _names(self, layer: str) -> list[str]:
+        names = [self.role] if layer == "role" else self.project if layer in ("project", "local") else ()
+        return [fold(name) for name in names if name]
 
 
 def strength(rule: Entity) -> int:

@@ -18,3 +18,8 @@ def new_id() -> str:
 def now() -> int:
     """Microseconds since the epoch, the unit of every stored time."""
     return time.time_ns() // 1000
+
+
+def short_id(id_: str) -> str:
+    """From the random end: the records of one second have the same start."""
+    return id_[-8:]

@@ -1,4 +1,4 @@
-"""Finding the record that a user means: by id, IRI, key, name or title."""
+"""Finding the record that a user means: by id or a part of it, IRI, key, name or title."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from xm.schemas.values import coerce, fold
 from xm.store.journal.entity import Entity, Fields
 from xm.store.journal.ids import IRI_PREFIX
 from xm.store.journal.index_keys import as_text, key_parts, name_key, names_of, naming_ids
-from xm.store.read.selection import RECORDS
+from xm.store.read.selection import RECORDS, Selection
 from xm.store.read.serialize import brief, label, quoted
 from xm.store.read.view import View
 
@@ -19,6 +19,7 @@ Reference = str | Fields
 _CANDIDATES_SHOWN = 10
 _NAME_WORDS = 4
 _NAMESAKES = 5
+_PART_OF_ID = re.compile(r"\[?([0-9a-f]{8,23})\]?")
 _AROUND_A_NAME = re.compile(r"^\W{1,4}|(['’]s)?\W{0,4}$")
 
 
@@ -29,6 +30,8 @@ def resolve(
     found = list(islice(matches(view, ref, type_id), _CANDIDATES_SHOWN + 1))
     if dead and not found:
         found = list(islice(matches(view, ref, type_id, dead=True), _CANDIDATES_SHOWN + 1))
+    if reveal and not found and isinstance(ref, str):
+        found = list(islice(by_part_of_id(view, ref, type_id, dead=dead), _CANDIDATES_SHOWN + 1))
     if len(found) == 1:
         return found[0]
     if not found:
@@ -56,6 +59,15 @@ def matches(view: View, ref: Reference, type_id: str | None, *, dead: bool = Fal
         return iter([record])
     name = fold(ref)
     return (r for r in _named(view, name, type_id, dead) if name in names_of(view.catalog, r.type, r.fields))
+
+
+def by_part_of_id(view: View, ref: str, type_id: str | None, *, dead: bool) -> Iterator[Entity]:
+    """Records and texts whose id starts or ends with these 8 or more characters. This reads every id."""
+    if not (part := _PART_OF_ID.fullmatch(ref.strip().lower())):
+        return iter(())
+    fitting = "e.id IN (SELECT id FROM entities WHERE id GLOB ? OR id GLOB ?)"
+    selection = Selection("e.kind IN ('record', 'text')").also(fitting, f"{part[1]}*", f"*{part[1]}")
+    return view.scan(selection.of_type(type_id) if type_id else selection, dead=dead)
 
 
 def named_in(view: View, text: str) -> Iterator[Entity]:

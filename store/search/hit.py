@@ -22,6 +22,7 @@ class Hit:
     at: int
     transition: Transition | None = None
     superseded: bool = False
+    relevance: float = 0
     signals: dict[str, float] = field(default_factory=dict)
     # The JSON of a record that a peer returned. It is in no local view, and uses the peer's type names.
     reported: Record | None = None

@@ -26,16 +26,25 @@ class Cited:
     spans: dict[str, tuple[int, int]]
 
 
+def _create(tx: Transaction, content: str) -> str:
+    if tx.view.scope.records is not None:
+        raise Denied("capability covers chosen records, so it cannot add a text")
+    tx.require_memory_type(memory_type := tx.batch.by.memory_type)
+    return tx.batch.create(
+        "text", TEXT_TYPE, {"content": content}, tx.time_of(None), memory_type=memory_type
+    ).id
+
+
+@edit("create")
+def store_text(tx: Transaction, content: str) -> str:
+    """One that no model will read. Returns its id."""
+    return _create(tx, content)
+
+
 @edit("create")
 def queue_text(tx: Transaction, content: str, mode: Mode, utc_offset: int) -> str:
     """Store a text, and return the id of the job that will read it. An empty one needs no reading."""
-    batch, by, text_id = tx.batch, tx.batch.by, ""
-    if content:
-        if tx.view.scope.records is not None:
-            raise Denied("capability covers chosen records, so it cannot add a text")
-        tx.require_memory_type(by.memory_type)
-        at = tx.time_of(None)
-        text_id = batch.create("text", TEXT_TYPE, {"content": content}, at, memory_type=by.memory_type).id
+    batch, by, text_id = tx.batch, tx.batch.by, _create(tx, content) if content else ""
     author, status = (by.capability, by.node, by.session), "queued" if content else "completed"
     job = jobs.Job(new_id(), text_id, *author, mode, batch.recorded_at, utc_offset, status=status)
     jobs.enqueue(batch.snapshot, job)

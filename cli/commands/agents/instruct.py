@@ -4,7 +4,7 @@ import click
 
 from xm.cli import options
 from xm.cli.command import Command, Invocation
-from xm.cli.commands.agents.instruction import describe_rule, placing
+from xm.cli.commands.agents.instruction import place_rule, placing
 
 
 @click.command(cls=Command)
@@ -15,4 +15,4 @@ def instruct(cli: Invocation, words: tuple[str, ...], **arguments: Any) -> None:
 
     xm instruct "Never push to main" --layer org --lock
     """
-    cli.run("instruct", describe_rule, text=options.text_of(*words), **arguments)
+    place_rule(cli, "instruct", {"text": options.text_of(*words), **arguments})

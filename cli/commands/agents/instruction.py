@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ _RULE_SUFFIXES = (".md", ".mdc")
 
 
 placing = options.together(
-    click.option("--layer", type=_LAYERS, help="Whose rule it is (project)."),
+    click.option(
+        "--layer", type=_LAYERS, help="Whose rule it is. With project or local, it is this repository's."
+    ),
     click.option("--lock", is_flag=True, help="Let no other layer override this rule of the organisation."),
     options.dry_run,
     options.project_and_role,
@@ -34,12 +37,21 @@ def describe_rule(rule: Json) -> str:
     )
 
 
+def place_rule(cli: Invocation, operation: str, arguments: Json) -> None:
+    """A rule is for this repository alone only if its layer is named."""
+    if arguments["layer"] in ("project", "local"):
+        cli.folder = "."
+    elif not (arguments["layer"] or arguments["project"] or arguments.get("decline")) and sys.stderr.isatty():
+        cli.notice("this holds in every project; with --layer project it would hold only in this one")
+    cli.run(operation, describe_rule, **arguments)
+
+
 @click.group(cls=Group)
 def instruction() -> None:
     """List, check, import and export rules, and promote learnings."""
 
 
-@instruction.command("list", calls="instruction.list")
+@instruction.command("list", calls="instruction.list", in_project=True)
 @click.option("--all", is_flag=True, help="Also those of other projects and roles.")
 @options.project_and_role
 @options.paged
@@ -67,7 +79,7 @@ def remove(result: Json) -> str:
     return f"Removed {plain(result['id'])}"
 
 
-@instruction.command(calls="instruction.lint")
+@instruction.command(calls="instruction.lint", in_project=True)
 @options.project_and_role
 def lint(page: Json) -> str:
     """Warn of more than 200 lines, of duplicates and of conflicts.
@@ -95,7 +107,7 @@ def _rule_files(path: Path) -> list[Json]:
 @options.project_and_role
 @options.dry_run
 def import_(cli: Invocation, paths: tuple[Path, ...], **arguments: Any) -> None:
-    """Read rule files. Run it again after a file changes.
+    """Read rule files. Those of a repository apply only there. Run it again after a file changes.
 
     xm instruction import CLAUDE.md CLAUDE.local.md .claude/rules
     """
@@ -106,10 +118,20 @@ def import_(cli: Invocation, paths: tuple[Path, ...], **arguments: Any) -> None:
         return output.listing(page, "files", [name.upper() for name in columns], rows)
 
     files = [file for path in paths for file in _rule_files(path)]
+    from xm.checkouts import repository_at  # only here: it would slow 'xm --help' down
+
+    # By where the files are: `~/.claude/CLAUDE.md` is for every project, wherever it is imported from.
+    roots = {
+        found.root if (found := repository_at(path if path.is_dir() else path.parent)) else None
+        for path in paths
+    }
+    if len(roots) > 1 and not arguments["project"] and arguments["layer"] in (None, "project", "local"):
+        raise InvalidInput("these files are not all of one repository; import those of each by themselves")
+    cli.folder = roots.pop()
     cli.run("instruction.import", as_text, files=files, **arguments)
 
 
-@instruction.command()
+@instruction.command(in_project=True)
 @click.argument("target", required=False, metavar="[FILE|FOLDER/]")
 @click.option("--layer", "layers", type=_LAYERS, multiple=True, help="Only these layers (all but local).")
 @options.project_and_role
@@ -169,14 +191,14 @@ def offers(page: Json) -> str:
     return output.listing(page, "offers", ["ID", "TRUST", "PROPERTIES"], rows)
 
 
-@instruction.command(calls="instruction.promote")
+@instruction.command()
 @click.argument("ref")
 @click.option("--text", help="The rule's words, if not the record's own.")
 @click.option("--decline", is_flag=True, help="Stop offering it, until it has helped as often again.")
 @placing
-def promote(result: Json) -> str:
+def promote(cli: Invocation, **arguments: Any) -> None:
     """Make a learning a rule.
 
     xm instruction promote ID --layer project
     """
-    return describe_rule(result)
+    place_rule(cli, "instruction.promote", arguments)

@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 
 from xm.api import Client
-from xm.cli.command import Command, Invocation
+from xm.cli.command import Command, Invocation, follow_only_options
 from xm.errors import InvalidInput, NotFound, XmError
 
 
@@ -22,8 +22,9 @@ def _prepare(client: Client, space: str | None) -> None:
                 client.call("space.create", name=space)
 
 
-@click.command(cls=Command)
-def mcp(cli: Invocation) -> None:
+@click.command(cls=Command, in_project=True)
+@click.option("--lean", is_flag=True, help="Only remember, recall, get and forget, in this folder's project.")
+def mcp(cli: Invocation, lean: bool) -> None:
     """Serve the memory to an MCP client on standard input and output.
 
     'xm setup' tells a client to run this.
@@ -35,6 +36,12 @@ def mcp(cli: Invocation) -> None:
         raise InvalidInput("standard input carries MCP here; give the link as --remote @FILE")
     if sys.stdin.isatty():
         click.echo("Waiting for an MCP client; see 'xm setup --help'. Ctrl-D ends this.", err=True)
+    if lean:
+        follow_only_options()
+        started_in = os.environ.get("CLAUDE_PROJECT_DIR", "")
+        cli.folder = started_in if os.path.isdir(started_in) else cli.folder
+        known = os.environ.get("XM_SESSION") or os.environ.get("CLAUDE_CODE_SESSION_ID")
+        cli.session = cli.session or known or f"mcp-{os.urandom(8).hex()}"
     space = None if cli.is_remote else cli.space or os.environ.get("XM_SPACE")
     starting = threading.Thread(target=_prepare, args=(cli.client(), space), daemon=True)
     starting.start()
@@ -48,5 +55,5 @@ def mcp(cli: Invocation) -> None:
 
     gc.freeze()
     gc.enable()
-    context = {name: getattr(cli, name) for name in ("home", "space", "remote", "cap", "session")}
-    serve(context, starting, remote=cli.is_remote)
+    context = {name: getattr(cli, name) for name in ("home", "space", "remote", "cap", "session", "folder")}
+    serve(context, starting, remote=cli.is_remote, lean=lean)

@@ -1,55 +1,32 @@
 import json
 import os
 import re
-import shlex
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from xm.api import Json
-from xm.cli import options
+from xm.cli import options, output
 from xm.cli.command import Command, Invocation
 from xm.cli.output import plain
-from xm.errors import InvalidInput, XmError
+from xm.errors import InvalidInput
 from xm.files import read_text
-from xm.home import home_path, make_private
+from xm.home import default_home, home_path, make_private
 
-# The client's limit for the hook, which gives up sooner by itself.
-_HOOK_SECONDS = 10
+_CLIENTS = ("claude-code", "codex", "gemini", "opencode", "cursor", "claude-desktop")
+_CAPTURE = """\
+From now on, xm stores each exchange with {client}: your prompt, its answer, the names of the files that it
+edited, the branch, the time and the session's id. It stores no tool output, and nothing between <private> and
+</private>. Keys and passwords that it recognises are masked. All of it goes to {home}.
+If you set a language model or a hosted embedder in xm, that is sent the stored text too.
+'xm forget TEXT --erase' erases an exchange, and setting up again with --no-capture stops this."""
 
 
-def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
-
-
-def _servers_file(client: str, scope: str) -> Path:
-    user = Path.home()
+def _program(scope: str) -> list[str]:
+    """By its full path, since desktop clients lack the shell's PATH. A project's file is for any machine."""
     if scope == "project":
-        names = {"claude-code": ".mcp.json", "codex": ".codex/config.toml", "cursor": ".cursor/mcp.json"}
-        if client not in names:
-            raise InvalidInput(f"{client} has no projects; leave out --scope")
-        return Path.cwd() / names[client]
-    applications = _folder("XDG_CONFIG_HOME", user / ".config")
-    if sys.platform == "darwin":
-        applications = user / "Library/Application Support"
-    return {
-        "claude-code": _folder("CLAUDE_CONFIG_DIR", user) / ".claude.json",
-        "codex": _folder("CODEX_HOME", user / ".codex") / "config.toml",
-        "cursor": user / ".cursor/mcp.json",
-        "claude-desktop": applications / "Claude/claude_desktop_config.json",
-    }[client]
-
-
-def _hooks_file(scope: str) -> Path:
-    if scope == "project":
-        return Path.cwd() / ".claude/settings.local.json"
-    return _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json"
-
-
-def _program() -> list[str]:
-    """The command that runs xm, by its full path, since desktop clients do not have the shell's PATH."""
+        return ["xm"]
     if os.path.basename(sys.argv[0]) == "xm":
         return [os.path.abspath(sys.argv[0])]
     return [sys.executable, "-P", "-m", "xm.cli"]
@@ -64,10 +41,15 @@ def _remote(cli: Invocation, link_file: Path) -> tuple[str | None, str | None]:
     return (f"@{link_file}", remote.strip()) if remote and "xm1_" in remote else (remote, None)
 
 
-def _global_options(cli: Invocation, remote: str | None) -> list[str]:
+def _global_options(cli: Invocation, scope: str, remote: str | None) -> list[str]:
     """Clients pass on few environment variables, so the values of xm's are written out as options."""
+    home = home_path(cli.home)
+    if scope == "project":
+        remote = remote and re.sub(f"^@{re.escape(str(Path.home()))}/", "@~/", remote)
+        if home != default_home():
+            cli.notice(f"a project's file names no home; to use {home}, set XM_HOME for the client")
     values = {
-        "--home": home_path(cli.home),
+        "--home": home if scope == "user" else None,
         "--space": cli.space or os.environ.get("XM_SPACE"),
         "--remote": remote,
         "--cap": cli.cap,
@@ -80,80 +62,75 @@ def _summary(result: Json) -> str:
     lines = []
     for change in result["changes"]:
         lines.append(f"{plain(change['path'])}: {change['what']} {change['action']}")
-        if change["entry"]:
-            lines += [f"  {line}" for line in json.dumps(change["entry"], indent=2).splitlines()]
-    return "\n".join(lines)
+        if (entry := change["entry"]) and (result["dry_run"] or change["what"].startswith("MCP")):
+            lines.append(f"  {json.dumps(entry)}")
+    return "\n".join(lines + ([f"\n{output.lines(result['stores'])}"] if result["stores"] else []))
+
+
+def _listing(page: Json) -> str:
+    def row(item: Json) -> list[object]:
+        memory = "another node's" if item["remote"] else item["space"] or "by project"
+        memory = "default" if memory == "by project" and item["tools"] == "all" else memory
+        hooks = ", ".join(item["hooks"]) or "none"
+        return [item["client"], item["scope"], item["name"], memory, item["tools"], hooks, item["path"]]
+
+    header = ["CLIENT", "SCOPE", "NAME", "MEMORY", "TOOLS", "HOOKS", "FILE"]
+    return output.table(header, map(row, page["items"])) if page["items"] else "No client is set up."
 
 
 @click.command(cls=Command)
-@click.argument(
-    "client",
-    type=click.Choice(["claude-code", "codex", "cursor", "claude-desktop"], case_sensitive=False),
-    metavar="CLIENT",
-)
+@click.argument("client", type=click.Choice(_CLIENTS, case_sensitive=False), required=False, metavar="CLIENT")
 @click.option(
     "--scope",
     type=click.Choice(["user", "project"]),
     default="user",
-    help="Everywhere (user), or in this folder.",
+    help="Everywhere (user), or in this folder, in files that can be committed.",
 )
 @click.option("--name", default="xm", metavar="NAME", help="The server's name in the client (xm).")
-@click.option("--no-hook", is_flag=True, help="For claude-code: no context at the start of a session.")
+@click.option("--no-capture", is_flag=True, help="Do not store the conversation.")
+@click.option("--no-hook", is_flag=True, help="Only the tools: nothing is recalled unasked, or captured.")
+@click.option("--all-tools", is_flag=True, help="Those of a bare 'xm mcp', which work in one space.")
 @click.option("--undo", is_flag=True, help="Take xm out of the client again. The memory stays.")
+@click.option("--list", "list_", is_flag=True, help="Show what is set up, for you and in this folder.")
 @options.dry_run
 def setup(
-    cli: Invocation, client: str, scope: str, name: str, no_hook: bool, undo: bool, dry_run: bool
+    cli: Invocation, client: str | None, scope: str, name: str, list_: bool, dry_run: bool, **flags: bool
 ) -> None:
-    """Connect claude-code, codex, cursor or claude-desktop to this memory.
+    """Connect claude-code, codex, gemini, opencode, cursor or claude-desktop to this memory.
 
     The client gets the --home, --space, --cap and --remote that are given here.
 
     xm setup claude-code
     xm setup cursor --name team --remote @team.link
     """
-    from xm.cli.setup import client_files as files  # only here: it would slow 'xm --help' down
+    from xm.cli.setup import client_files, clients, entries  # only here: they would slow 'xm --help' down
 
+    if list_:
+        items = [each for each in entries.listed(cli.notice) if client in (None, each["client"])]
+        cli.show({"items": items, "total": len(items), "next": None}, _listing)
+        return
+    if client is None:
+        raise InvalidInput(f"name a client ({', '.join(_CLIENTS)}), or give --list")
     if not re.fullmatch(r"[\w-]{1,32}", name, re.ASCII):
         raise InvalidInput("--name takes up to 32 letters, digits, hyphens and underscores")
-    servers_file, home = _servers_file(client, scope), home_path(cli.home)
-    link_file = files.link_file(home, servers_file, name)
-    remote, link = (None, None) if undo else _remote(cli, link_file.path)
-    (program, *start), given = _program(), _global_options(cli, remote)
-    server = {"command": program, "args": [*start, "mcp", *given]}
-    if client in ("claude-code", "cursor"):
-        server = {"type": "stdio"} | server
-    command = shlex.join([program, *start, "context", "--hook", *given])
-    hook = {
-        "type": "command",
-        "command": f"{command} || true{files.hook_mark(name)}",
-        "timeout": _HOOK_SECONDS,
-    }
-    edited, changes = [], []
-
-    def edit(
-        path: Path, what: str, change: Callable[[str, str, Json | None], str], entry: Json | None
-    ) -> None:
-        edited.append(file := files.ClientFile(path))
-        try:
-            existed = change(file.text, name, None) != file.text
-            file.text = change(file.text, name, entry)
-        except XmError as error:
-            raise error.within(f"{path} was left as it is") from None
-        if file.is_changed:
-            action = "removed" if entry is None else "updated" if existed else "added"
-        else:
-            action = "unchanged" if existed else "absent"
-        changes.append({"path": str(path), "what": what, "action": action, "entry": entry})
-
-    with_server = files.with_toml_server if client == "codex" else files.with_json_server
-    edit(servers_file, f"MCP server '{name}'", with_server, None if undo else server)
-    if client == "claude-code":
-        edit(_hooks_file(scope), "SessionStart hook", files.with_hook, None if undo or no_hook else hook)
+    if (place := clients.places(scope).get(client)) is None:
+        raise InvalidInput(f"{client} has no projects; leave out --scope")
+    home, entry, remote, link = home_path(cli.home), None, None, None
+    link_file = client_files.link_file(home, place.servers, name)
+    if not flags["undo"]:
+        remote, link = _remote(cli, link_file.path)
+        # Another node is never told the prompts, and a narrowed agent's conversation is not the owner's.
+        steps = [] if flags["no_hook"] or not place.hooks else ["start"] if remote else ["start", "prompt"]
+        steps += ["edited", "capture"] if steps and not (flags["no_capture"] or remote or cli.cap) else []
+        entry = entries.Entry(
+            _program(scope), _global_options(cli, scope, remote), not flags["all_tools"], steps
+        )
+    edits = entries.Edits(place, name, entry)
     if link:
         cli.notice(f"a link is a secret, so it goes to {link_file.path} and not into the client's file")
     if remote != f"@{link_file.path}" or link:
         link_file.text = f"{link}\n" if link else ""
-    pending = [file for file in (link_file, *edited) if file.is_changed]
+    pending = [file for file in (link_file, *edits.files.values()) if file.is_changed]
     if pending and not dry_run:
         if link:
             make_private(home)
@@ -162,4 +139,11 @@ def setup(
         for file in pending:
             file.save()
         cli.notice(f"restart {client} to apply this")
-    cli.show({"client": client, "changes": changes, "dry_run": dry_run}, _summary)
+        if client == "codex" and entry and entry.steps:
+            cli.notice("Codex runs a hook only once you trust it: review them with /hooks")
+    stores = (
+        entry and "No conversation is captured: xm stores only what you or the agent tell it to remember."
+    )
+    if entry and "capture" in entry.steps:
+        stores = _CAPTURE.format(client=client, home=home)
+    cli.show({"client": client, "changes": edits.changes, "dry_run": dry_run, "stores": stores}, _summary)

@@ -14,7 +14,7 @@ def space() -> None:
 @space.command("list", calls="space.list")
 @options.paged
 def list_(page: Json) -> str:
-    """List the spaces.
+    """List the spaces, with the folder of each project.
 
     xm space list
     """
@@ -22,9 +22,11 @@ def list_(page: Json) -> str:
     def row(item: Json) -> list[object]:
         mirror = item.get("mirror")
         note = mirror and f"mirror of {mirror['peer']}, {mirror['state']}"
-        return [item["name"], item.get("records"), item.get("links"), note]
+        captured = item.get("conversations", {}).get("records")
+        return [item["name"], item.get("records"), item.get("links"), captured, note or item.get("folder")]
 
-    return output.listing(page, "spaces", ["NAME", "RECORDS", "LINKS", ""], map(row, page["items"]))
+    header = ["NAME", "RECORDS", "LINKS", "CAPTURED", ""]
+    return output.listing(page, "spaces", header, map(row, page["items"]))
 
 
 @space.command(calls="space.create")
@@ -45,5 +47,5 @@ def drop(cli: Invocation, name: str, yes: bool) -> None:
 
     xm space drop work --yes
     """
-    confirm(f"Erase space '{name}' with all its records and history?", yes=yes)
+    confirm(f"Erase space '{name}' with all its records, history and captured conversation?", yes=yes)
     cli.run("space.drop", lambda result: f"Dropped space {plain(result['name'])}", name=name)

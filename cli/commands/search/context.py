@@ -7,7 +7,7 @@ from xm.cli.command import Command, Invocation
 from xm.cli.commands.search._options import searching
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, in_project=True)
 @click.argument("words", nargs=-1, metavar="[TEXT]")
 @click.option(
     "--budget", type=click.IntRange(1), metavar="TOKENS", help="The most cl100k_base tokens to print (2000)."
@@ -26,7 +26,7 @@ def context(cli: Invocation, words: tuple[str, ...], hook: bool, **arguments: An
     xm context "the billing migration" --budget 1000
     """
     if hook:
-        from xm.cli.setup.hook import print_context  # only here: it would slow the command down
+        from xm.cli.hooks.context import print_context  # only here: it would slow the command down
 
         print_context(cli, {"text": " ".join(words), **arguments})
     cli.run("context", lambda pack: output.lines(pack["text"]), text=options.text_of(*words), **arguments)

@@ -19,7 +19,7 @@ _terms = options.together(
         "--permissions",
         metavar="A,B",
         help="From: read, query, create, update, delete, write, history, propose, "
-        "instruct, schema, reshare, peers, admin.",
+        "instruct, schema, reshare, peers, conversations, admin.",
     ),
     click.option("--name", help="A name to refer to it by."),
     click.option("--ttl", metavar="DURATION", help="Expire after this long, like 7d or 90m."),

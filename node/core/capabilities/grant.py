@@ -10,7 +10,7 @@ from xm.store.read.scope import Scope
 
 PERMISSIONS = (
     *("read", "query", "create", "update", "delete", "history"),
-    *("propose", "instruct", "schema", "reshare", "peers", "admin"),
+    *("propose", "instruct", "schema", "reshare", "peers", "conversations", "admin"),
 )
 _SHORTHANDS = {"write": ("create", "update", "delete")}
 

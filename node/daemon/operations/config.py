@@ -28,7 +28,7 @@ async def assign(call: Call, args: Assignment, node: Node) -> Setting:
     if isinstance(value := args["value"], str) and not (value := value.strip()):
         raise InvalidInput(f"the value is empty; to go back to the default, run 'xm config unset {name}'")
     await call.in_thread(lambda: config.store(call.core.home, name, value))
-    call.detail = name
+    call.logged.detail = name
     return await _report(call, name)
 
 
@@ -39,7 +39,7 @@ async def unset(call: Call, args: Named, node: Node) -> Setting:
     if was_there and config.folded(args["name"]) not in config.Config.model_fields:
         call.notices += filter(None, [_problem(call)])
         return {"name": args["name"], "value": None, "source": "default", "secret": False}
-    name = call.detail = config.setting_name(args["name"])
+    name = call.logged.detail = config.setting_name(args["name"])
     return await _report(call, name)
 
 

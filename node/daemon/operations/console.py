@@ -17,7 +17,7 @@ async def open_console(call: Call, args: OpenConsole, node: Node) -> Console:
         node.capabilities.check(capability, node.id)
     terms = {"space": call.space().name} if call.caller.space else {}
     url = await node.console.listen(args["port"])
-    call.detail = f"capability {capability.id}"
+    call.logged.detail = f"capability {capability.id}"
     # In the fragment, which a browser sends to no server.
     fragment = urlencode(terms | {"ticket": node.console.sign_ins.tickets.issue(capability)})
     return {"url": f"{url}/#/browse?{fragment}", "expires_in": TICKET_SECONDS}

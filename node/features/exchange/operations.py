@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import IO, cast
 
 from xm.node.core.access import Access
-from xm.node.core.common import write
+from xm.node.core.common import warn_of_secrets, write
 from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.exchange.files import Files
 from xm.store.exchange import formats
@@ -26,6 +26,8 @@ from xm.types.exchange import (
 async def upload(access: Access, args: Piece, files: Files) -> Uploading:
     """One piece of a large import. The next piece, or `import`, names the id that this returns."""
     access.open_space(create=True)
+    if args["upload"] is None:
+        await warn_of_secrets(access, args["text"])
     return {"upload": files.add_piece(args["upload"], args["text"])}
 
 

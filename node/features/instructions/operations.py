@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import TypeVar
 
 from xm.node.core.access import Access
-from xm.node.core.common import as_dry_run, paging, setting_of
+from xm.node.core.common import as_dry_run, paging, setting_of, warn_of_secrets
 from xm.node.core.table import operation
 from xm.store.instructions.conflicts import clashes, lint
 from xm.store.instructions.rules import (
@@ -51,7 +51,8 @@ _SHARED_LAYERS = ("org", "user", "project", "role")
 
 
 async def _change(access: Access, args: Layered, work: Callable[[Editor, Instructor], R]) -> R:
-    setting = setting_of(access, args)
+    is_for_project = args["layer"] in (None, "project", "local")
+    setting = await setting_of(access, args, create=is_for_project and not args["dry_run"])
     if args["layer"] == "role" and not args["role"]:
         access.notices.append("no role is named, so this holds for every role; see --role")
     elif args["layer"] != "role" and args["role"]:
@@ -69,7 +70,9 @@ async def _change(access: Access, args: Layered, work: Callable[[Editor, Instruc
             editor.notice(warning["message"])
         return as_dry_run(result) if args["dry_run"] else result
 
-    return await access.write(run, commit=not args["dry_run"])
+    result = await access.write(run, commit=not args["dry_run"])
+    await warn_of_secrets(access, dict(args))
+    return result
 
 
 def _warnings(rules: list[Entity]) -> list[Lint]:
@@ -102,10 +105,12 @@ async def remove(access: Access, args: Identified) -> Removed:
 async def listing(access: Access, args: ListInstructions) -> Page[Instruction]:
     """Those that apply, strongest first, each with the rule that it yields to where they may conflict."""
 
+    setting = await setting_of(access, args)
+
     def page(view: View) -> Page[Instruction]:
-        rules = applying(view, setting_of(access, args))
+        rules = applying(view, setting)
         yields = {clash.second.id: clash.first.id for clash in clashes(rules) if clash.kind == "conflict"}
-        shown = all_instructions(view, setting_of(access, args)) if args["all"] else rules
+        shown = all_instructions(view, setting) if args["all"] else rules
         return page_of(
             shown, lambda rule: instruction_json(rule) | {"yields_to": yields.get(rule.id)}, paging(args)
         )
@@ -115,7 +120,8 @@ async def listing(access: Access, args: ListInstructions) -> Page[Instruction]:
 
 @operation("instruction.lint", "read", whole=True)
 async def check(access: Access, args: Situated) -> Page[Lint]:
-    warnings = await access.read(lambda view: _warnings(applying(view, setting_of(access, args))))
+    setting = await setting_of(access, args)
+    warnings = await access.read(lambda view: _warnings(applying(view, setting)))
     return only_page(warnings)
 
 
@@ -157,9 +163,10 @@ async def export(access: Access, args: ExportRules) -> ExportedRules:
     from xm.store.instructions.rule_files import as_markdown  # only here: it loads a Markdown parser
 
     layers = _SHARED_LAYERS if args["layers"] is None else args["layers"]
+    setting = await setting_of(access, args)
 
     def render(view: View) -> ExportedRules:
-        rules = [rule for rule in applying(view, setting_of(access, args)) if rule.layer in layers]
+        rules = [rule for rule in applying(view, setting) if rule.layer in layers]
         for warning in [each for each in lint(rules, 0) if each["kind"] == "conflict"][:_WARNINGS]:
             access.notices.append(f"{warning['message']}; the export does not say which wins")
         if not args["by_file"]:

@@ -18,8 +18,9 @@ from xm.store.journal.index_keys import as_text
 from xm.store.read.listing import fill_page
 from xm.store.read.serialize import Json, label, link_json, record_json
 from xm.store.read.view import View
+from xm.store.text.excerpts import excerpt
 from xm.store.text.support import Support, locate
-from xm.store.text.words import content_words, normal
+from xm.store.text.words import content_words
 from xm.types.queries import Solutions, Term
 
 LINKS_A_RECORD = 20
@@ -159,7 +160,10 @@ class Question:
                 "at": record["at"],
                 "type": record["type"],
                 "says": abridged(
-                    {name: _excerpt(as_text(value), terms) for name, value in record["properties"].items()},
+                    {
+                        name: excerpt(as_text(value), terms, _PASSAGE_CHARACTERS - 2)
+                        for name, value in record["properties"].items()
+                    },
                     _PASSAGE_CHARACTERS,
                 ),
             }
@@ -192,13 +196,6 @@ def _columns(result: Solutions) -> list[str]:
     """Those that hold the answer."""
     names = result["head"].get("vars", [])
     return [name for name in names if not name.startswith("evidence")] or names
-
-
-def _excerpt(text: str, terms: list[str]) -> str:
-    """The stretch of a long text that has most of the question's words."""
-    size = _PASSAGE_CHARACTERS
-    stretches = [text[start : start + size] for start in range(0, max(len(text) - size // 2, 1), size // 2)]
-    return max(stretches, key=lambda stretch: sum(map(normal(stretch).__contains__, terms)))
 
 
 def _value(view: View, cell: Term) -> object:

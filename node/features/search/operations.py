@@ -132,7 +132,7 @@ async def context(access: Access, args: Context, searcher: Searcher, peers: Peer
         question = _for_peers(args, text=text, budget=budget)
         seconds = args["peer_timeout"] or PEER_SECONDS
         _, answers = await peers.ask_beside(prepare, args["peers"], "context", question, seconds)
-    setting = setting_of(access, args)
+    setting = await setting_of(access, args)
     most = 20 + budget // _TOKENS_AN_ENTRY
     packing = Packing(
         budget, args["format"] or "toon", bool(args["compress"]), access.caller_node_id, not access.is_local

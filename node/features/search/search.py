@@ -21,9 +21,11 @@ from xm.store.search import signals
 from xm.store.search.hit import Hit
 from xm.store.search.index import Index, Vectors
 from xm.store.search.ranking import Query, Ranking, rank
+from xm.store.search.relevance import relevance
 from xm.types.search import Expansion
 
 T = TypeVar("T")
+Questions = dict[tuple[str, ...], Vectors]
 
 RERANKED = 30
 _DOWNLOAD_PATIENCE = 2
@@ -53,8 +55,13 @@ class Search:
     def mode(self) -> str:
         return "hybrid" if self._vectors else "keywords"
 
-    async def prepare(self, expansion: Expansion | None = None, *, rerank: bool = True) -> None:
-        """Ask the models. One that fails leaves a notice, and the search goes on without it."""
+    async def prepare(
+        self, expansion: Expansion | None = None, *, rerank: bool = True, known: Questions | None = None
+    ) -> None:
+        """Ask the models. One that fails leaves a notice, and the search goes on without it.
+
+        The searches of one request share `known`, so that its question is embedded once.
+        """
         call = self._call
         if expansion:
             try:
@@ -65,7 +72,7 @@ class Search:
                 call.notices.append(f"the question was not expanded: {error.message}")
         if self._current.file and "meaning" not in self.query.without and self._embedder_reads_it():
             try:
-                await self._embed()
+                await self._embed({} if known is None else known)
             except XmError as error:
                 call.notices.append(f"searched by keywords only: {error.message}")
         if rerank and call.core.config.reranker:
@@ -80,7 +87,7 @@ class Search:
         is_latin = 2 * sum(c < "\u0250" for c in letters) > len(letters)
         return is_latin or self._call.core.config.embedder != DEFAULT_EMBEDDER
 
-    async def _embed(self) -> None:
+    async def _embed(self, known: Questions) -> None:
         def survey(view: View) -> list[tuple[str, Unembedded, int]]:
             def look(corpus: Corpus, index: Index) -> tuple[str, Unembedded, int]:
                 return (
@@ -98,7 +105,9 @@ class Search:
         batches = [batch for _, batch, _ in found]
         questions = [found[0][0], *self.query.variants]
         texts = [*questions, *(text for batch in batches for text in batch.texts)]
-        vectors = await self._embed_while_matching(texts, found[0][2])
+        if (vectors := known.get(tuple(texts))) is None:
+            vectors = await self._embed_while_matching(texts, found[0][2])
+            known[tuple(questions)] = vectors[: len(questions)]
         self._vectors, start = list(vectors[: len(questions)]), len(questions)
         for corpus, batch in zip(self._corpora, batches, strict=True):
             self._fresh[corpus] = (batch, vectors[start : (start := start + len(batch.texts))])
@@ -162,6 +171,13 @@ class Search:
             )
             hits[:RERANKED] = [hit for _, hit in head]
         return Ranking(hits[:most], sum(ranking.total for ranking in rankings))
+
+    def rated(self, view: View, most: int) -> list[Hit]:
+        """The best of the current state, each with its relevance."""
+        hits, vector = self.rank(view, most).hits, self._vectors[0] if self._vectors else None
+        slots = [hit.slot for hit in hits]
+        rates = self._current.using(view, lambda index: relevance(index, self.query.text, vector, slots))
+        return [replace(hit, relevance=rate) for hit, rate in zip(hits, rates, strict=True)]
 
     def candidates(self, view: View, most: int) -> list[Hit]:
         """The hits that a context pack chooses among. Without a text, they are the newest."""

@@ -20,7 +20,7 @@ from xm.types.search import IndexedSpace, Indexing
 
 if TYPE_CHECKING:
     from xm.node.features.search.embedding import Corpus
-    from xm.node.features.search.search import Search
+    from xm.node.features.search.search import Questions, Search
     from xm.store.search.hit import Hit
 
 T = TypeVar("T")
@@ -30,6 +30,7 @@ class Searcher(Retrieval):
     def __init__(self, call: Call, cache: IndexCache, encoders: Encoders) -> None:
         super().__init__(call)
         self._parts = call, cache, encoders
+        self._questions: Questions = {}
 
     def start(self, text: str, as_of: str | None, **terms: Any) -> "Search":
         """`terms` are further fields of a `Query`."""
@@ -56,6 +57,14 @@ class Searcher(Retrieval):
         return await search.read(
             lambda view: work(view, list(islice(distinct(view, search.rank(view, 2 * limit).hits), limit)))
         )
+
+    async def rated(self, space: str, text: str, limit: int, work: Callable[[View, list["Hit"]], T]) -> T:
+        from xm.store.packs.duplicates import distinct
+
+        call = self._call
+        search = Searcher(call.within(call.space(space)), *self._parts[1:]).start(text, None)
+        await search.prepare(rerank=False, known=self._questions)
+        return await search.read(lambda view: work(view, list(distinct(view, search.rated(view, limit)))))
 
     async def embed_all(self) -> Embedded:
         corpus = self._corpus()

@@ -57,6 +57,11 @@ class Capabilities(Service):
             return grant
         if grant.spaces is None:
             space = call.space(create=True)
+            if beside := self._core.spaces.with_id(space.captured_for or ""):
+                raise InvalidInput(
+                    f"this space holds captured conversation; to share it, make a capability for the space "
+                    f"'{beside.name}' with the permission 'conversations'"
+                )
         else:
             own = self._core.spaces.with_id(grant.spaces[0])
             if own is None or call.caller.space not in (None, own.name):
@@ -69,6 +74,8 @@ class Capabilities(Service):
                 lambda view: narrower_scope(view.within(grant.scope), terms.scope, notify, reveal=reveal),
                 space=space,
             )
+        if "conversations" in grant.permissions and not scope.whole:
+            call.notices.append("it sees only part of its space, so it shows no captured conversation")
         if space.state == "new":
             await call.in_thread(partial(self._core.spaces.confirm, space))
         return replace(grant, spaces=(space.id,), scope=scope)

@@ -15,7 +15,7 @@ from xm.types.spaces import Space
 
 class SpaceManager(Service):
     async def page(self, paging: Paging, *, counts: bool) -> Page[Space]:
-        spaces = self._call.spaces()
+        spaces = [each for each in self._call.spaces() if not each.captured_for]
         items = [await self._json(space, counts) for space in spaces[paging.offset :][: paging.limit]]
         return page_from(items, len(spaces), as_is, paging)
 
@@ -46,6 +46,13 @@ class SpaceManager(Service):
         item: Space = {"id": space.id, "name": space.name}
         if call.caller.local and (mirror := call.core.mirrors.get(space.id)):
             item["mirror"] = mirror.to_json()
+        if call.capability.is_root and call.core.projects.is_project(space):
+            item["folder"] = call.core.projects.folder_of(space)
+        if (beside := call.core.spaces.conversations_of(space)) and call.covers(beside):
+            captured = await self._json(beside, counts)
+            item["conversations"] = {"name": beside.name}
+            if "records" in captured:
+                item["conversations"]["records"] = captured["records"]
         if counts and call.permits("read"):
             try:
                 item["records"], item["links"] = await call.read(

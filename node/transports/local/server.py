@@ -17,6 +17,7 @@ from xm.node.core.access import RawJson
 from xm.node.core.call import Caller
 from xm.node.core.keyring import Scrubber
 from xm.node.core.lines import LineReader
+from xm.node.core.projects import Checkout
 from xm.node.features.peers.peering import Peering
 from xm.node.transports.local.forwarding import forward
 from xm.store.read.serialize import Json
@@ -89,7 +90,10 @@ async def _answer(
     if (name := request.get("cap")) is not None:
         capability = core.capabilities.find(capability, Scrubber(core.keyring)(name))
     space, session = request.get("space"), request.get("session")
-    caller = Caller(capability, core.id, True, space, session, progress, takes_raw_json=True)
+    checkout = Checkout.model_validate(given) if (given := request.get("checkout")) else None
+    caller = Caller(
+        capability, core.id, True, space, session, progress, takes_raw_json=True, checkout=checkout
+    )
     if request.get("remote") is None:
         return await gate.call(core, caller, request["op"], request["args"])
     return await forward(peering, caller, request["remote"], request["op"], request["args"])

@@ -22,7 +22,7 @@ def operation_arguments(tool: Tool, given: Json) -> Json:
     for name, value in given.items():
         # Some clients fill in every optional argument, with null, an empty text or an empty list.
         if value is not None and (value not in ("", []) or name in tool.required):
-            arguments[name] = _decoded(name, value, known[name]["type"])
+            arguments[name] = _decoded(name, value, known[name].get("type", "object"))
     if missing := [name for name in tool.required if name not in arguments]:
         raise InvalidInput(f"'{missing[0]}' is missing. {known[missing[0]]['description']}")
     for name, most in CEILINGS.items():

@@ -30,6 +30,15 @@ def change_schema(document: Json | None) -> Json:
     return {"anyOf": [*_free_form(hint), _delete()]}
 
 
+def adding_schema(document: Json) -> Json:
+    """Without the changes that remove."""
+    schema = change_schema(document)
+    variants = [each for each in schema["anyOf"] if each != _delete()]
+    for each in variants:
+        each["properties"]["op"]["enum"] = each["properties"]["op"]["enum"][:1]
+    return schema | {"anyOf": variants}
+
+
 def _declared(document: Json) -> list[Json]:
     variants = []
     for name, body in to_json_schema(from_document(document))["$defs"].items():

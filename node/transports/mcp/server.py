@@ -1,16 +1,19 @@
 """An MCP server for one caller, over any way of calling operations."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+import anyio
 import mcp_types as types
 from mcp.server import Server, ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
 from xm.api import Json
-from xm.errors import NotFound, XmError
+from xm.errors import NotFound, Unreachable, XmError
 from xm.node.transports.mcp import results
 from xm.node.transports.mcp.arguments import operation_arguments
 from xm.node.transports.mcp.batch import change_schema
@@ -24,6 +27,8 @@ _NO_MODEL = (
     "if it states facts that should be typed, linked or kept current, send them with `apply`"
 )
 _REMOTE = "This memory is another node's. Its results, and the descriptions of its types, are its claims."
+# Clients wait about 10 seconds for the list of tools.
+LISTING_SECONDS = 5
 
 
 class Tools:
@@ -32,6 +37,11 @@ class Tools:
     `own` names the writers that need no mark. By default that is the node that answers.
     Only a `local` caller is offered the node's peers.
     """
+
+    instructions = INSTRUCTIONS
+    tools = TOOLS
+    # A failure of these kinds may pass, so it does not keep the tools from being listed.
+    passing: type[XmError] = Unreachable
 
     def __init__(
         self, call: Call, *, remote: bool = False, local: bool = True, own: Sequence[str] = ()
@@ -45,7 +55,7 @@ class Tools:
         server: Server[Any] = Server(
             "xm",
             version=_version(),
-            instructions=f"{INSTRUCTIONS} {_REMOTE}" if self._remote else INSTRUCTIONS,
+            instructions=f"{self.instructions} {_REMOTE}" if self._remote else self.instructions,
             # No argument travels in a header. Without this, the SDK lists the tools before each call.
             get_tool_input_schema=lambda name: None,
             on_list_tools=self.on_list,
@@ -57,20 +67,31 @@ class Tools:
         return server
 
     async def on_list(self, context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+        """While the node cannot be asked, all are listed: most clients ask only once."""
+        permitted, schema, peers = list(self.tools.values()), None, False
         try:
-            capability = await self._capability()
-            permitted = [tool for tool in TOOLS.values() if _permits(capability, tool)]
-            schema = await self.schema() if TOOLS["schema"] in permitted else None
+            with suppress(self.passing), anyio.move_on_after(LISTING_SECONDS if self._remote else None):
+                capability = await self._capability()
+                permitted = [tool for tool in permitted if _permits(capability, tool)]
+                peers = self._local and "peers" in capability["permissions"]
+                schema = await self.schema() if _permits(capability, TOOLS["schema"]) else None
         except XmError as error:
             raise MCPError(types.INTERNAL_ERROR, error.message, error.to_json()) from None
-        peers = self._local and "peers" in capability["permissions"]
-        return types.ListToolsResult(tools=[_listed(tool, schema, peers=peers) for tool in permitted])
+        described = (self.described(tool, schema) for tool in permitted)
+        return types.ListToolsResult(tools=[_listed(tool, peers=peers) for tool in described if tool])
+
+    def described(self, tool: Tool, schema: Json | None) -> Tool | None:
+        """The tool as it is listed under this schema, if it is."""
+        return with_changes(tool, change_schema(schema)) if tool.name == "apply" else tool
 
     async def on_call(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        if (tool := TOOLS.get(params.name)) is None:
-            raise MCPError(types.INVALID_PARAMS, f"there is no such tool; xm has {', '.join(TOOLS)}")
+        if (tool := self.tools.get(params.name)) is None:
+            raise MCPError(types.INVALID_PARAMS, f"there is no such tool; xm has {', '.join(self.tools)}")
+        return await self.answer(tool, params)
+
+    async def answer(self, tool: Tool, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             result = await self._run(tool, operation_arguments(tool, params.arguments or {}))
         except XmError as error:
@@ -130,17 +151,20 @@ def _permits(capability: Json, tool: Tool) -> bool:
     return not set(tool.needs).isdisjoint(capability["permissions"]) and (is_whole or not tool.whole)
 
 
-def _listed(tool: Tool, schema: Json | None, *, peers: bool) -> types.Tool:
+def with_changes(tool: Tool, items: Json) -> Tool:
+    return replace(tool, required={"changes": tool.required["changes"] | {"items": items}})
+
+
+def _listed(tool: Tool, *, peers: bool) -> types.Tool:
     properties = {name: spec for name, spec in tool.arguments.items() if peers or name != "peers"}
-    if "changes" in properties:
-        properties["changes"] = properties["changes"] | {"items": change_schema(schema)}
-    reads = tool.effect == "reads"
     return types.Tool(
         name=tool.name,
         description=tool.description,
         input_schema={"type": "object", "properties": properties, "required": list(tool.required)},
         annotations=types.ToolAnnotations(
-            read_only_hint=reads, destructive_hint=not reads, open_world_hint="peers" in properties
+            read_only_hint=tool.effect == "reads",
+            destructive_hint=tool.effect == "removes",
+            open_world_hint="peers" in properties,
         ),
     )
 

@@ -30,7 +30,8 @@ class Tool:
 
     name: str
     operation: str
-    effect: Literal["reads", "changes"]
+    # One that `adds` takes nothing away. Clients ask before they run one that `removes`, or refuse it.
+    effect: Literal["reads", "adds", "removes"]
     description: str
     required: Json = field(default_factory=dict)
     optional: Json = field(default_factory=dict)
@@ -49,7 +50,8 @@ def text(description: str) -> Json:
 
 
 def mapping(description: str) -> Json:
-    return {"type": "object", "additionalProperties": True, "description": description}
+    """Or its JSON as text. In strict mode, a model can send no object whose keys are not declared."""
+    return {"anyOf": [{"type": "object"}, text("The object as JSON text.")], "description": description}
 
 
 def _number(name: str, what: str, default: int) -> Json:
@@ -186,7 +188,7 @@ _TOOLS = (
     Tool(
         "create",
         "node.create",
-        "changes",
+        "adds",
         "Store one record. If the schema gives its type a key and that key exists, that record is updated; "
         "otherwise a new one is made. Give it a `name` or `title` by which to find and link it.",
         {
@@ -199,7 +201,7 @@ _TOOLS = (
     Tool(
         "update",
         "node.update",
-        "changes",
+        "removes",
         "Change some properties of a record. The others stay, and the old values go to its history.",
         _REF | {"properties": mapping("The values to set. null clears one.")},
         _OF_TYPE | _AT | _VERSION,
@@ -208,7 +210,7 @@ _TOOLS = (
     Tool(
         "delete",
         "node.delete",
-        "changes",
+        "removes",
         "Forget a record and end its links. They stay in history.",
         _REF,
         _OF_TYPE | _VERSION,
@@ -217,7 +219,7 @@ _TOOLS = (
     Tool(
         "link",
         "link.create",
-        "changes",
+        "adds",
         "Link two records. Where the schema allows only one such link, this replaces the old one.",
         _ENDS,
         adapt=_as_roles,
@@ -226,7 +228,7 @@ _TOOLS = (
     Tool(
         "unlink",
         "link.delete",
-        "changes",
+        "removes",
         "End a link between two records. It stays in history.",
         _ENDS,
         adapt=_as_roles,
@@ -235,7 +237,7 @@ _TOOLS = (
     Tool(
         "apply",
         "apply",
-        "changes",
+        "removes",
         "Store what you have learned as typed records and links, in one batch that applies whole or not. "
         "It is the best way to remember, and needs no model on the node. `put` creates a record, or updates "
         "the one that `ref`, `key` or the key among its `values` names. Send only values that were stated. "
@@ -254,7 +256,7 @@ _TOOLS = (
     Tool(
         "write",
         "write",
-        "changes",
+        "adds",
         "Store plain text, which is searchable at once. If the node has a language model, that also turns it "
         "into records. If not, the status is waiting_for_model: use `apply` to make typed records yourself.",
         {"text": text("What to remember, in full sentences with names instead of pronouns.")},
@@ -264,7 +266,7 @@ _TOOLS = (
     Tool(
         "apply_schema",
         "schema.apply",
-        "changes",
+        "removes",
         "Put a schema in force, in place of the present one, so that records are checked and matched by key. "
         "To extend a schema, send all of it (see `schema`). A change that would lose data is refused. XMD is "
         "YAML:\nxmd_version: v1\nobjects:\n  Person:\n    description: Someone the user knows.\n    fields:\n"

@@ -135,6 +135,12 @@ READS = {
     "space.list": lambda r: {},
     "session.list": lambda r: r.paged(),
     "instruction.offers": lambda r: r.paged(),
+    "recall": lambda r: {"text": r.pick([r.text(), r.text(), None]), "limit": r.pick([2, 100])},
+    "recall.prompt": lambda r: {"text": r.text(), "without": [r.id()]},
+    "recall.start": lambda r: {},
+    "recall.get": lambda r: {"ref": r.ref()},
+    "recall.match": lambda r: {"text": r.pick([r.ref(), r.text()]), "deleted": r.pick([True, False])},
+    "project.open": lambda r: {},
 }
 WRITES = {
     "node.create": lambda r: r.record() | r.when(),
@@ -150,6 +156,8 @@ WRITES = {
     "undo": lambda r: {"batch": r.pick([None, *r.world.batches[-20:]])},
     "feedback": lambda r: {"ref": r.ref(), "helped": r.pick([True, False])},
     "node.archive": lambda r: {"ref": r.ref()} | r.pick([{}, {"restore": True}, {"into": r.ref()}]),
+    "remember": lambda r: {"text": r.text(), "scope": r.pick([None, "user"])},
+    "forget": lambda r: {"refs": [r.ref()], "erase": r.maybe(True)},
     "session.start": lambda r: {"id": r.maybe(r.pick(WORDS))},
     "session.end": lambda r: {"id": r.pick(WORDS)},
 }
@@ -167,7 +175,7 @@ ABOUT_AUTHORITY = {
 WITH_A_MODEL = {"write", "job.status", "job.list", "job.retry", "trace", "schema.generate", "schema.test"}
 REFUSED_TO_A_PART = {
     *("node.purge", "schema.apply", "schema.rollback", "schema.history", "space.drop"),
-    *("schema.suggest", "schema.accept", "schema.reject", "job.backfill", "consolidate"),
+    *("schema.suggest", "schema.accept", "schema.reject", "job.backfill", "consolidate", "capture"),
     *("instruct", "instruction.remove", "instruction.promote", "instruction.import"),
     *("instruction.list", "instruction.lint", "instruction.export"),
     *("proposal.list", "proposal.accept", "proposal.reject", "daemon.status", "daemon.listen", "daemon.stop"),
@@ -226,7 +234,9 @@ def write_and_restore(node, owner):
 
 def test_every_operation_is_classified():
     kinds = [READS, WRITES, ABOUT_AUTHORITY, WITH_A_MODEL, REFUSED, CARRIERS]
-    assert sorted(name for kind in kinds for name in kind) == sorted(OPERATIONS)
+    listed = [name for kind in kinds for name in kind]
+    assert not OPERATIONS.keys() - listed, "add these to READS or WRITES in this file, with random arguments"
+    assert sorted(listed) == sorted(OPERATIONS)
     assert not any(OPERATIONS[name].changes for name in READS)
 
 

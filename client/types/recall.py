@@ -1,0 +1,133 @@
+"""Remembering, recalling and forgetting across the project's memory and the user's own."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from xm.types.common import MAX_SOURCE_CHARACTERS, Limits, SessionId, Situated, Written
+from xm.types.records import Record
+
+MAX_RECALLED = 100
+MAX_EXCHANGES = 100
+
+# `space` is one that the caller named, or that its capability is for.
+Source = Literal["project", "user", "conversation", "space"]
+_Ids = Annotated[Sequence[str], Limits(max_length=10_000)]
+_Short = Annotated[str, Limits(max_length=1_000)]
+
+
+class Remember(TypedDict):
+    """The scope is the project's by default, and outside a project the user's."""
+
+    text: Annotated[str, Limits(max_length=MAX_SOURCE_CHARACTERS)]
+    scope: NotRequired[Literal["project", "user"] | None]
+
+
+class Remembered(Written):
+    short_id: str
+    source: Source
+    space: str
+    # False if the same statement was already there.
+    new: bool
+
+
+class Question(TypedDict, total=False):
+    """Without a text, the newest are recalled. The limit is 10 by default."""
+
+    text: str | None
+    limit: Annotated[int, Limits(ge=1, le=MAX_RECALLED)] | None
+
+
+class Memory(Record):
+    short_id: str
+    source: Source
+    passage: str
+
+
+class Memories(TypedDict):
+    """`text` has one line for each item."""
+
+    items: list[Memory]
+    text: str
+
+
+class Unseen(TypedDict, total=False):
+    """`without` holds the ids of what the agent already has in its context."""
+
+    without: _Ids | None
+
+
+class Prompt(Unseen):
+    text: str
+
+
+class Start(Unseen, Situated):
+    pass
+
+
+class Briefing(TypedDict):
+    """Text for an agent's context, and the ids of the memories in it."""
+
+    text: str
+    ids: list[str]
+
+
+class MemoryRef(TypedDict):
+    ref: str
+
+
+class WholeMemory(Memory):
+    """`text` spells out its values and its newest links."""
+
+    text: str
+
+
+class Match(TypedDict):
+    text: str
+    deleted: NotRequired[bool | None]
+
+
+class Matches(Memories):
+    total: int
+
+
+class Forget(TypedDict):
+    refs: Annotated[Sequence[str], Limits(min_length=1, max_length=MAX_RECALLED)]
+    erase: NotRequired[bool | None]
+
+
+class Forgotten(Memories):
+    erased: bool
+
+
+class Exchange(TypedDict):
+    """A prompt and its answer. Sent again under its `key`, it is brought up to date and never doubled."""
+
+    key: _Short
+    prompt: str
+    answer: str
+    files: Annotated[Sequence[_Short], Limits(max_length=1_000)]
+    branch: _Short | None
+    at: str | None
+    session: SessionId | None
+    client: _Short
+
+
+class Capture(TypedDict):
+    exchanges: Annotated[list[Exchange], Limits(max_length=MAX_EXCHANGES)]
+
+
+class Captured(TypedDict):
+    ids: list[str]
+    added: int
+
+
+class OpenProject(TypedDict, total=False):
+    create: bool | None
+
+
+class ProjectSpace(TypedDict):
+    """Where the project's writes go. None if it has no space yet."""
+
+    space: str | None

@@ -1,0 +1,97 @@
+"""A recalled memory as one line, with its short id, date, source and the passage that matters; or whole."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import cast
+
+from xm.schemas.times import format_time
+from xm.store.journal.entity import Entity
+from xm.store.journal.ids import short_id
+from xm.store.journal.index_keys import as_text
+from xm.store.read.serialize import ends_json, record_json
+from xm.store.read.view import View
+from xm.store.recall.exchanges import EXCHANGE
+from xm.store.search.documents import dated, pool_of, texts_in
+from xm.store.text.excerpts import excerpt
+from xm.types.recall import Memory, Source
+
+_FILES_NAMED = 5
+_LINKS_NAMED = 20
+_NODE_CHARACTERS = 10
+# Control characters and the marks that reorder text.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# The tags in which xm and the clients wrap what they add to a context. Stored text must not end them.
+_WRAPPERS = re.compile(r"<(?=\s*/?\s*(?:xm-memory|system-reminder|hook_context))", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Recalled:
+    item: Memory
+    line: str
+    at: int
+    relevance: float
+
+
+def one_line(text: str) -> str:
+    """On one line, stored text cannot start a heading or an entry of its own."""
+    return _WRAPPERS.sub("‹", _CONTROLS.sub("\ufffd", " ".join(text.split())))
+
+
+@dataclass(frozen=True)
+class Wording:
+    """`terms` choose the passage, of about `size` characters. What `reader` did not write is marked."""
+
+    source: Source
+    reader: str
+    size: int
+    terms: Sequence[str] = ()
+
+    def recalled(self, view: View, record: Entity, relevance: float = 0) -> Recalled:
+        passage, at = one_line(self._passage(view, record)), dated(view, record, pool_of(view, record))
+        other = next((node for node in (record.updated_node, record.origin) if node != self.reader), None)
+        source = f"{self.source}, reported by {other[:_NODE_CHARACTERS]}" if other else self.source
+        source += "" if record.live else ", deleted"
+        added = {"short_id": short_id(record.id), "source": self.source, "passage": passage}
+        line = f"- [{short_id(record.id)}] {format_time(at)[:10]} {source}: {passage}"
+        return Recalled(cast(Memory, {**record_json(view, record), **added}), line, at, relevance)
+
+    def _passage(self, view: View, record: Entity) -> str:
+        named = view.catalog.named(record.type, record.fields)
+        values = {name: ", ".join(texts_in(value)) for name, value in named.items()}
+        if record.type == EXCHANGE and "prompt" in values:
+            return self._exchange(values, texts_in(named.get("files")))
+        if values.keys() == {"content"}:
+            return excerpt(values["content"], self.terms, self.size)
+        fields = "; ".join(f"{name}: {value}" for name, value in values.items())
+        return f"({view.catalog.types.name_of(record.type)}) {excerpt(fields, self.terms, self.size)}"
+
+    def _exchange(self, values: dict[str, str], files: list[str]) -> str:
+        answer = values.get("answer", "")
+        prompt = excerpt(values["prompt"], self.terms, max(self.size // 2, self.size - len(answer)))
+        parts = [f"User: {prompt}"]
+        if answer:
+            parts.append(
+                f"Agent: {excerpt(answer, self.terms, max(self.size // 2, self.size - len(prompt)))}"
+            )
+        if files:
+            named = excerpt(", ".join(files[:_FILES_NAMED]), self.terms, self.size // 2)
+            more = f" and {len(files) - _FILES_NAMED} more" if len(files) > _FILES_NAMED else ""
+            parts.append(f"Edited: {named}{more}")
+        if not self.terms and "branch" in values:
+            parts.append(f"Branch: {values['branch'][:100]}")
+        return " | ".join(parts)
+
+
+def whole(view: View, recalled: Recalled) -> str:
+    item = recalled.item
+    lines = [f"{recalled.line[2:].partition(': ')[0]}, {one_line(item['type'])}"]
+    lines += [f"{name}: {as_text(value)}" for name, value in item["properties"].items()]
+    links = view.links_of(record, newest_first=True) if (record := view.get(item["id"])) else ()
+    for link in (ends_json(view, each) for each in islice(links, _LINKS_NAMED)):
+        arrow = {"source": link["source"], "target": link["target"]}
+        ends = link["roles"].items() if "roles" in link else arrow.items()
+        named = (f"{role} [{short_id(end['id'])}] {end['label']}" for role, end in ends if end)
+        lines.append(one_line(f"link {link['type']}: {'; '.join(named)}"))
+    return _WRAPPERS.sub("‹", "\n".join(lines))
