@@ -101,7 +101,7 @@ def with_toml_server(text: str, name: str, entry: Json | None) -> str:
         del servers[name]
         return _with_comments_of(text, document.as_string())
     if old is not None:
-        old.update({key: value for key, value in entry.items() if old.get(key) != value})
+        old.update({key: value for key, value in _tuned(entry, old).items() if old.get(key) != value})
     elif isinstance(servers, tomlkit.items.InlineTable):
         servers[name] = entry
     else:
@@ -110,6 +110,13 @@ def with_toml_server(text: str, name: str, entry: Json | None) -> str:
         added = gap + tomlkit.dumps({"mcp_servers": {name: entry}})
         return text + (added.replace("\n", "\r\n") if "\r\n" in text else added)
     return document.as_string()
+
+
+def _tuned(entry: Json, old: MutableMapping[str, Any]) -> Json:
+    """Codex's entry with the settings that the user has changed, and the variables that they have added."""
+    variables = _inside(old, "env_vars", list)
+    kept = {key: old[key] for key in entry if key in old and key not in ("command", "args")}
+    return entry | kept | {"env_vars": [*variables, *(v for v in entry["env_vars"] if v not in variables)]}
 
 
 def _with_comments_of(old: str, new: str) -> str:

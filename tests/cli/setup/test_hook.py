@@ -1,7 +1,8 @@
+"""`xm context --hook`, which stands in the files of clients that an earlier setup has written."""
+
 import json
 import os
 import socket
-import subprocess
 
 from nodes import Node
 
@@ -9,13 +10,8 @@ from xm import wire
 
 
 def start_session(node, folder):
-    """Runs the hook as Claude Code does."""
-    environment = {"HOME": str(folder), "CLAUDE_CONFIG_DIR": str(folder)}
-    Node(node.home, node.space, environment).run("setup", "claude-code")
-    (group,) = json.loads((folder / "settings.json").read_text())["hooks"]["SessionStart"]
-    command = group["hooks"][0]["command"].partition(" || ")[0]
     event = json.dumps({"cwd": str(folder / "billing" / "src"), "source": "startup"})
-    return subprocess.run(command, shell=True, input=event, capture_output=True, text=True, check=True)
+    return node.run("context", "--hook", input=event)
 
 
 def test_it_gives_the_projects_rules_and_fits_the_limit(node, tmp_path):
