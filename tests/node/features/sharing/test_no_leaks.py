@@ -220,6 +220,9 @@ def comparable(text):
     result.get("results", {}).get("bindings", []).sort(key=lambda row: json.dumps(row, sort_keys=True))
     result.pop("tokens", None)
     result.pop("cursor", None)
+    if result.keys() == {"text", "ids"}:
+        # Ids differ in their tokens, and so does what still fits at the end of a briefing.
+        result.update(text=result["text"].splitlines()[:6], ids=result["ids"][:4])
     if "strict" in result:
         del result["version"]
     return json.dumps(reply, indent=1, sort_keys=True).splitlines()

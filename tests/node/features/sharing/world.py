@@ -214,7 +214,8 @@ class World:
         return [record for record in self.records if record.live]
 
     def to_twin(self, text):
-        return ID.sub(lambda found: self.twin_ids.get(found[0], found[0]), text)
+        ids = self.twin_ids | {whole[-8:]: twin[-8:] for whole, twin in self.twin_ids.items()}
+        return re.sub(r"[0-9a-f]{24}|\b[0-9a-f]{8}\b", lambda found: ids.get(found[0], found[0]), text)
 
     def _narrow(self):
         """The terms of one more attenuation."""
