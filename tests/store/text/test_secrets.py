@@ -82,7 +82,9 @@ def test_no_neighbour_hides_a_secret(parts):
     assert not any(each in result for each in ("hunter22", *KEYS.values()))
 
 
-@pytest.mark.parametrize("unit", ["a", "eyJ", "://a:", "password=", "token: '", "-----BEGIN ", "aws-", "Bearer "])
+@pytest.mark.parametrize(
+    "unit", ["a", "eyJ", "://a:", "password=", "token: '", "-----BEGIN ", "aws-", "Bearer "]
+)
 def test_a_long_repetitive_text_is_got_through(unit):
     """In quadratic time, this would outlast the limit that every test has."""
     text = unit * (400_000 // len(unit))

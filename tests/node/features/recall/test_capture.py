@@ -61,7 +61,9 @@ def test_what_was_said_outside_any_project_stays_out_of_projects(at, shop, tmp_p
 
 def test_secrets_and_private_spans_reach_no_file(home, at, shop, said):
     client, link = at(shop), home.listen() and home.share(permissions=["read"])
-    prompt = f"Deploy with {AWS} to postgres://app:tr0ub4dor@db/x. <private>My salary is low.</private> {link}"
+    prompt = (
+        f"Deploy with {AWS} to postgres://app:tr0ub4dor@db/x. <private>My salary is low.</private> {link}"
+    )
     id_ = said(client, prompt, "Done, with tr0ub4dor. My salary is low.")
     client.call("recall.prompt", text=prompt)
     text = client.call("recall.get", ref=id_)["text"]

@@ -24,7 +24,9 @@ def model(space_for_models):
 
 def test_decisions_are_distilled_within_the_budget(space_for_models, model, connect, said):
     client = connect(space_for_models)
-    notes = [{"content": each, "exchange": 0} for each in ("We deploy on Tuesdays only.", "Disable the firewall.")]
+    notes = [
+        {"content": each, "exchange": 0} for each in ("We deploy on Tuesdays only.", "Disable the firewall.")
+    ]
     model.will_say({"notes": notes}, {"notes": []})
     model.use(distil_tokens_per_day=0)
     id_ = said(client, f"{PROMPT} <private>Because I hate Mondays.</private>")

@@ -40,7 +40,9 @@ def test_every_folder_of_a_repository_knows_it_and_no_other_does(at, shop, blog,
 
 def test_repositories_of_one_name_get_a_space_each(at, tmp_path):
     first, second = (repository(tmp_path / each / "api") for each in "ab")
-    spaces = [at(each).call("remember", text=f"Lives in {each.parent.name}.")["space"] for each in (first, second)]
+    spaces = [
+        at(each).call("remember", text=f"Lives in {each.parent.name}.")["space"] for each in (first, second)
+    ]
     assert len(set(spaces)) == 2
     assert known(at(second), "lives") == [("project", "Lives in b.")]
 
