@@ -107,7 +107,7 @@ class Exchange(TypedDict):
     key: _Short
     prompt: str
     answer: str
-    files: Annotated[Sequence[_Short], Limits(max_length=1_000)]
+    files: Annotated[Sequence[_Short], Limits(max_length=1_000)] | None
     branch: _Short | None
     at: str | None
     session: SessionId | None

@@ -59,7 +59,7 @@ def fields_of(exchange: Exchange) -> Fields | None:
     fields = {
         "prompt": _shortened(prompt.strip()),
         "answer": _shortened(answer.strip()),
-        "files": list(dict.fromkeys(exchange["files"])),
+        "files": list(dict.fromkeys(exchange["files"] or ())),
         "branch": exchange["branch"],
         "client": exchange["client"],
     }

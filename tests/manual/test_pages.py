@@ -30,7 +30,9 @@ def test_the_specification_lists_every_operation_with_its_arguments():
         given = set(re.findall(r"`(\w+)`", arguments))
         given |= {name for letter in re.findall(r"\b[A-Z]\b", arguments) for name in SHORTHANDS[letter]}
         listed |= dict.fromkeys(re.findall(r"`([\w.]+)`", names), given)
-    assert listed == {name: set(each.argument_names) for name, each in OPERATIONS.items()}
+    rows = {name: set(each.argument_names) for name, each in OPERATIONS.items()}
+    wrong = {name: rows.get(name) for name in {*rows, *listed} if rows.get(name) != listed.get(name)}
+    assert not wrong, "give each a row in the table of SPEC.md, with these arguments"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -8,12 +8,13 @@ from xm.cli.command import Command, Invocation
 from xm.errors import InvalidInput, NotFound
 
 
-def _chosen(found: Json, verb: str) -> list[Json]:
+def _chosen(cli: Invocation, found: Json, verb: str) -> list[Json]:
     """Ask which of the matches are meant."""
     items: list[Json] = found["items"]
     lines = output.lines(found["text"]).split("\n")
     if not sys.stdin.isatty():
-        click.echo("\n".join(lines), err=True)
+        if not cli.json:
+            click.echo("\n".join(lines), err=True)
         raise InvalidInput(
             f"this matches {len(items):,}; name one by its id, or add --yes to {verb} them all"
         )
@@ -57,7 +58,7 @@ def forget(cli: Invocation, words: tuple[str, ...], erase: bool, dry_run: bool, 
     if dry_run:
         cli.show(found | {"erased": erase, "dry_run": True}, _outcome)
         return
-    items = found["items"] if yes else _chosen(found, "erase" if erase else "forget")
+    items = found["items"] if yes else _chosen(cli, found, "erase" if erase else "forget")
     result = client.call("forget", refs=[item["id"] for item in items], erase=erase)
     if not erase:
         cli.notice("what is forgotten stays in history; --erase removes it for good")

@@ -16,7 +16,7 @@ def test_an_empty_memory_says_in_one_line_how_to_use_it(at, shop):
 
 def test_the_start_has_rules_last_work_facts_and_proposals(at, shop, said):
     client = at(shop)
-    client.call("instruct", content="Answer briefly.")
+    client.call("instruct", text="Answer briefly.")
     client.call("remember", text=FACTS[0])
     for day in range(1, 6):
         said(client, f"Do step {day} of the move.", at=f"2026-03-0{day}T09:00:00Z")
@@ -42,7 +42,7 @@ def test_a_large_memory_stays_within_the_budgets(at, shop):
     client = at(shop)
     for n in range(60):
         client.call("remember", text=f"Invoices of region {n} are rounded 請求書 " + f"by rule {n} " * 80)
-        client.call("instruct", content=f"Rule {n}: " + "mind the gap " * 20)
+        client.call("instruct", text=f"Rule {n}: " + "mind the gap " * 20)
     prompt, start = client.call("recall.prompt", text="invoices rounded region"), client.call("recall.start")
     assert prompt["ids"] and count_tokens(prompt["text"]) <= 500
     assert count_tokens(start["text"]) <= 2_000 and len(start["text"].encode()) < 10_000

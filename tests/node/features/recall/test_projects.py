@@ -103,7 +103,8 @@ def test_a_capability_reads_only_the_spaces_that_it_covers(at, shop):
         return at(shop, cap=at(shop, space=space).call("cap.attenuate", permissions=["read"])["id"])
 
     assert known(under("default")) == [("user", "I file invoices late.")]
-    assert known(project := under("project-shop")) == [("project", FACT)]
+    project = under("project-shop")
+    assert known(project) == [("project", FACT)]
     with pytest.raises(NotFound):
         project.call("recall.get", ref=mine["id"])
     with pytest.raises(Denied):
@@ -113,7 +114,7 @@ def test_a_capability_reads_only_the_spaces_that_it_covers(at, shop):
 def test_imported_rules_stay_in_their_project(home, at, shop, blog, tmp_path, monkeypatch):
     (shop / "AGENTS.md").write_text("- Run the tests with nox.\n")
     monkeypatch.chdir(shop)
-    home.run("instruction", "import")
+    home.run("instruction", "import", "AGENTS.md")
     home.run("instruct", "Sign every commit.", "--layer", "project", "--project", "blog")
     home.run("instruct", "Answer briefly.")
 
