@@ -68,13 +68,17 @@ def _spawn(home: str) -> None:
     """Returns when the daemon serves. It reports that, or why not, in one line on its standard output."""
     log = os.path.join(home, wire.LOG)
     with open(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as errors:
+        logged = os.path.getsize(log)
         # -P keeps the caller's folder off the import path.
         command = [sys.executable, "-P", "-m", "xm.node", home]
         report = subprocess.run(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, start_new_session=True
         ).stdout
     if not report:
-        raise XmError(f"the daemon failed to start; see {log}")
+        with open(log, "rb") as file:
+            file.seek(logged)
+            cause = file.read().decode(errors="replace").strip().rpartition("\n")[2]
+        raise XmError(f"the daemon failed to start{cause and f' ({cause[:300]})'}; see {log}")
     # A conflict means that another daemon was first, and that one will do.
     if (error := json.loads(report).get("error")) and error["code"] != Conflict.code:
         raise from_json(error)

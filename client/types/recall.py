@@ -107,11 +107,11 @@ class Exchange(TypedDict):
     key: _Short
     prompt: str
     answer: str
-    files: Annotated[Sequence[_Short], Limits(max_length=1_000)] | None
-    branch: _Short | None
-    at: str | None
-    session: SessionId | None
     client: _Short
+    files: NotRequired[Annotated[Sequence[_Short], Limits(max_length=1_000)]]
+    branch: NotRequired[_Short | None]
+    at: NotRequired[str | None]
+    session: NotRequired[SessionId | None]
 
 
 class Capture(TypedDict):

@@ -59,8 +59,8 @@ def fields_of(exchange: Exchange) -> Fields | None:
     fields = {
         "prompt": _shortened(prompt.strip()),
         "answer": _shortened(answer.strip()),
-        "files": list(dict.fromkeys(exchange["files"] or ())),
-        "branch": exchange["branch"],
+        "files": list(dict.fromkeys(exchange.get("files", ()))),
+        "branch": exchange.get("branch"),
         "client": exchange["client"],
     }
     return {name: value for name, value in fields.items() if value}
@@ -75,8 +75,8 @@ def store_exchange(tx: Transaction, exchange: Exchange, fields: Fields) -> tuple
     batch = tx.batch
     id_ = sha256(encode([batch.by.node, exchange["client"], exchange["key"]]).encode()).hexdigest()[:24]
     if not batch.db.execute("SELECT 1 FROM entities WHERE id = ?", (id_,)).fetchone():
-        at = min(parse_time(exchange["at"]), batch.recorded_at) if exchange["at"] else batch.at
-        batch.create("record", EXCHANGE, fields, at, session=exchange["session"], id_=id_)
+        at = min(parse_time(said), batch.recorded_at) if (said := exchange.get("at")) else batch.at
+        batch.create("record", EXCHANGE, fields, at, session=exchange.get("session"), id_=id_)
         return id_, True
     if stored := tx.view.get(id_):
         # A turn can go on after it seemed to end. A copy of it in a fork may be shorter.

@@ -12,6 +12,7 @@ import pytest
 from nodes import XM
 
 from xm.cli.main import xm
+from xm.node.daemon.table import OPERATIONS
 
 
 def commands(command=xm, path=()):
@@ -91,3 +92,11 @@ def test_a_command_is_named_like_its_file_and_no_two_files_share_a_name():
 def test_help_keeps_each_example_on_its_own_line():
     command = xm.get_command(None, "doctor")
     assert "\n  xm doctor --wait\n  xm doctor --rebuild\n" in command.get_help(click.Context(command))
+
+
+def test_a_command_that_calls_an_operation_has_only_its_arguments():
+    calling = [command for _, command in commands() if getattr(command, "_operation", None)]
+    assert calling
+    for command in calling:
+        given = {each.name for each in command.params if each.expose_value}
+        assert given <= set(OPERATIONS[command._operation].argument_names), command._operation

@@ -41,9 +41,10 @@ def test_a_prompt_gets_what_bears_on_it_or_nothing(at, shop):
 def test_a_large_memory_stays_within_the_budgets(at, shop):
     client = at(shop)
     for n in range(60):
-        client.call("remember", text=f"Invoices of region {n} are rounded 請求書 " + f"by rule {n} " * 80)
+        topic = "Invoices are rounded" if n % 6 == 0 else "Parcels are weighed"
+        client.call("remember", text=f"{topic} 請求書 " + f"by rule {n} " * 80)
         client.call("instruct", text=f"Rule {n}: " + "mind the gap " * 20)
-    prompt, start = client.call("recall.prompt", text="invoices rounded region"), client.call("recall.start")
+    prompt, start = client.call("recall.prompt", text="invoices rounded"), client.call("recall.start")
     assert prompt["ids"] and count_tokens(prompt["text"]) <= 500
     assert count_tokens(start["text"]) <= 2_000 and len(start["text"].encode()) < 10_000
     assert "more rules do not fit" in start["text"]

@@ -6,6 +6,7 @@ For a longer run: NO_LEAK_SEEDS=300 pytest tests/node/features/sharing/test_no_l
 import json
 import os
 import random
+import re
 
 import pytest
 from nodes import Node
@@ -364,3 +365,14 @@ def test_no_write_changes_or_names_what_is_hidden(node, seed):
                 assert hidden_part(owner, world)[0] == before, context
         assert applied > len(ABOUT_AUTHORITY)
         assert hidden_part(owner, world)[0] == before
+
+
+@pytest.mark.parametrize("seed", SEEDS[:2])
+def test_without_read_no_write_tells_a_stored_value(node, owner, holder, notices, seed):
+    world = World(random.Random(f"blind {seed}"), owner)
+    world.advance(25)
+    blind, requests = holder("write"), Requests(world)
+    for name, arguments in [(name, make(requests)) for name, make in WRITES.items() for _ in range(12)]:
+        reply = answer(blind, notices, name, arguments)
+        told, sent = (set(re.findall(r"\w+", json.dumps(each))) for each in (reply, arguments))
+        assert not (told - sent) & set(WORDS), (name, arguments, reply)
