@@ -12,13 +12,13 @@ from xm import wire
 from xm.captp import Identity
 from xm.errors import Denied
 from xm.node.core.audit import Audit
+from xm.node.core.capabilities.running import RunningRequests
 from xm.node.core.capabilities.tree import ROOT, Capability, CapabilityTree
 from xm.node.core.capabilities.upgrade import upgrade_scopes
 from xm.node.core.config import Config, Settings
 from xm.node.core.keyring import Keyring
 from xm.node.core.projects import Projects
 from xm.node.core.registry import Registry
-from xm.node.core.running import RunningRequests
 from xm.node.core.shares import Shares
 from xm.node.core.spaces import HeldSpace, Spaces
 from xm.node.core.transfers import Transfers
