@@ -44,7 +44,9 @@ def _declared(document: Json) -> list[Json]:
     for name, body in to_json_schema(from_document(document))["$defs"].items():
         about, kind = body.get("description"), {"type": "string", "enum": [name]}
         if "x-relation" in body:
-            roles = _object(body["properties"], body["required"])
+            roles = _object(
+                {role: _open(spec) for role, spec in body["properties"].items()}, body["required"]
+            )
             variants.append(_variant(["link", "unlink"], kind, {"roles": roles}, about))
             continue
         key = body["x-primary-key"]
@@ -57,6 +59,11 @@ def _declared(document: Json) -> list[Json]:
         about = " ".join(filter(None, (about, naming, needed)))
         variants.append(_variant(["put"], kind, {"values": _object(fields, [])}, about, _NAMING | _EXTRAS))
     return variants
+
+
+def _open(spec: Json) -> Json:
+    """google-genai fails on a boolean `additionalProperties`. The node refuses other keys all the same."""
+    return {keyword: value for keyword, value in spec.items() if keyword != "additionalProperties"}
 
 
 def _field(spec: Json, *, required: bool) -> Json:

@@ -22,7 +22,7 @@ BATCH = [
 def test_a_tool_agrees_with_its_operation(tool):
     operation = OPERATIONS[tool.operation]
     assert (tool.needs, tool.whole) == (operation.needs, operation.reach == "whole")
-    assert (tool.effect == "changes") == operation.changes
+    assert (tool.effect != "reads") == operation.changes
     given = {name: {} for name in tool.arguments if name != "bundled"}
     assert set(tool.adapt(given)) <= set(operation.argument_names)
     assert len(tool.description.encode()) < 2_000
