@@ -3,20 +3,23 @@
 import json
 
 from xm.api import Json
-from xm.node.transports.mcp.tools import mapping, text
+from xm.node.transports.mcp.tools import mapping, or_text, text
 from xm.schemas.document import from_document
 from xm.schemas.exports import to_json_schema
 
 # It is part of every prompt. Past this size the model looks the types up with the `schema` tool.
 MAX_SCHEMA_CHARACTERS = 60_000
 
+# In strict mode a model must send every key, and null leaves one out.
+_OR_NULL = {"type": ["string", "null"]}
+_KEY = mapping("An existing record, by its key fields. A different key in `values` renames it.")
 _NAMING = {
-    "ref": text("An existing record, by id, name or title."),
-    "key": mapping("An existing record, by its key fields. A different key in `values` renames it."),
+    "ref": text("An existing record, by id, name or title.") | _OR_NULL,
+    "key": _KEY | {"anyOf": [*_KEY["anyOf"], {"type": "null"}]},
 }
 _EXTRAS = {
-    "alias": text("A name by which later changes of this batch can refer to the record."),
-    "at": text("When this became true, if not at the batch's time."),
+    "alias": text("A name by which later changes of this batch can refer to the record.") | _OR_NULL,
+    "at": text("When this became true, if not at the batch's time.") | _OR_NULL,
 }
 
 
@@ -57,7 +60,8 @@ def _declared(document: Json) -> list[Json]:
         naming = f"Identified by {', '.join(key)}." if key else "It has no key: to update one, give `ref`."
         needed = f"A new one needs {', '.join(body['required'])}." if body["required"] else None
         about = " ".join(filter(None, (about, naming, needed)))
-        variants.append(_variant(["put"], kind, {"values": _object(fields, [])}, about, _NAMING | _EXTRAS))
+        values = or_text(_object(fields, []), "null clears one.")
+        variants.append(_variant(["put"], kind, {"values": values}, about, _NAMING | _EXTRAS))
     return variants
 
 
@@ -80,7 +84,8 @@ def _field(spec: Json, *, required: bool) -> Json:
 
 def _free_form(hint: str) -> list[Json]:
     values = mapping("The properties to set. null clears one.")
-    roles = mapping('For a plain link, {"source": REF, "target": REF}, each an id, name, title or alias.')
+    about = 'For a plain link, {"source": REF, "target": REF}, each an id, name, title or alias.'
+    roles = or_text(_object({"source": {"type": "string"}, "target": {"type": "string"}}, []), about)
     return [
         _variant(["put"], text(hint), {"values": values}, None, _NAMING | _EXTRAS),
         _variant(["link", "unlink"], text(hint), {"roles": roles}, None),
@@ -88,7 +93,7 @@ def _free_form(hint: str) -> list[Json]:
 
 
 def _delete() -> Json:
-    operation = {"op": {"type": "string", "enum": ["delete"]}, "type": text("The record's type.")}
+    operation = {"op": {"type": "string", "enum": ["delete"]}, "type": text("The record's type.") | _OR_NULL}
     return _object(operation | _NAMING, ["op"]) | _described("Delete the record that `ref` or `key` names.")
 
 

@@ -50,8 +50,13 @@ def text(description: str) -> Json:
 
 
 def mapping(description: str) -> Json:
-    """Or its JSON as text. In strict mode, a model can send no object whose keys are not declared."""
-    return {"anyOf": [{"type": "object"}, text("The object as JSON text.")], "description": description}
+    """An object with any keys. It declares the most usual one, since strict mode refuses one with none."""
+    return or_text({"type": "object", "properties": {"name": {"type": ["string", "null"]}}}, description)
+
+
+def or_text(schema: Json, description: str) -> Json:
+    """In strict mode, an object has exactly its declared keys. Its JSON as text can have any."""
+    return {"anyOf": [schema, text("As JSON text, with any keys.")], "description": description}
 
 
 def _number(name: str, what: str, default: int) -> Json:

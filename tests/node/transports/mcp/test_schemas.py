@@ -13,8 +13,8 @@ def parts(schema):
 
 @pytest.mark.parametrize("schema", [None, "coding-project"])
 @pytest.mark.parametrize("options", [[], ["--lean"]], ids=["all", "lean"])
-async def test_no_schema_says_whether_it_takes_other_keys(node, attach, schema, options):
-    """google-genai fails on `additionalProperties: false`, and OpenAI's strict mode on `true`."""
+async def test_an_object_declares_some_keys_and_is_silent_on_others(node, attach, schema, options):
+    """google-genai fails on `additionalProperties: false`, and OpenAI's strict mode on `true` or no keys."""
     if schema:
         node.run("schema", "apply", schema)
     command, *arguments = node.command("mcp", *options)
@@ -23,3 +23,5 @@ async def test_no_schema_says_whether_it_takes_other_keys(node, attach, schema, 
     found = [part for tool in tools.values() for part in parts(tool.input_schema)]
     assert len(found) > len(tools)
     assert [part for part in found if "additionalProperties" in part] == []
+    empty = [part for part in found if part.get("type") == "object" and not part.get("properties")]
+    assert empty == ([] if options else [tools["schema"].input_schema])
