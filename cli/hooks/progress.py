@@ -22,9 +22,10 @@ class Progress:
         self._path = session and os.path.join(
             self._folder, f"{name}-{crc32(ascii([session, others]).encode()):08x}"
         )
-        # The memories that the agent has in its context, the files edited in this turn, and a transcript's
-        # path with the position up to which it has been captured.
+        # The memories in the agent's conversation and in its system prompt, the files edited in this turn,
+        # and a transcript's path with the position up to which it has been captured.
         self.seen: list[str] = []
+        self.briefed: list[str] = []
         self.edited: list[str] = []
         self.position: tuple[str, int] = ("", 0)
         with suppress(OSError), open(self._path or os.devnull, "rb") as file:
@@ -49,6 +50,7 @@ class Progress:
         self,
         *,
         seen: list[str] | None = None,
+        briefed: list[str] | None = None,
         emptied: bool = False,
         edited: str | None = None,
         ended: bool = False,
@@ -58,5 +60,6 @@ class Progress:
             self.seen = []
         self.seen += seen or ()
         del self.seen[:-_MOST_IDS]
+        self.briefed = briefed or self.briefed
         self.edited = [] if ended else [*self.edited, *filter(None, [edited])]
         self.position = position or self.position

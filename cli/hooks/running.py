@@ -103,25 +103,29 @@ def _step(cli: Invocation, step: str, client: str, event: Json) -> str:
         return ""
     if step == "start":
         progress.remove_old()
-        # What was recalled or said before has then left the agent's context.
-        progress.note(emptied=event.get("source") in ("compact", "clear"))
+        # What was recalled before has then left the agent's context. Gemini CLI does not save it.
+        emptying = ("compact", "clear", "resume") if client == "gemini" else ("compact", "clear")
+        progress.note(emptied=event.get("source") in emptying)
         # Outside git, rules that were stored for a project of the folder's name still apply.
         name = None if repository_at(folder) else os.path.basename(folder)
         situation = {"project": os.environ.get("XM_PROJECT") or name, "role": os.environ.get("XM_ROLE")}
         briefing = cli.client().call("recall.start", without=progress.seen, **situation)
-    else:
-        from xm.cli.hooks import capturing, transcripts
+        # OpenCode puts it in the system prompt, where each briefing replaces the one before.
+        progress.note(**{"briefed" if client == "opencode" else "seen": briefing["ids"]})
+        return str(briefing["text"])
 
-        if step == "capture":
-            capturing.capture(cli.client(), client, event, folder, progress)
-            return ""
-        # An embedder may be a hosted one, and another node is told the prompt.
-        prompt = capturing.own_words(event["prompt"])
-        if not (prompt and transcripts.is_typed(prompt)):
-            return ""
-        briefing = cli.client().call("recall.prompt", text=prompt, without=progress.seen)
-    progress.note(seen=briefing["ids"])
-    return str(briefing["text"])
+    from xm.cli.hooks import capturing, transcripts
+
+    if step == "capture":
+        capturing.capture(cli.client(), client, event, folder, progress)
+        return ""
+    # An embedder may be a hosted one, and another node is told the prompt.
+    prompt = capturing.own_words(event["prompt"])
+    if not (prompt and transcripts.is_typed(prompt)):
+        return ""
+    recalled = cli.client().call("recall.prompt", text=prompt, without=progress.briefed + progress.seen)
+    progress.note(seen=recalled["ids"])
+    return str(recalled["text"])
 
 
 def _folder(client: str, event: Json) -> str:

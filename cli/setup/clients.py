@@ -9,6 +9,11 @@ from xm.api import Json
 
 # The client's limit for a hook, which gives up sooner by itself.
 _HOOK_SECONDS = 10
+# These clients hide a server's tools until the model searches for them. The lean ones are worth showing.
+_NOT_DEFERRED: dict[str, Json] = {
+    "claude-code": {"alwaysLoad": True},
+    "codex": {"omit_tools_from": ["deferred"]},
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class ClientPlace:
         if self.client == "opencode":
             return {"type": "local", "command": [program, *arguments]}
         entry: Json = {"command": program, "args": arguments}
+        if "--lean" in arguments:
+            entry |= _NOT_DEFERRED.get(self.client, {})
         if self.client == "codex":
             entry |= {
                 # It passes on few variables, and erases a tool's schema that is larger than 5,000 bytes.

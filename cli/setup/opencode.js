@@ -22,8 +22,7 @@ export const XmMemory = async ({ client, directory }) => {
     if (!sessions.has(id)) {
       const found = await client.session.get({ path: { id } }).catch(() => null);
       const isChild = Boolean(found?.data?.parentID);
-      // The system prompt is not kept with the session, so a resumed one needs all of it again.
-      sessions.set(id, { isChild, briefing: isChild ? "" : hook("start", id, { source: "clear" }) });
+      sessions.set(id, { isChild, briefing: isChild ? "" : hook("start", id, {}) });
     }
     return sessions.get(id);
   };

@@ -162,3 +162,17 @@ def test_doctor_says_when_capture_has_been_failing(agent):
     assert "capture from claude-code has been failing" in diagnosis()
     agent.capture(claude_turn("1", PROMPT, ANSWER))
     assert "failing" not in diagnosis()
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini", "opencode"])
+def test_a_resumed_conversation_is_told_again_only_what_its_client_did_not_save(agent, client):
+    agent.capture(claude_turn("1", PROMPT, ANSWER))
+    assert PROMPT in agent.hook("start", client, "briefed").stdout
+    assert PROMPT not in agent.hook("prompt", client, "briefed", prompt=PROMPT).stdout
+    assert PROMPT in agent.hook("prompt", client, "recalled", prompt=PROMPT).stdout
+
+    def told_again(session):
+        return PROMPT in agent.hook("start", client, session, source="resume").stdout
+
+    assert told_again("briefed") == (client in ("gemini", "opencode"))
+    assert told_again("recalled") == (client == "gemini")

@@ -136,6 +136,7 @@ class OpenCode(Program):
     def configure(self):
         switches = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
         self.env |= {f"OPENCODE_DISABLE_{each}": "1" for each in switches}
+        self.env["npm_config_offline"] = "true"  # with any plugin, it first waits for its plugin library
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{self.model.url}/v1", "apiKey": "scripted"},

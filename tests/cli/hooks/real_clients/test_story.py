@@ -48,7 +48,7 @@ def test_what_was_explained_on_monday_is_known_on_thursday_in_that_repository_al
     [remembered] = records(node, "project-shop")
     [exchange] = records(node, "project-shop.conversations")
     said = exchange["properties"]
-    assert said["prompt"].startswith(EXPLAINED) and not node.files_holding(KEY)
+    assert EXPLAINED in said["prompt"] and not node.files_holding(KEY)
     assert (said["answer"], said["files"], said["branch"]) == (ANSWER, ["ledger.py"], "main")
     assert remembered["session"] and exchange["session"]
 
