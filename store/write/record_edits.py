@@ -275,6 +275,8 @@ def _update(tx: Transaction, record: Entity, values: Fields, at: int) -> Entity:
         _require_every_key(tx, record.type)
         if any(other.n != record.n for other in by_key(tx.view.unversioned, record.type, key)):
             name = catalog.types.name_of(record.type)
-            raise Conflict(f"another {name} already has the key {quoted(','.join(key))}")
+            # A part of the key may be stored, and not the caller's.
+            which = f"the key {quoted(','.join(key))}" if tx.reads else "that key"
+            raise Conflict(f"another {name} already has {which}")
     superseded = not after.live or any(not same_value(after.fields.get(k), v) for k, v in values.items())
     return tx.report(record, after, superseded=superseded)

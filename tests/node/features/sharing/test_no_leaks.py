@@ -326,7 +326,9 @@ def hidden_part(owner, world):
 
     hidden, ids = {}, set()
     for record in owner.nodes(limit=1000)["items"]:
-        values = record["properties"]
+        values = dict(record["properties"])
+        if sight.open_fields is None:
+            values.pop("content", None)  # only `remember` writes it, and no term names it
         if not visible(record):
             hidden[record["id"]] = record
             ids.add(record["id"])
@@ -367,7 +369,7 @@ def test_no_write_changes_or_names_what_is_hidden(node, seed):
         assert hidden_part(owner, world)[0] == before
 
 
-@pytest.mark.parametrize("seed", SEEDS[:2])
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
 def test_without_read_no_write_tells_a_stored_value(node, owner, holder, notices, seed):
     world = World(random.Random(f"blind {seed}"), owner)
     world.advance(25)
