@@ -96,7 +96,7 @@ def _groups(view: View, index: Index, since: int) -> Iterator[list[Entity]]:
 
 def _sharing_words(index: Index, entity: Entity) -> list[str]:
     terms = query_terms(" ".join(texts_in(entity.fields)))
-    holders = sorted((index.postings(term)[0] for term in terms), key=len)[:_RAREST_TERMS]
+    holders = sorted((slots for slots, _ in index.postings(terms).values()), key=len)[:_RAREST_TERMS]
     if not holders:
         return []
     # By entity, since the terms of a long record lie in several passages.
@@ -137,7 +137,7 @@ def _find_similar(view: View, index: Index, since: int, found: Findings) -> None
     def by_words(note: Entity) -> Iterator[Entity]:
         words = words_of(note)
         # A term that only this note holds finds nothing.
-        shared = (slots for term in sorted(words) if len(slots := index.postings(term)[0]) > 1)
+        shared = (slots for term in sorted(words) if len(slots := index.holders(term)) > 1)
         rarest = [slots[-_NEWEST_HOLDERS:] for slots in sorted(shared, key=len)[: 2 * _RAREST_TERMS]]
         slots, counts = np.unique(np.concatenate([np.zeros(0, np.intp), *rarest]), return_counts=True)
         fit = (counts >= 2) & (active if note.kind == "text" else notes)[slots]

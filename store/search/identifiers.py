@@ -25,5 +25,5 @@ def holders(index: Index, text: str) -> Flags | None:
         return None
     holds = np.zeros(index.size, np.bool_)
     for identifier in identifiers[:_MOST]:
-        holds[index.postings(index_terms(_JOINERS.sub("", identifier).lower())[0])[0]] = True
+        holds[index.holders(index_terms(_JOINERS.sub("", identifier).lower())[0])] = True
     return holds

@@ -7,7 +7,7 @@ An index is only used inside `Index.using`, which holds its lock.
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ Floats = NDArray[np.float32]
 Slots = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 Vectors = NDArray[np.int8]
+Postings = tuple[Slots, Floats]
 
 # The weights of a document's neighbours in its session: the two before it, then the two after, nearest first.
 WINDOW = (0.5, 0.25, 0.25, 0.25)
@@ -46,7 +47,7 @@ class Index:
         self._build, self._seq, self.size = build, -1, 1
         self._facts = np.zeros((len(FACTS), 1), np.int64)
         self.live: Flags = np.zeros(1, np.bool_)
-        self._postings = LRUCache[str, tuple[Slots, Floats]](_CACHED_POSTINGS, lambda found: len(found[0]))
+        self._postings = LRUCache[str, Postings](_CACHED_POSTINGS, lambda found: len(found[0]))
         self.forget_vectors()
         self._derive(relink=True)
 
@@ -171,23 +172,29 @@ class Index:
             total += np.float32(weight) * values.take(others, mode="clip")  # skips the check of bounds
         return total
 
-    def postings(self, term: str) -> tuple[Slots, Floats]:
-        """The live documents that hold a term, and how often."""
-        slots, counts = self._postings.get(term) or self._read_postings(term)
+    def postings(self, terms: Collection[str]) -> dict[str, Postings]:
+        """For each term, the live documents that hold it, in order, and how often."""
+        found = {term: self._postings.get(term, _NO_POSTINGS) for term in terms}
+        found |= self._read_postings([term for term in terms if found[term] is _NO_POSTINGS])
         if self.count == self.size - 1:
-            return slots, counts
-        live = self.live[slots]
-        return slots[live], counts[live]
+            return found
+        live = {term: self.live[slots] for term, (slots, _) in found.items()}
+        return {term: (slots[live[term]], counts[live[term]]) for term, (slots, counts) in found.items()}
 
-    def _read_postings(self, term: str) -> tuple[Slots, Floats]:
-        sql = "SELECT group_concat(doc) FROM postings WHERE term = ?"
-        if not (text := self.file.db.execute(sql, (term,)).fetchall()[0][0]):
-            return _NO_POSTINGS
-        occurrences = np.fromstring(text, np.intp, sep=",")
-        # A worker may have added documents that are not loaded yet.
-        slots, counts = np.unique(occurrences[occurrences < self.size], return_counts=True)
-        found = slots, counts.astype(np.float32)
-        self._cache(term, *found)
+    def holders(self, term: str) -> Slots:
+        return self.postings([term])[term][0]
+
+    def _read_postings(self, terms: list[str]) -> dict[str, Postings]:
+        """In one statement, since opening the table costs more than reading a rare term."""
+        sql = """SELECT term, group_concat(doc) FROM postings
+                 WHERE term IN (SELECT value FROM json_each(?)) GROUP BY term"""
+        found = {}
+        for term, text in self.file.db.execute(sql, (encode(terms),)).fetchall() if terms else ():
+            occurrences = np.fromstring(text, np.intp, sep=",")
+            # A worker may have added documents that are not loaded yet.
+            slots, counts = np.unique(occurrences[occurrences < self.size], return_counts=True)
+            found[term] = slots, counts.astype(np.float32)
+            self._cache(term, *found[term])
         return found
 
     def slots_of(self, entity_n: int) -> list[int]:

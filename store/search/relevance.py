@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from xm.store.search.index import Index, Vectors
-from xm.store.text.terms import query_terms
+from xm.store.search.signals import postings_of
 
 # From here on, a passage bears on the text. Beside one that does, one that reaches FOLLOWS is shown too.
 BEARS, FOLLOWS = 0.38, 0.21
@@ -28,10 +28,9 @@ def relevance(index: Index, text: str, vector: Vectors | None, slots: Sequence[i
     chosen, size = np.array(slots, np.intp), index.count + _SMALL
     # As if the text had one more rare word, since a short one is easily matched whole.
     held, asked = np.zeros(len(chosen)), 1.0
-    for term in query_terms(text):
-        holders, _ = index.postings(term)
+    for holders, _ in postings_of(index, text):
         rarity = math.log(size / (len(holders) + 1), size)
-        held += rarity * np.isin(chosen, holders)
+        held += rarity * (holders.searchsorted(chosen, "right") - holders.searchsorted(chosen))
         asked += rarity
     likeness = _WORDS_ALONE * held / asked
     if vector is not None and index.vectors.shape[1] == len(vector):

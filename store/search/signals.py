@@ -9,7 +9,7 @@ import simsimd
 
 from xm.store.journal.ids import DAY
 from xm.store.journal.marks import MEMORY_TYPES, OWNER_TRUST, Lifetimes
-from xm.store.search.index import WINDOW, Flags, Floats, Index, Vectors
+from xm.store.search.index import WINDOW, Flags, Floats, Index, Postings, Vectors
 from xm.store.text.dates import periods_in
 from xm.store.text.terms import name_terms_in, query_terms
 from xm.store.text.words import all_words, is_stop_word
@@ -22,6 +22,11 @@ _LEAST_SPREAD = 0.08
 _EPOCH = date(1970, 1, 1)
 _WORTH_TWO_THREADS = 20_000
 _MOST_YEARS = 30
+
+
+def postings_of(index: Index, text: str) -> list[Postings]:
+    """Those of each of the text's terms."""
+    return index.latest("postings", text, lambda: [*index.postings(query_terms(text)).values()])
 
 
 def keywords(index: Index, text: str, *, neighbours: bool) -> tuple[Floats, Flags]:
@@ -38,8 +43,7 @@ def _keywords(index: Index, text: str, neighbours: bool) -> tuple[Floats, Flags]
     damping = index.cached(("damping", bool(near)), lambda: _damping(index, neighbours=bool(near)))
     score, holds = np.zeros(index.size, np.float32), np.zeros(index.size, np.bool_)
     count = np.zeros(index.size, np.float32)
-    for term in query_terms(text):
-        holders, own = index.postings(term)
+    for holders, own in postings_of(index, text):
         if not len(holders):
             continue
         idf = math.log(1 + (index.count - len(holders) + 0.5) / (len(holders) + 0.5))
@@ -103,8 +107,8 @@ def entities(index: Index, text: str) -> tuple[Flags, str]:
 
 def _entities(index: Index, text: str) -> tuple[Flags, str]:
     named, rest = np.zeros(index.size, np.bool_), text
-    for term, words in name_terms_in(text).items():
-        holders, _ = index.postings(term)
+    names = name_terms_in(text)
+    for words, (holders, _) in zip(names.values(), index.postings(names).values(), strict=True):
         named[holders] = True
         if len(holders) > max(2, _COMMON * index.count):
             rest = re.sub(

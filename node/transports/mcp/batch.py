@@ -34,11 +34,12 @@ def change_schema(document: Json | None) -> Json:
 
 
 def adding_schema(document: Json) -> Json:
-    """Without the changes that remove."""
+    """Without the changes that remove, and without the rare options that every type would repeat."""
     schema = change_schema(document)
     variants = [each for each in schema["anyOf"] if each != _delete()]
     for each in variants:
         each["properties"]["op"]["enum"] = each["properties"]["op"]["enum"][:1]
+        each["properties"] = {k: spec for k, spec in each["properties"].items() if k not in ("key", "at")}
     return schema | {"anyOf": variants}
 
 
