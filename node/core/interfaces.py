@@ -1,7 +1,7 @@
 """What one feature may ask of another. The daemon says which class does the work."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
@@ -43,8 +43,10 @@ class Retrieval(Service, ABC):
         """Run `work` on the best matches without their repeats. `past` adds transitions."""
 
     @abstractmethod
-    async def rated(self, space: str, text: str, limit: int, work: Callable[[View, list["Hit"]], T]) -> T:
-        """Run `work` on the best matches in one of the caller's spaces, each with its `relevance`."""
+    async def rated(
+        self, space: str, text: str, limit: int, least: float, work: Callable[[View, Iterator["Hit"]], T]
+    ) -> T:
+        """Run `work` on the best matches in one of the caller's spaces that have `least` relevance or more."""
 
     @abstractmethod
     async def embed_all(self) -> Embedded: ...

@@ -1,6 +1,6 @@
 """Memories from several spaces, in one order."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -41,8 +41,8 @@ async def best(
 ) -> list[Recalled]:
     """Each space keeps its own order, which knows of dates and of later statements. Relevance merges them."""
 
-    def worded(place: Place, view: View, hits: list["Hit"]) -> list[tuple[float, Recalled]]:
-        kept = [hit for hit in hits if hit.relevance >= least and hit.record.id not in without][:limit]
+    def worded(place: Place, view: View, hits: Iterator["Hit"]) -> list[tuple[float, Recalled]]:
+        kept = list(islice((hit for hit in hits if hit.record.id not in without), limit))
         weight = _WEIGHT_OF_CONVERSATION if place.source == "conversation" else 1
         words, turns = (
             wording(place, size, text),
@@ -55,7 +55,7 @@ async def best(
 
     found = []
     for place in places:
-        found += await retrieval.rated(place.space, text, 2 * limit, partial(worded, place))
+        found += await retrieval.rated(place.space, text, 2 * limit, least, partial(worded, place))
     return [each for _, each in sorted(found, key=lambda each: -each[0])[:limit]]
 
 

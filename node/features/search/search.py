@@ -172,12 +172,12 @@ class Search:
             hits[:RERANKED] = [hit for _, hit in head]
         return Ranking(hits[:most], sum(ranking.total for ranking in rankings))
 
-    def rated(self, view: View, most: int) -> list[Hit]:
-        """The best of the current state, each with its relevance."""
+    def rated(self, view: View, most: int, least: float) -> list[Hit]:
+        """The best of the current state, each with its relevance, if that is `least` or more."""
         hits, vector = self.rank(view, most).hits, self._vectors[0] if self._vectors else None
         slots = [hit.slot for hit in hits]
         rates = self._current.using(view, lambda index: relevance(index, self.query.text, vector, slots))
-        return [replace(hit, relevance=rate) for hit, rate in zip(hits, rates, strict=True)]
+        return [replace(hit, relevance=rate) for hit, rate in zip(hits, rates, strict=True) if rate >= least]
 
     def candidates(self, view: View, most: int) -> list[Hit]:
         """The hits that a context pack chooses among. Without a text, they are the newest."""

@@ -1,7 +1,7 @@
 """The way into search. Its modules are imported late, so that a daemon starts quickly and stays small."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -58,13 +58,15 @@ class Searcher(Retrieval):
             lambda view: work(view, list(islice(distinct(view, search.rank(view, 2 * limit).hits), limit)))
         )
 
-    async def rated(self, space: str, text: str, limit: int, work: Callable[[View, list["Hit"]], T]) -> T:
+    async def rated(
+        self, space: str, text: str, limit: int, least: float, work: Callable[[View, Iterator["Hit"]], T]
+    ) -> T:
         from xm.store.packs.duplicates import distinct
 
         call = self._call
         search = Searcher(call.within(call.space(space)), *self._parts[1:]).start(text, None)
         await search.prepare(rerank=False, known=self._questions)
-        return await search.read(lambda view: work(view, list(distinct(view, search.rated(view, limit)))))
+        return await search.read(lambda view: work(view, distinct(view, search.rated(view, limit, least))))
 
     async def embed_all(self) -> Embedded:
         corpus = self._corpus()
