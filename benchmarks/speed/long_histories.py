@@ -54,9 +54,9 @@ def hub(owner: xm.Client, size: int) -> None:
     owner.apply([{"op": "link", "type": "pays", "roles": each, "at": ago(n)} for n, each in enumerate(roles)])
 
 
-def versions(owner: xm.Client, size: int) -> None:
-    for each in reversed(facts(size)):
-        owner.apply([each])
+def history(owner: xm.Client, batches: list[list[dict[str, object]]]) -> None:
+    for each in batches:
+        owner.apply(each)
     owner.search("Ada town", pools=["notes", "transitions"])
     owner.create("Firm", {"name": "last"})
 
@@ -73,7 +73,11 @@ CASES: dict[str, Case] = {
         firms(owner, size) or (lambda: owner.apply(jobs(size)))
     ),
     "`context` over a record's versions": lambda owner, part, size: (
-        versions(owner, size) or (lambda: owner.context("Ada changed town"))
+        history(owner, [[each] for each in reversed(facts(size))])
+        or (lambda: owner.context("Ada changed town"))
+    ),
+    "The same, if one batch wrote them all": lambda owner, part, size: (
+        history(owner, [facts(size)]) or (lambda: owner.context("Ada changed town"))
     ),
     "All pages of a hub's links, backlinks and history, for a part": lambda owner, part, size: (
         hub(owner, size) or (lambda: all_pages(part("read", "history")))

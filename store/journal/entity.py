@@ -32,7 +32,7 @@ RELATED_TO, DISTILLED_FROM, PROCEDURE = "related-to", "distilled-from", "procedu
 Op = Literal["create", "set", "affirm", "imply", "delete", "undo"]
 
 ENTRY_BYTES = 800
-# From this many versions on, what was read of a history is worth keeping.
+# From this many entries on, what was read of a history is worth keeping.
 LONG_HISTORY = 32
 
 encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
@@ -121,6 +121,12 @@ def stored_entries(db: Connection, entity: Entity) -> list[Entry]:
         (entity.n,),
     )
     return [Entry(row[0], row[1], json.loads(row[2]), *row[3:]) for row in rows]
+
+
+def has_long_history(db: Connection, entity: Entity) -> bool:
+    """Its version does not tell, since one batch makes one version of any number of entries."""
+    sql = "SELECT 1 FROM changes WHERE entity = ? LIMIT 1 OFFSET ?"
+    return bool(db.execute(sql, (entity.n, LONG_HISTORY - 1)).fetchall())
 
 
 def history_size(db: Connection, entity: Entity) -> int:

@@ -17,13 +17,13 @@ from xm.store.journal.catalog import Catalog
 from xm.store.journal.entity import (
     FROM_ENTITIES,
     FROM_INDEX,
-    LONG_HISTORY,
     Entity,
     Entry,
     Fields,
     encode,
     entity_from_row,
     entries_of,
+    has_long_history,
     history_size,
     is_live_after,
     merged,
@@ -54,6 +54,8 @@ class View:
         self.check = snapshot.check
         self.catalog = snapshot.catalog if scope.whole else narrowed(snapshot.catalog, scope)
         self._counts_versions = True
+        # Kept here too, since one request may need more histories than the memo has room for.
+        self._passes: dict[tuple[str, int], object] = {}
 
     @cached_property
     def unversioned(self) -> "View":
@@ -81,9 +83,11 @@ class View:
 
     def from_history(self, entity: Entity, name: str, work: Callable[[], T]) -> T:
         """The result of a pass over the entity's history, which is remembered if that is long."""
-        if entity.version < LONG_HISTORY:
-            return work()
-        return self.remembered((name, entity.n), work, lambda _: history_size(self._db, entity))
+        if (key := (name, entity.n)) not in self._passes:
+            if self._snapshot.is_writing or not has_long_history(self._db, entity):
+                return work()
+            self._passes[key] = self.remembered(key, work, lambda _: history_size(self._db, entity))
+        return cast(T, self._passes[key])
 
     def within(self, scope: Scope) -> "View":
         """A view that sees no more than this one."""

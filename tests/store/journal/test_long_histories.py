@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from copy import copy
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -13,6 +14,7 @@ from xm.schemas.times import parse_time
 from xm.store.journal.batch import Batch, Provenance
 from xm.store.journal.database import ConnectionPool
 from xm.store.journal.entity import Entity, Entry, replay, with_implied
+from xm.store.journal.memo import Memo
 from xm.store.journal.space import Space
 from xm.store.journal.timeline import FOREVER, Timeline
 from xm.store.migrate.migration import migrate
@@ -95,14 +97,21 @@ def one_batch_each(space, size):
         space.apply([change])
 
 
-def hits(space, size):
-    for change in reversed(facts(size)):
-        space.apply([change])
+def hits(space, size, each=1):
+    changes = facts(size)[::-1]
+    for start in range(0, size, each):
+        space.apply(changes[start : start + each])
     space.steps = 0
     found = space.read(
         lambda view, ada: [Hit.of(view, ada.id, n, "transitions", 0, "") for n in range(size - 1)]
     )
     assert found[-1].transition.facts["to"] == "c0"
+
+
+def hits_past_the_memo(space, size):
+    with patch("xm.store.journal.memo._BYTES", 1_000):
+        space.space.pool.memo = Memo()
+    hits(space, size)
 
 
 def pages(listing):
@@ -135,6 +144,8 @@ CASES = {
     "late links with one key": lambda space, size: space.link("Job", size),
     "links with one key, oldest first": lambda space, size: space.link("Job", size, -1),
     "hits in one history": hits,
+    "hits in a history that one batch wrote": lambda space, size: hits(space, size, size),
+    "hits in a history too large for the memo": hits_past_the_memo,
     "pages of links": pages(lambda view, ada, paging: list_links(view, ada, None, paging)),
     "pages of backlinks": pages(backlinks),
     "pages of history": pages(record_history),
