@@ -46,7 +46,7 @@ class Retrieval(Service, ABC):
     async def rated(
         self, space: str, text: str, limit: int, least: float, work: Callable[[View, Iterator["Hit"]], T]
     ) -> T:
-        """Run `work` on the best matches in one of the caller's spaces that have `least` relevance or more."""
+        """Run `work` on the best matches in one of the caller's spaces, of relevance `least` or more."""
 
     @abstractmethod
     async def embed_all(self) -> Embedded: ...
