@@ -1,6 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
+ifdef WITH_UV
+INSTALL := $(INSTALL) uv && $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt
+endif
+
 .PHONY: demo test faults bench lint install-check tree
 
 demo: .venv/ready
@@ -42,7 +47,7 @@ install-check: .venv/ready
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check $(INSTALL_FLAGS) -c constraints.txt -e ".[dev]"
+	$(INSTALL) -e ".[dev]"
 	$(BIN)/python -m compileall -q captp cli client node schemas store
 	touch $@
 
