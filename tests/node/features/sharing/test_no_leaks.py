@@ -226,7 +226,8 @@ def comparable(text):
         result.update(text=result["text"].splitlines()[:6], ids=result["ids"][:4])
     if "strict" in result:
         del result["version"]
-    return json.dumps(reply, indent=1, sort_keys=True).splitlines()
+    # In pieces, so that a failure shows where. `indent` would use the encoder that is written in Python.
+    return json.dumps(reply, separators=("\n", ": "), sort_keys=True).splitlines()
 
 
 def write_and_restore(node, owner):
