@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from node.features.sharing.world import ARROWS, FIELDS, ROLES, WORDS, moment, random_schema, some
+from node.features.sharing.generators import ARROWS, FIELDS, ROLES, WORDS, moment, random_schema, some
 
 from xm.errors import Conflict, InvalidInput, NotFound
 

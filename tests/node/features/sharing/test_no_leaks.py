@@ -16,7 +16,8 @@ from xm.node.core.capabilities.grant import PERMISSIONS
 from xm.node.daemon.table import OPERATIONS
 from xm.transfer import download
 
-from .world import ARROWS, FIELDS, ID, RELATIONS, TYPES, WORDS, World, link_change, moment
+from .generators import ARROWS, FIELDS, RELATIONS, TYPES, WORDS, moment
+from .world import ID, World, link_change
 
 SEEDS = range(int(os.environ.get("NO_LEAK_SEEDS", 5)))
 

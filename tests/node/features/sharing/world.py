@@ -1,75 +1,28 @@
-"""Random spaces, and a model of what a capability may see that shares no code with the node.
-
-Each step is written whole to the real space, and with only its permitted part to the twin.
-"""
+"""Random histories. Each step is written whole to the real space, and its permitted part to a twin."""
 
 import json
 import re
 import time
 from bisect import bisect
-from copy import deepcopy
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime
 
-DECLARED = ("Person", "Team", "Invoice")
-TYPES = (*DECLARED, "note", "diary")
-FIELDS = ("name", "title", "city", "salary", "remark")
-# The last of each comes into use only after the capability is made.
-ARROWS = ("cites", "blocks", "answers")
-RELATIONS = ("Membership", "Approval", "Review")
-LATER_TYPE = "Ticket"
-ROLES = ("first", "second", "third")
-WORDS = ("ada", "bo", "cy", "oslo", "lima", "red fox", "blue fox", "red kite")
+from .generators import (
+    ARROWS,
+    FIELDS,
+    LATER_TYPE,
+    RELATIONS,
+    TYPES,
+    WORDS,
+    grown,
+    moment,
+    random_schema,
+    some,
+)
+from .sight import Sight
 
 ID = re.compile(r"\b[0-9a-f]{24}\b")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
-_START = datetime(2020, 1, 1, tzinfo=UTC)
-
-
-def some(rng, items, least=1):
-    items = list(items)
-    return rng.sample(items, rng.randint(min(least, len(items)), len(items)))
-
-
-def moment(hours):
-    return (_START + timedelta(hours=hours)).isoformat()
-
-
-def random_schema(rng):
-    objects = {}
-    for name in some(rng, DECLARED, least=2) if rng.random() < 0.85 else ():
-        fields = some(rng, FIELDS, least=3)
-        objects[name] = {
-            "fields": {each: {"type": "str"} for each in fields},
-            "primary_key": fields[: rng.choice([0, 1, 1, 2])],
-        }
-    relations = {
-        name: {
-            "objects": {
-                role: {
-                    "type": rng.choice(list(objects)),
-                    "on_delete": rng.choice(["cascade", "nullify", "nullify"]),
-                }
-                for role in ROLES[: rng.randint(2, 3)]
-            },
-            "keys": rng.choice([{}, {"one": ["first"]}]),
-        }
-        for name in (RELATIONS[:-1] if objects else ())
-    }
-    return {"objects": objects, "relations": relations}
-
-
-def grown(rng, schema):
-    """With one more type, one more relation and, where there is room, one more field in each type."""
-    schema, text = deepcopy(schema), {"type": "str"}
-    for body in schema["objects"].values():
-        body["fields"] |= dict.fromkeys([name for name in FIELDS if name not in body["fields"]][:1], text)
-    schema["objects"][LATER_TYPE] = {"fields": dict.fromkeys(FIELDS[:3], text), "primary_key": []}
-    roles = {
-        role: {"type": rng.choice(list(schema["objects"])), "on_delete": "cascade"} for role in ROLES[:2]
-    }
-    schema["relations"][RELATIONS[-1]] = {"objects": roles, "keys": {}}
-    return schema
 
 
 @dataclass(eq=False)
@@ -86,66 +39,6 @@ class Link:
     type: str
     roles: dict
     live: bool = True
-
-
-@dataclass
-class Sight:
-    """What the capability may see."""
-
-    schema: dict
-    types: set = field(default_factory=lambda: {*TYPES, LATER_TYPE})
-    fields: set = field(default_factory=lambda: {(t, f) for t in (*TYPES, LATER_TYPE) for f in FIELDS})
-    records: list | None = None
-    links: set = field(default_factory=lambda: {*ARROWS, *RELATIONS})
-    # What the terms leave open for things to come: any type, any link type, and these fields of a new type.
-    any_type: bool = True
-    any_link: bool = True
-    open_fields: set | None = None
-
-    def lose(self, schema):
-        """What `schema` no longer declares is gone for good, whatever takes its name."""
-        for name, body in self.schema["objects"].items():
-            if name not in schema["objects"]:
-                self.types -= set() if self.any_type else {name}
-                self.fields -= {(name, each) for each in FIELDS}
-                self.fields |= {
-                    (name, f) for f in FIELDS if self.open_fields is None or f in self.open_fields
-                }
-            elif self.open_fields is not None:
-                self.fields -= {
-                    (name, f) for f in body["fields"] if f not in schema["objects"][name]["fields"]
-                }
-        if not self.any_link:
-            self.links -= self.schema["relations"].keys() - schema["relations"].keys()
-
-    def has(self, record):
-        return record.type in self.types and (self.records is None or record in self.records)
-
-    def values(self, type_, values):
-        return {name: value for name, value in values.items() if (type_, name) in self.fields}
-
-    def roles(self, type_, roles):
-        """Empty if the link is hidden."""
-        seen = {role: record for role, record in roles.items() if self.has(record)}
-        if type_ in ARROWS:
-            return seen if seen == roles and type_ in self.links else {}
-        specs = self.schema["relations"][type_]["objects"]
-        survives = all(specs[role]["on_delete"] == "nullify" for role in roles.keys() - seen.keys())
-        return seen if survives and type_ in self.visible_schema()["relations"] else {}
-
-    def visible_schema(self):
-        objects, relations = {}, {}
-        for name, body in self.schema["objects"].items():
-            if name in self.types:
-                fields = self.values(name, body["fields"])
-                key = body["primary_key"]
-                objects[name] = {"fields": fields, "primary_key": key if set(key) <= set(fields) else []}
-        for name, body in self.schema["relations"].items():
-            roles = {role: spec for role, spec in body["objects"].items() if spec["type"] in objects}
-            lost = [spec["on_delete"] for role, spec in body["objects"].items() if role not in roles]
-            if len(roles) > 1 and "cascade" not in lost and name in self.links:
-                relations[name] = {"objects": roles, "keys": body["keys"] if "first" in roles else {}}
-        return {"objects": objects, "relations": relations}
 
 
 class Side:
