@@ -1,5 +1,6 @@
 """Options that several commands share, and the reading of their values."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -68,6 +69,37 @@ writing = together(
     click.option("--source", metavar="TEXT", help="The text that this comes from, kept in history."),
     idempotency_key,
     dry_run,
+)
+
+
+_COMPARISON = re.compile(r"([^=<>]+?) *(!=|<=|>=|[<>](?!.*=)) *(.*)", re.DOTALL)
+_IN_WORDS = re.compile(r"([^=]+?) (?:(in|not in) ([^=]*)|(exists|missing))")
+_OPERATORS = {"!=": "ne", "<": "lt", "<=": "lte", ">": "gt", ">=": "gte", "in": "in", "not in": "nin"}
+
+
+def _condition(text: str) -> tuple[str, Any]:
+    if found := _COMPARISON.fullmatch(text):
+        return found[1], {_OPERATORS[found[2]]: found[3]}
+    if found := _IN_WORDS.fullmatch(text):
+        if found[4]:
+            return found[1], {"exists": found[4] == "exists"}
+        return found[1], {_OPERATORS[found[2]]: [each.strip() for each in found[3].strip("[]").split(",")]}
+    key, sign, value = text.partition("=")
+    if not sign:
+        raise click.UsageError(
+            "--filter takes KEY=VALUE, the same with !=, <, <=, > or >=, 'KEY in A,B', 'KEY not in A,B', "
+            "'KEY exists' or 'KEY missing'."
+        )
+    return key, value.removeprefix(" ") if key.endswith(" ") else value
+
+
+filters = click.option(
+    "--filter",
+    "filters",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=lambda _, __, given: list(map(_condition, given)) or None,
+    help="Only records with this value. Also meta.topic=x, 'n>=3', 'n!=3', 'tag in a,b', 'due exists'.",
 )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from xm.api import Json
 
 _NARROWEST = 12
+_SHORT_RECORD = 400
 # Control characters, line and paragraph separators, and the marks that reorder text.
 _CONTROLS = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
@@ -40,6 +41,14 @@ def count(number: int, noun: str) -> str:
 
 def time(value: str | None) -> str:
     return "" if value is None else f"{value[:19].replace('T', ' ')}Z"
+
+
+def day(value: str) -> str:
+    """The date here. Midnight in UTC keeps its date, since it is what a date alone is stored as."""
+    from datetime import datetime  # only here: it would slow every command down
+
+    is_moment = not value.endswith("T00:00:00Z") and "1970" < value < "9999"
+    return str(datetime.fromisoformat(value).astimezone().date()) if is_moment else value[:10]
 
 
 def _width(text: str) -> int:
@@ -88,6 +97,12 @@ def properties(record: Json) -> str:
     return "  ".join(f"{name}={plain(value)}" for name, value in record["properties"].items())
 
 
+def found(hit: Json) -> str:
+    """A short record whole, and of a long one the passage that matched."""
+    whole, passage = properties(hit), hit.get("passage")
+    return plain(passage) if passage and len(whole) > _SHORT_RECORD and "transition" not in hit else whole
+
+
 def record(result: Json) -> str:
     if "version" not in result:
         return receipt(result)
@@ -129,7 +144,7 @@ def diff(fields: Json) -> list[str]:
 
 
 def transition(change: Json) -> str:
-    return plain(f"{change['at'][:10]} {change['field'] or 'record'}: {_moved(change)}")
+    return plain(f"{day(change['at'])} {change['field'] or 'record'}: {_moved(change)}")
 
 
 def changes(items: list[Json]) -> list[str]:

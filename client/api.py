@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, Unpack, overload
 
@@ -171,10 +172,12 @@ class Client:
     def nodes(
         self,
         type: str | None = None,
-        filters: Mapping[str, Any] | None = None,
+        filters: Mapping[str, Any] | Sequence[tuple[str, Any]] | None = None,
         **options: Unpack[types.queries.NodesOptions],
     ) -> types.common.Page[types.records.Record]:
-        return self._shaped("query.nodes", type=type, filters=list((filters or {}).items()), **options)
+        # A node of an earlier release takes only pairs.
+        pairs = list(filters.items()) if isinstance(filters, Mapping) else filters
+        return self._shaped("query.nodes", type=type, filters=pairs, **options)
 
     def backlinks(
         self, ref: str, **options: Unpack[types.queries.ListingOptions]
@@ -314,4 +317,11 @@ def connect(
         from xm.checkouts import checkout_of  # only here: it would slow every command down
 
         checkout = checkout_of(folder)
-    return Client(home_path(home), {**context, "cap": cap, "checkout": checkout}, on_notice, on_progress)
+    given = {**context, "cap": cap, "checkout": checkout, "timezone": _time_zone()}
+    return Client(home_path(home), given, on_notice, on_progress)
+
+
+def _time_zone() -> str:
+    """Such as `-08:00[America/Los_Angeles]`. The offset serves a node that does not know the name."""
+    name, offset = os.environ.get("TZ") or os.path.realpath("/etc/localtime"), time.strftime("%z")
+    return f"{offset[:3]}:{offset[3:5]}[{name.lstrip(':').rpartition('zoneinfo/')[2][:64]}]"

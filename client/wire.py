@@ -1,7 +1,7 @@
 """The local wire: one line of JSON each way over a Unix socket in the home.
 
-A request is `{"v", "op", "args", "space", "cap", "remote", "session", "checkout"}`. Any number of
-`{"progress"}` lines may come before the reply, which is `{"result", "notices"}` or `{"error"}`.
+A request is `{"v", "op", "args", "space", "cap", "remote", "session", "checkout", "timezone"}`. Any
+number of `{"progress"}` lines may come before the reply, which is `{"result", "notices"}` or `{"error"}`.
 """
 
 import json

@@ -1,7 +1,8 @@
 """Dates, times and durations as people write them. Text with two readings is refused, never guessed."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta, timezone
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
 from xm.errors import InvalidInput
 from xm.schemas.messages import shown
@@ -27,6 +28,9 @@ _DOTTED_CLOCK = re.compile(r"(?<![\d.:])(\d\d?)\.(\d\d)(?= ?[AP]\.?M)")
 _MISREAD = re.compile(r"^\d{4}-\d\d-\d\d-\d\d:\d\d$|:\d\d ?(?:[AP]M)?(?: | - )\d\d?:")
 # A part of the date that the text lacks comes from the default, so two defaults expose it.
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 28)
+
+_ZONE = re.compile(r"(?:([+ -])([01]\d|2[0-3]):?([0-5]\d))?(?:\[(.*)\])?")
+_ZONE_NAME = re.compile(r"[A-Za-z][\w+-]*(?:/[\w+-]+){0,2}", re.ASCII)
 
 _DAY = 86400
 SECONDS_IN = {
@@ -54,9 +58,30 @@ def parse_time(text: str) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 
 
-def utc_offset(text: str | None) -> int:
-    """The offset from UTC of a written time, in seconds. For None, this machine's current offset."""
-    offset = (datetime.now().astimezone() if text is None else _parse(text)).utcoffset()
+def parse_end(text: str) -> int:
+    """Like `parse_time`, for the end of a range. A date alone means all of that day."""
+    at, day = parse_time(text), _DAY * 1_000_000
+    return at + day - 1 if at % day == 0 and ":" not in text else at
+
+
+def parse_zone(text: str) -> tzinfo:
+    """From `Europe/Oslo`, `+01:00` or `+01:00[Europe/Oslo]`, whose offset serves if the name is unknown."""
+    from zoneinfo import ZoneInfo  # only here: few requests need it
+
+    found = _ZONE.fullmatch(text[:_MAX_LENGTH])
+    sign, hours, minutes, name = found.groups() if found else (None, "", "", text[:_MAX_LENGTH])
+    if name and _ZONE_NAME.fullmatch(name):
+        with suppress(KeyError, ValueError, OSError):
+            return ZoneInfo(name)
+    if sign is None:
+        raise InvalidInput(f"{shown(text)} is no time zone; write it like Europe/Oslo or +01:00")
+    # In a URL, a plus that is not escaped arrives as a space.
+    return timezone(timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1))
+
+
+def utc_offset(text: str | None, zone: tzinfo | None = None) -> int:
+    """The offset from UTC of a written time, in seconds. For None, the zone's or else this machine's now."""
+    offset = (datetime.now(UTC).astimezone(zone) if text is None else _parse(text)).utcoffset()
     return int(offset.total_seconds()) if offset else 0
 
 
@@ -70,6 +95,14 @@ def parse_date(text: str) -> date:
 
 def format_time(microseconds: int) -> str:
     return (_EPOCH + _MICROSECOND * microseconds).isoformat() + "Z"
+
+
+def format_day(microseconds: int, zone: tzinfo | None) -> str:
+    """The date in that zone. Midnight in UTC keeps its date, since it is what a date alone is stored as."""
+    moment = _EPOCH + _MICROSECOND * microseconds
+    if zone and moment.time() != time.min and 1 < moment.year < 9999:
+        moment = moment.replace(tzinfo=UTC).astimezone(zone)
+    return moment.date().isoformat()
 
 
 def parse_duration(text: str) -> float:

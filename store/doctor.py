@@ -81,7 +81,7 @@ def damaged_files(space: Space) -> Iterator[tuple[str, Path]]:
     for path in sorted((space.folder / DERIVED).glob("*/*")):
         if path.is_dir():
             kind, is_sound = "an Oxigraph checkpoint", is_intact(path)
-        elif not path.name.endswith("-1"):
+        elif not path.name.rpartition("-")[2].isdigit():
             continue
         elif path.parent == space.vectors_folder:
             kind, is_sound = "a file of embeddings", _is_sound(space, path, _WRONG_VECTORS)

@@ -1,6 +1,6 @@
 """What the operations of many features share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 
 # Before Python 3.12, Pydantic accepts no other.
@@ -50,6 +50,18 @@ class Paged(TypedDict, total=False):
 
 class Read(TypedDict, total=False):
     as_of: str | None
+
+
+# From a path to a value or to operators. As pairs, a path may stand more than once.
+Filters = (
+    Annotated[Sequence[tuple[str, Any]], Limits(max_length=100)]
+    | Annotated[Mapping[str, Any], Limits(max_length=100)]
+)
+
+
+class Filtered(TypedDict, total=False):
+    types: Annotated[Sequence[str], Limits(max_length=100)] | None
+    filters: Filters | None
 
 
 class Across(TypedDict, total=False):

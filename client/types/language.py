@@ -8,6 +8,7 @@ from xm.types.common import (
     Across,
     Author,
     Counted,
+    Filtered,
     Identified,
     Limits,
     Paged,
@@ -42,7 +43,7 @@ class ListJobs(Paged, total=False):
     status: Literal["queued", "completed", "failed"] | None
 
 
-class AskOptions(Read, Across, total=False):
+class AskOptions(Read, Filtered, Across, total=False):
     limit: Annotated[int, Limits(ge=1, le=100)] | None
 
 

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from xm.types.common import (
     Counted,
+    Filters,
     Limits,
     MemoryType,
     Paged,
@@ -28,7 +29,7 @@ class NodesOptions(ListingOptions, total=False):
 
 class Nodes(NodesOptions, total=False):
     type: str | None
-    filters: Annotated[list[tuple[str, Any]], Limits(max_length=100)] | None
+    filters: Filters | None
 
 
 class Backlinks(ListingOptions):

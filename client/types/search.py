@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from xm.types.common import (
     Across,
     Counted,
+    Filtered,
     Limits,
     MemoryType,
     Paged,
@@ -18,10 +19,20 @@ from xm.types.instructions import Instruction
 from xm.types.records import Record
 
 Expansion = Literal["queries", "hyde"]
-Signal = Literal["keywords", "meaning", "entities", "time", "links", "neighbours", "freshness"]
+Signal = Literal[
+    "keywords",
+    "meaning",
+    "entities",
+    "time",
+    "links",
+    "neighbours",
+    "freshness",
+    "speaker",
+    "standing",
+]
 
 
-class Recall(Read, Across, total=False):
+class Recall(Read, Filtered, Across, total=False):
     pools: Annotated[Sequence[Literal["events", "notes", "transitions"]], Limits(min_length=1)] | None
     since: str | None
     until: str | None
@@ -56,6 +67,7 @@ class Found(Record):
     pool: NotRequired[str]
     transition: NotRequired[dict[str, Any]]
     superseded: NotRequired[bool]
+    passage: NotRequired[str]
 
 
 class Hit(Found):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from datetime import tzinfo
 from typing import Any, TypeVar, cast
 
 from xm.node.core.call import Call
@@ -37,6 +38,11 @@ class Access:
         self.scrub = call.scrub
         # What is added here goes to the caller with the result.
         self.notices = call.notices
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """The caller's time zone, if it has said."""
+        return self._call.caller.zone
 
     def permits(self, permission: str) -> bool:
         return self._call.permits(permission)

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from xm.errors import InvalidInput, LimitExceeded
 from xm.node.core.call import Call
+from xm.node.core.capabilities.links import SECRET_PATTERN
 from xm.node.core.keyring import json_text
 from xm.node.core.table import Operation
 from xm.schemas.model import check_name
@@ -30,6 +31,8 @@ def parsed(call: Call, operation: Operation, arguments: object) -> Json:
     data, space, session = call.scrub([rest, call.caller.space, call.caller.session])
     if not (isinstance(space, str | None) and isinstance(session, str | None)):
         raise InvalidInput("the space and the session must be text")
+    if not isinstance(call.caller.timezone, str | None) or SECRET_PATTERN.search(call.caller.timezone or ""):
+        raise InvalidInput("the time zone must be text, like Europe/Oslo or +01:00")
     if len(session or "") > MAX_SESSION_CHARACTERS:
         raise LimitExceeded(f"a session id holds at most {MAX_SESSION_CHARACTERS} characters")
     if space is not None or session is not None:
@@ -73,6 +76,8 @@ def _first_problem(problem: Any) -> str:
     where = ""
     if place[:1] == ["changes"] and len(place) > 1:
         where, place = f" (change {place[1] + 1})", place[3:]
+    if place[:1] == ["filters"]:
+        return "'filters' takes an object, or a list of pairs, of at most 100 paths with their values"
     name = quoted(".".join(map(str, place)))
     if problem["type"] == "extra_forbidden":
         return f"{name} is not a known key{where}" + ("; a put has 'values'" if where else "")

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from copy import copy
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import TypeVar, cast
 
 import trio
@@ -20,7 +21,7 @@ from xm.node.core.keyring import Scrubber
 from xm.node.core.projects import Checkout
 from xm.node.core.shares import OWNER_PATIENCE_SECONDS, in_spare_thread
 from xm.node.core.spaces import DEFAULT, HeldSpace
-from xm.schemas.times import parse_time
+from xm.schemas.times import parse_time, parse_zone
 from xm.store.journal.batch import Batch, Provenance
 from xm.store.journal.snapshot import Snapshot
 from xm.store.read.view import View, fingerprint_of
@@ -54,6 +55,12 @@ class Caller:
     takes_raw_json: bool = False
     # Where a local client works, if it has said.
     checkout: Checkout | None = None
+    # The caller's time zone, if it has said.
+    timezone: str | None = None
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return None if self.timezone is None else parse_zone(self.timezone)
 
 
 @dataclass

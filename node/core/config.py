@@ -26,6 +26,8 @@ FILE = CONFIG
 # Before a Hugging Face repository or a folder with an ONNX model. Any other name is litellm's.
 LOCAL = "local:"
 DEFAULT_EMBEDDER = f"{LOCAL}Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "multilingual"
+_MULTILINGUAL_EMBEDDER = f"{LOCAL}sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 NO_EMBEDDER = "none"
 NEVER = "never"
 
@@ -44,6 +46,10 @@ def _duration(value: object) -> str:
         raise ValueError(f"write a duration like 24h or 30d, or {NEVER}") from None
 
 
+def _embedder(value: object) -> object:
+    return _MULTILINGUAL_EMBEDDER if str(value).strip().lower() == MULTILINGUAL else value
+
+
 Duration = Annotated[str, BeforeValidator(_duration)]
 
 
@@ -59,7 +65,7 @@ class Config(BaseModel):
     model_timeout: float = Field(default=120, gt=0)
     max_output_tokens: int = Field(default=8192, ge=256)
     distil_tokens_per_day: int = Field(default=100_000, ge=0)
-    embedder: str = DEFAULT_EMBEDDER
+    embedder: Annotated[str, BeforeValidator(_embedder)] = DEFAULT_EMBEDDER
     embedder_api_base: str | None = Field(default=None, repr=False)
     embedder_api_key: SecretStr | None = None
     reranker: str | None = None

@@ -12,6 +12,7 @@ from xm.store.mirror.answers import Answers
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
 from xm.store.write.references import Remote
+from xm.types.language import AskOptions
 from xm.types.records import Record
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Retrieval(Service, ABC):
 
     @abstractmethod
     async def best_evidence(
-        self, text: str, limit: int, as_of: str | None, work: Callable[[View, list["Hit"]], T], *, past: bool
+        self, text: str, limit: int, args: AskOptions, work: Callable[[View, list["Hit"]], T], *, past: bool
     ) -> T:
         """Run `work` on the best matches without their repeats. `past` adds transitions."""
 

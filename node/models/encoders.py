@@ -14,6 +14,8 @@ from xm.node.models.process import ModelProcess
 Job = Literal["embed", "rerank"]
 
 _CALL_SECONDS = 60
+# At low priority on a busy machine.
+_BULK_SECONDS = 900
 _DOWNLOAD_SECONDS = 1800
 _REPORT_SECONDS = 2
 # How long after a failure the model is not tried again, so that no search waits for it twice.
@@ -26,14 +28,16 @@ class Encoders:
         self._litellm = litellm
         self._tree = tree
         self.onnx = ModelProcess("onnx_side")
+        # For backlogs. It takes every core that nothing else wants.
+        self.bulk = ModelProcess("onnx_side", "--low-priority")
         self._downloads: dict[str, tuple[float, trio.Event]] = {}
         self._failures: dict[tuple[str, str | None], tuple[float, str]] = {}
 
     async def embed(
-        self, config: Config, texts: list[str], payer: Capability, patience: float
+        self, config: Config, texts: list[str], payer: Capability, patience: float, *, bulk: bool = False
     ) -> list[list[float]]:
         """`config` is the one by which the caller files the vectors, even if the settings have changed."""
-        reply = await self._call("embed", config, {"input": texts}, payer, patience)
+        reply = await self._call("embed", config, {"input": texts}, payer, patience, bulk)
         vectors: list[list[float]] = reply["vectors"]
         if len(vectors) != len(texts) or len(set(map(len, vectors))) != 1 or not vectors[0]:
             raise Unreachable("the embedder did not give one vector for each text")
@@ -59,7 +63,13 @@ class Encoders:
                             await done.wait()
 
     async def _call(
-        self, job: Job, config: Config, arguments: dict[str, Any], payer: Capability, patience: float
+        self,
+        job: Job,
+        config: Config,
+        arguments: dict[str, Any],
+        payer: Capability,
+        patience: float,
+        bulk: bool = False,
     ) -> dict[str, Any]:
         """`patience` is how long to wait for a download, counted from its start."""
         model, api_base, secret = (
@@ -73,11 +83,12 @@ class Encoders:
             arguments = arguments | {"model": model.removeprefix(LOCAL)}
             # After indexing nobody waits for the model, so its memory is given back at once.
             linger = 3 if patience > _CALL_SECONDS else 300
-            reply = await self.onnx.call(job, arguments, _CALL_SECONDS, linger)
+            process, seconds = (self.bulk, _BULK_SECONDS) if bulk else (self.onnx, _CALL_SECONDS)
+            reply = await process.call(job, arguments, seconds, linger)
             if reply.get("failure") == "missing":
                 await self._await_download(model, patience)
                 self._refuse_if_resting(key, payer)
-                reply = await self.onnx.call(job, arguments, _CALL_SECONDS, linger)
+                reply = await process.call(job, arguments, seconds, linger)
         else:
             # A provider charges the owner for it, like any other model.
             cost = len(repr(arguments).encode()) // 3

@@ -15,4 +15,4 @@ class Models:
         self.output_forms: dict[str, int] = {}
 
     def run_in(self, nursery: trio.Nursery) -> None:
-        self.litellm.nursery = self.encoders.onnx.nursery = nursery
+        self.litellm.nursery = self.encoders.onnx.nursery = self.encoders.bulk.nursery = nursery

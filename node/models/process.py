@@ -21,14 +21,18 @@ _ENDED = {"failure": "unreachable", "message": "the process that calls models en
 
 
 class ModelProcess:
-    def __init__(self, module: str) -> None:
-        self._module = module
+    def __init__(self, module: str, *options: str) -> None:
+        self._command = [sys.executable, "-P", "-m", f"xm.node.models.{module}", *options]
         self._needed_until = 0.0
         self.nursery: trio.Nursery | None = None
         self._requests: trio.MemorySendChannel[dict[str, Any]] | None = None
         self._waiting: dict[int, trio.MemorySendChannel[dict[str, Any]]] = {}
         self._numbers = itertools.count(1)
         self._starting = trio.Lock()
+
+    @property
+    def runs(self) -> bool:
+        return self._requests is not None
 
     async def call(
         self, name: str, arguments: dict[str, Any], seconds: float, linger: float = 600
@@ -53,8 +57,8 @@ class ModelProcess:
                 requests.send_nowait({"id": number})
 
     async def _run(self, task_status: trio.TaskStatus[None]) -> None:
-        command = [sys.executable, "-P", "-m", f"xm.node.models.{self._module}"]
-        process = await trio.lowlevel.open_process(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        pipe = subprocess.PIPE
+        process = await trio.lowlevel.open_process(self._command, stdin=pipe, stdout=pipe)
         assert process.stdin is not None and process.stdout is not None
         replies = LineReader(process.stdout, _REPLY_BYTES)
         try:

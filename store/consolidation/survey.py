@@ -137,7 +137,7 @@ def _find_similar(view: View, index: Index, since: int, found: Findings) -> None
     def by_words(note: Entity) -> Iterator[Entity]:
         words = words_of(note)
         # A term that only this note holds finds nothing.
-        shared = (slots for term in sorted(words) if len(slots := index.holders(term)) > 1)
+        shared = (slots for slots, _ in index.postings(sorted(words)).values() if len(slots) > 1)
         rarest = [slots[-_NEWEST_HOLDERS:] for slots in sorted(shared, key=len)[: 2 * _RAREST_TERMS]]
         slots, counts = np.unique(np.concatenate([np.zeros(0, np.intp), *rarest]), return_counts=True)
         fit = (counts >= 2) & (active if note.kind == "text" else notes)[slots]

@@ -55,18 +55,26 @@ class Answers:
 
     def fuse_items(self, text: str, own: list[R], lacking: Json) -> list[R]:
         """A peer's record gets the keys in `lacking`, so that it has the shape of our `own` items."""
+        from xm.store.mirror.fusion import fused
         from xm.store.search.documents import texts_in
-        from xm.store.search.fusion import fused
+        from xm.store.search.hit import EXCERPT_CHARACTERS
+        from xm.store.text.excerpts import excerpt
+        from xm.store.text.terms import query_terms
 
-        ours = self.as_ours(own)
-        theirs = ([cast(R, {**lacking, **item}) for _, item in answer.records] for answer in self.each)
-        return fused(
-            text, [ours, *theirs], lambda item: " ".join(texts_in([item["type"], item["properties"]]))
-        )
+        def text_of(item: R) -> str:
+            return " ".join(texts_in([item["type"], item["properties"]]))
+
+        def shaped(item: Record) -> R:
+            passage = excerpt("; ".join(texts_in(item["properties"])), terms, EXCERPT_CHARACTERS)
+            return cast(R, {**lacking, **item, "passage": passage})
+
+        terms = query_terms(text)
+        theirs = ([shaped(item) for _, item in answer.records] for answer in self.each)
+        return fused(text, [self.as_ours(own), *theirs], text_of)
 
     def fuse_hits(self, text: str, own: list["Hit"]) -> list["Hit"]:
+        from xm.store.mirror.fusion import fused
         from xm.store.search.documents import texts_in
-        from xm.store.search.fusion import fused
         from xm.store.search.hit import Hit
 
         def hit(record: Entity, item: Record) -> Hit:

@@ -3,9 +3,10 @@
 from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import tzinfo
 from itertools import islice
 
-from xm.schemas.times import format_time
+from xm.schemas.times import format_day
 from xm.schemas.values import fold, normalized
 from xm.store.instructions.conflicts import clashes
 from xm.store.instructions.rules import instruction_json
@@ -36,6 +37,7 @@ class Packing:
     # The id of the reader's node, and whether that node is a peer.
     node: str
     remote: bool
+    zone: tzinfo | None
 
 
 def values_of(view: View, hit: Hit) -> Json:
@@ -71,7 +73,7 @@ def _entry(view: View, hit: Hit, packing: Packing) -> Entry:
     if not (hit.transition or hit.reported) and (links := link_texts(view, record)):
         values["(links)"] = "; ".join(links)
     reporter = f"peer {hit.reported['peer']}" if hit.reported else _reporter(record, packing)
-    return Entry(record.id, type_name, format_time(hit.at)[:10], reporter, values)
+    return Entry(record.id, type_name, format_day(hit.at, packing.zone), reporter, values)
 
 
 def _reporter(entity: Entity, packing: Packing) -> str | None:
@@ -112,7 +114,7 @@ def _instruction_entries(rules: list[Entity], packing: Packing) -> list[Entry]:
         Entry(
             rule.id,
             heading,
-            format_time(rule.at)[:10],
+            format_day(rule.at, packing.zone),
             _reporter(rule, packing),
             rule_values(rule, yields.get(rule.id)),
         )

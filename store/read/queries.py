@@ -1,14 +1,11 @@
 """The reads that need no SPARQL: records by type and value, links, backlinks and paths."""
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 
-from xm.errors import InvalidInput, LimitExceeded, NotFound
-from xm.schemas.values import coerce, fold
-from xm.store.journal.catalog import declared
-from xm.store.journal.entity import TEXT_TYPE, Entity, encode
-from xm.store.journal.index_keys import as_text
+from xm.errors import LimitExceeded, NotFound
+from xm.store.journal.entity import Entity, encode
+from xm.store.read.filters import Filters, conditions, type_ids
 from xm.store.read.listing import Paging, page_of_entities, page_of_many
 from xm.store.read.selection import LINKS, RECORDS, Selection
 from xm.store.read.serialize import label, link_json, ordered_roles, quoted, record_json
@@ -21,62 +18,25 @@ MAX_PATH_RECORDS = 200_000
 
 
 def list_records(
-    view: View,
-    type_: str | None,
-    filters: Sequence[tuple[str, object]],
-    paging: Paging,
-    columns: Mapping[str, str | None],
+    view: View, type_: str | None, filters: Filters, paging: Paging, columns: Mapping[str, str | None]
 ) -> Page[Record]:
     """`columns` holds values that the entity's columns of those names must have."""
-    selection = RECORDS
-    if type_ is not None:
-        type_id = view.catalog.type_id(type_)
-        selection = selection.of_type(type_id)
-        if type_id == "text":  # written texts read as records of this type
-            selection = Selection("e.kind IN ('record', 'text')").also("e.type IN (?, ?)", type_id, TEXT_TYPE)
-        if kind := view.catalog.object(type_id):
-            for name, value in filters:
-                if not (spec := declared(name, kind.fields)):
-                    raise InvalidInput(
-                        f"{kind.name} has no field {quoted(name)}; it has {', '.join(kind.fields)}"
-                    )
-                coerce(spec, value)
-    if view.as_of is None and not (view.catalog.object(type_id) if type_ else view.catalog.schema.objects):
+    catalog, selection, types = view.catalog, RECORDS, [] if type_ is None else [type_]
+    ids = type_ids(catalog, types)
+    if len(ids) > 1:
+        selection = Selection("e.kind IN ('record', 'text')").also("e.type IN (?, ?)", *ids)
+    elif ids:
+        selection = selection.of_type(*ids)
+    if view.as_of is None and not (catalog.object(ids[0]) if ids else catalog.schema.objects):
         # Free-form values match by their text, so SQL can discard most rows unparsed.
         for _, value in filters:
             if isinstance(value, str) and encode(value)[1:-1] == value:
                 selection = selection.also("instr(e.fields, ?)", value)
     for column, wanted in columns.items():
         selection = selection if wanted is None else selection.also(f"e.{column} = ?", wanted)
-    tests = [_filter(view, name, value) for name, value in filters]
-    keep = (lambda record: all(test(record) for test in tests)) if tests else None
+    tests = conditions(catalog, types, filters)
+    keep = (lambda record: all(test.holds(catalog, record) for test in tests)) if tests else None
     return page_of_entities(view, selection, lambda record: record_json(view, record), paging, keep, filters)
-
-
-def _filter(view: View, name: str, value: object) -> Callable[[Entity], bool]:
-    by_type: dict[str, tuple[str, str | None, bool]] = {}
-
-    def wanted(type_id: str) -> tuple[str, str | None, bool]:
-        id_ = view.catalog.field_id(type_id, name)
-        kind = view.catalog.object(type_id)
-        if not (kind and (spec := declared(name, kind.fields))):
-            return id_, as_text(value), False
-        with suppress(InvalidInput):
-            text = as_text(coerce(spec, value))
-            return (id_, fold(text), True) if spec.name in kind.key else (id_, text, False)
-        return id_, None, False
-
-    def test(record: Entity) -> bool:
-        if record.type not in by_type:
-            by_type[record.type] = wanted(record.type)
-        id_, text, is_key = by_type[record.type]
-        if (stored := record.fields.get(id_)) is None:
-            return False
-        if is_key:
-            return fold(as_text(stored)) == text
-        return as_text(stored) == text or (isinstance(stored, list) and text in [*map(as_text, stored)])
-
-    return test
 
 
 def list_links(view: View, record: Entity | None, type_: str | None, paging: Paging) -> Page[Link]:

@@ -252,6 +252,10 @@ class View:
         found = list(self._seen(f"{FROM_ENTITIES} WHERE e.id = ?", (id_,), dead=dead))
         return found[0] if found else None
 
+    def get_many(self, ids: Iterable[str], *, dead: bool = False) -> dict[str, Entity]:
+        sql = f"{FROM_ENTITIES} WHERE e.id IN (SELECT value FROM json_each(?))"
+        return {entity.id: entity for entity in self._seen(sql, (encode(list(ids)),), dead=dead)}
+
     def scan(
         self, selection: Selection, *, after: int = 0, dead: bool = False, newest_first: bool = False
     ) -> Iterator[Entity]:

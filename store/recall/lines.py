@@ -3,23 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from itertools import islice
 from typing import cast
 
-from xm.schemas.times import format_time
+from xm.schemas.times import format_day
 from xm.store.journal.entity import Entity
 from xm.store.journal.ids import short_id
 from xm.store.journal.index_keys import as_text
 from xm.store.read.serialize import ends_json, record_json
 from xm.store.read.view import View
 from xm.store.recall.exchanges import EXCHANGE
-from xm.store.search.documents import dated, pool_of, texts_in
+from xm.store.search.documents import PASSAGE_CHARACTERS, dated, pool_of, texts_in
 from xm.store.text.excerpts import excerpt
 from xm.types.recall import Memory, Source
 
 _FILES_NAMED = 5
 _LINKS_NAMED = 20
 _NODE_CHARACTERS = 10
+_RECOGNISABLE = 200
 # Control characters and the marks that reorder text.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # The tags in which xm and the clients wrap what they add to a context. Stored text must not end them.
@@ -41,12 +43,17 @@ def one_line(text: str) -> str:
 
 @dataclass(frozen=True)
 class Wording:
-    """`terms` choose the passage, of about `size` characters. What `reader` did not write is marked."""
+    """`terms` choose the passage, of about `size` characters. What `reader` did not write is marked.
+
+    In a long value, they choose within the passage that a search `matched`.
+    """
 
     source: Source
     reader: str
     size: int
     terms: Sequence[str] = ()
+    zone: tzinfo | None = None
+    matched: str = ""
 
     def recalled(self, view: View, record: Entity, relevance: float = 0) -> Recalled:
         passage, at = one_line(self._passage(view, record)), dated(view, record, pool_of(view, record))
@@ -54,18 +61,23 @@ class Wording:
         source = f"{self.source}, reported by {other[:_NODE_CHARACTERS]}" if other else self.source
         source += "" if record.live else ", deleted"
         added = {"short_id": short_id(record.id), "source": self.source, "passage": passage}
-        line = f"- [{short_id(record.id)}] {format_time(at)[:10]} {source}: {passage}"
+        line = f"- [{short_id(record.id)}] {format_day(at, self.zone)} {source}: {passage}"
         return Recalled(cast(Memory, {**record_json(view, record), **added}), line, at, relevance)
 
     def _passage(self, view: View, record: Entity) -> str:
         named = view.catalog.named(record.type, record.fields)
-        values = {name: ", ".join(texts_in(value)) for name, value in named.items()}
+        values = {name: self._from_match(", ".join(texts_in(value))) for name, value in named.items()}
         if record.type == EXCHANGE and "prompt" in values:
             return self._exchange(values, texts_in(named.get("files")))
         if values.keys() == {"content"}:
             return excerpt(values["content"], self.terms, self.size)
         fields = "; ".join(f"{name}: {value}" for name, value in values.items())
         return f"({view.catalog.types.name_of(record.type)}) {excerpt(fields, self.terms, self.size)}"
+
+    def _from_match(self, value: str) -> str:
+        start = value.find(self.matched[:_RECOGNISABLE]) if len(value) > PASSAGE_CHARACTERS else 0
+        end = start + max(len(self.matched), self.size)
+        return f"…{value[start:end]}{'…' * (end < len(value))}" if start > 0 else value
 
     def _exchange(self, values: dict[str, str], files: list[str]) -> str:
         answer = values.get("answer", "")

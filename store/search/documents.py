@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import IntFlag
+from functools import lru_cache
 from typing import Literal
 
 from xm.schemas.times import format_time
@@ -10,7 +12,9 @@ from xm.store.journal.index_keys import as_text
 from xm.store.read.history import events_of
 from xm.store.read.serialize import Json, field_diff, label, link_json
 from xm.store.read.view import View
-from xm.store.text.terms import index_terms, name_term
+from xm.store.text.cues import is_standing, tells_of_change
+from xm.store.text.languages import is_foreign
+from xm.store.text.terms import index_codes, index_terms, index_words, name_term, stems
 from xm.store.text.words import pieces
 
 Pool = Literal["events", "notes", "transitions"]
@@ -19,21 +23,43 @@ POOLS: tuple[Pool, ...] = ("events", "notes", "transitions")
 # About what the default embedder reads of a text.
 PASSAGE_CHARACTERS = 1_000
 _MAX_PASSAGES = 200
+# Each passage repeats them.
+_NAMES_OF_A_LONG_RECORD = 100
 # The types that extraction makes in a space with no schema.
 _DISTILLED = ("fact", "entity")
+# The fields in which chat formats say who speaks, and their names for the two sides.
+_SPEAKER_FIELDS = ("role", "speaker", "sender")
+_USERS, _ASSISTANTS = ("user", "human"), ("assistant", "ai", "agent", "bot", "model")
+
+
+class Trait(IntFlag):
+    BY_USER = 1
+    BY_ASSISTANT = 2
+    # A lasting rule, preference or constraint.
+    STANDING = 4
+    CHANGE = 8
+    FOREIGN = 16
+    # The user's turn, or a note or text.
+    OWN = 32
 
 
 @dataclass(frozen=True)
 class Document:
-    """`text` is what is embedded. `length` counts the words among `terms`."""
+    """`text` is what is embedded, and `words` are its words and names.
 
+    `length` counts the words among `terms`. Filters test the `subject`, which is the record that a hit shows.
+    """
+
+    subject: Entity
     part: int
     pool: Pool
     at: int
     session: str | None
     text: str
+    words: list[str]
     terms: str
     length: int
+    traits: int
 
 
 def pool_of(view: View, entity: Entity) -> Pool:
@@ -73,12 +99,32 @@ def passages(text: str) -> Iterator[str]:
     return (text[start:end].strip() for start, end in pieces(text, size, ("\n", ". ", "。", " ")))
 
 
-def _document(
-    part: int, pool: Pool, at: int, session: str | None, text: str, heading: str, values: list[str]
-) -> Document:
-    words = index_terms(f"{heading} {text}")
-    names = dict.fromkeys(filter(None, map(name_term, values)))
-    return Document(part, pool, at, session, text, " ".join([*words, *names]), len(words))
+def _names(values: list[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(name_term, values))))
+
+
+_heading_terms = lru_cache(256)(index_terms)
+
+
+def _indexed(text: str, heading: str, names: list[str]) -> tuple[str, list[str], str, int]:
+    """The text with its words, its terms and its length."""
+    words = index_words(text)
+    terms = [*_heading_terms(heading), *stems(words), *index_codes(text)]
+    return text, [*words, *names], " ".join([*terms, *names]), len(terms)
+
+
+def _traits(speaker: str | None, said: str) -> int:
+    # What a third person prefers is no rule for the user's requests.
+    is_own = speaker is None or speaker in _USERS
+    found = {
+        Trait.BY_USER: speaker in _USERS,
+        Trait.BY_ASSISTANT: speaker in _ASSISTANTS,
+        Trait.OWN: is_own,
+        Trait.STANDING: is_own and is_standing(said),
+        Trait.CHANGE: is_own and tells_of_change(said),
+        Trait.FOREIGN: is_foreign(said),
+    }
+    return sum(trait for trait, has in found.items() if has)
 
 
 def current_documents(view: View, entity: Entity) -> list[Document]:
@@ -86,19 +132,24 @@ def current_documents(view: View, entity: Entity) -> list[Document]:
         return []
     catalog, pool = view.catalog, pool_of(view, entity)
     type_name, values = catalog.types.name_of(entity.type), texts_in(entity.fields)
+    named, speaker = catalog.named(entity.type, entity.fields), None
     if pool == "events":
         heading, text = type_name, " ".join(values)
     else:
         # A note's fields say what its values mean.
-        fields = catalog.named(entity.type, entity.fields).items()
-        heading = ""
-        text = "; ".join(
-            [type_name, *(f"{name.replace('_', ' ')}: {', '.join(texts_in(v))}" for name, v in fields)]
-        )
-    at = dated(view, entity, pool)
+        fields = (f"{name.replace('_', ' ')}: {', '.join(texts_in(v))}" for name, v in named.items())
+        heading, text = "", "; ".join([type_name, *fields])
+    if catalog.object(entity.type) is None and (pool == "events" or type_name == "message"):
+        speaker = next((as_text(named[name]).lower() for name in _SPEAKER_FIELDS if name in named), None)
+    at, parts = dated(view, entity, pool), list(passages(text))
+    names = _names(values if len(parts) == 1 else values[:_NAMES_OF_A_LONG_RECORD])
+    # Each value starts a line, so that the start of a sentence is recognised.
+    said = parts if len(parts) > 1 else ["\n".join(values)]
     return [
-        _document(part, pool, at, entity.session, passage, heading, values)
-        for part, passage in enumerate(passages(text))
+        Document(
+            entity, n, pool, at, entity.session, *_indexed(part, heading, names), _traits(speaker, said[n])
+        )
+        for n, part in enumerate(parts)
     ]
 
 
@@ -147,9 +198,14 @@ def transitions_of(view: View, entity: Entity) -> Iterator[Transition]:
 
 
 def transition_documents(view: View, entity: Entity) -> list[Document]:
+    transitions = list(transitions_of(view, entity))
+    subject = (
+        view.get(transitions[0].subject, dead=True) if transitions and entity.is_link else None
+    ) or entity
+    texts = (" ".join(each.words)[: 4 * PASSAGE_CHARACTERS] for each in transitions)
     return [
-        _document(
-            part, "transitions", each.at, None, " ".join(each.words)[: 4 * PASSAGE_CHARACTERS], "", each.words
+        Document(
+            subject, part, "transitions", each.at, None, *_indexed(text, "", _names(each.words)), traits=0
         )
-        for part, each in enumerate(transitions_of(view, entity))
+        for part, (each, text) in enumerate(zip(transitions, texts, strict=True))
     ]

@@ -5,7 +5,7 @@ from xm.store.journal.marks import STATEMENTS
 from xm.store.read.view import View
 from xm.store.search.documents import PASSAGE_CHARACTERS, is_long, texts_in
 from xm.store.search.hit import Hit
-from xm.store.text.terms import query_terms
+from xm.store.text.terms import index_terms, subject_terms
 
 # The share of the shorter one's words that two records have in common when they speak of one thing.
 _SAME_SUBJECT = 0.75
@@ -30,7 +30,7 @@ def freshest_first(view: View, hits: list[Hit], asked: set[str]) -> list[Hit]:
 
 
 def words_of(record: Entity) -> set[str]:
-    return set(query_terms(" ".join(texts_in(record.fields))[:PASSAGE_CHARACTERS]))
+    return set(subject_terms(" ".join(texts_in(record.fields))[:PASSAGE_CHARACTERS]))
 
 
 def are_alike(words: set[str], others: set[str]) -> bool:
@@ -52,7 +52,7 @@ def _restates(new: Hit, words: set[str], old: Hit, theirs: set[str], asked: set[
     exact = ("identifiers", "time", "trust", *(["entities"] if len(old.record.fields) > 1 else []))
     if any(new.signals.get(name, 0) < old.signals.get(name, 0) for name in exact):
         return False
-    return are_alike(words, theirs) and asked & theirs <= words
+    return are_alike(words, theirs) and asked & {*index_terms(old.passage)} <= {*index_terms(new.passage)}
 
 
 def is_superseded(view: View, text: Entity) -> bool:

@@ -1,14 +1,18 @@
 """One search result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
 from xm.store.journal.entity import Entity
 from xm.store.read.serialize import record_json
 from xm.store.read.view import View
-from xm.store.search.documents import Pool, Transition, dated, transitions_of
+from xm.store.search.documents import PASSAGE_CHARACTERS, Pool, Transition, dated, texts_in, transitions_of
+from xm.store.text.excerpts import excerpt, mentions
 from xm.types.records import Record
 from xm.types.search import Found
+
+EXCERPT_CHARACTERS = 300
 
 
 @dataclass
@@ -24,13 +28,13 @@ class Hit:
     superseded: bool = False
     relevance: float = 0
     signals: dict[str, float] = field(default_factory=dict)
+    # The question's terms, and their other spellings.
+    terms: Sequence[str] = ()
     # The JSON of a record that a peer returned. It is in no local view, and uses the peer's type names.
     reported: Record | None = None
 
     @classmethod
-    def of(cls, view: View, id_: str, part: int, pool: Pool, slot: int, passage: str) -> "Hit | None":
-        if (entity := view.get(id_, dead=pool == "transitions")) is None:
-            return None
+    def of(cls, view: View, entity: Entity, part: int, pool: Pool, slot: int, passage: str) -> "Hit | None":
         if pool != "transitions":
             return cls(entity, pool, slot, passage, dated(view, entity, pool))
         transitions = view.from_history(entity, "transitions", lambda: list(transitions_of(view, entity)))
@@ -39,6 +43,13 @@ class Hit:
         return (
             cls(subject, pool, slot, passage, transition.at, transition) if transition and subject else None
         )
+
+    def excerpt(self) -> str:
+        """Where the question's words stand in the passage. If only its meaning matched, all of it."""
+        values = "; ".join(texts_in(self.record.fields))
+        text = self.passage if self.transition or len(values) > PASSAGE_CHARACTERS else values
+        is_located = len(text) > EXCERPT_CHARACTERS and mentions(text, self.terms)
+        return excerpt(text, self.terms, EXCERPT_CHARACTERS if is_located else PASSAGE_CHARACTERS)
 
     def to_json(self, view: View) -> Found:
         item = cast(Found, {**(self.reported or record_json(view, self.record)), "pool": self.pool})

@@ -6,25 +6,32 @@ keeps its slot for good: a change marks it gone and adds another, so readers onl
 
 import sqlite3
 import struct
+from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import TypeVar
 
 from xm.store.journal.database import Connection, regrow_shared_memory, remove_database
-from xm.store.journal.entity import Entity
+from xm.store.journal.entity import Entity, encode
 from xm.store.journal.ids import new_id
 from xm.store.journal.index_keys import end_key
 from xm.store.journal.marks import MEMORY_TYPES, archived, last_used, trust
 from xm.store.journal.space import Space, make_room_for
+from xm.store.read.filters import facets_of
 from xm.store.read.selection import LINKS
 from xm.store.read.view import View
 from xm.store.search.documents import POOLS, Document, current_documents, transition_documents
+from xm.store.text.spelling import is_spelled
+from xm.store.text.terms import SIGNS, digest_term, index_words, is_digest
 
 T = TypeVar("T")
 
-_TABLES = """
+# It ends the file's name, so another format is simply another file. Raise it when the contents change.
+_FORMAT = 2
+_TABLES = f"""
     PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;
     CREATE TABLE IF NOT EXISTS position (only INTEGER PRIMARY KEY, build TEXT, seq INTEGER, gone INTEGER);
     CREATE TABLE IF NOT EXISTS documents (
@@ -35,12 +42,25 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS bodies (
         slot INTEGER PRIMARY KEY, id TEXT, part INTEGER, text TEXT, terms TEXT
     );
-    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(terms, content='', columnsize=0, tokenize=ascii);
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
+        terms, content='', columnsize=0, tokenize="ascii tokenchars '{SIGNS}'"
+    );
     CREATE VIRTUAL TABLE IF NOT EXISTS postings USING fts5vocab(words, instance);
+    -- The words of the live documents as they are spelled, with the number of documents that use each.
+    -- Also the terms of names, even of former ones: missing a term here is far quicker than in the postings.
+    CREATE TABLE IF NOT EXISTS vocabulary (word TEXT PRIMARY KEY, uses INTEGER) WITHOUT ROWID;
+    -- The numbers and times that filters compare. A record's other facets are terms of its first document.
+    CREATE TABLE IF NOT EXISTS amounts (
+        facet INTEGER, amount REAL, slot INTEGER, PRIMARY KEY (facet, amount, slot)
+    ) WITHOUT ROWID;
 """
 _SPARE_SLOTS = 5_000
+_SHORT_FACET = 60
 # One blob holds these as 64-bit integers, since a million rows of columns take seconds to read.
-FACTS = ("entity", "pool", "at", "session", "length", "digest", "memory_type", "used_at", "trust", "archived")
+FACTS = (
+    *("entity", "part", "pool", "at", "session", "length", "digest", "type", "traits"),
+    *("memory_type", "used_at", "trust", "archived"),
+)
 _pack_facts = struct.Struct(f"<{len(FACTS)}q").pack
 
 
@@ -48,15 +68,22 @@ def digest_of(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True) or 1
 
 
+# For what many records share. A long value is a facet too, and must not stay in memory.
+_digest, _short_facet_term = lru_cache(256)(digest_of), lru_cache(1_024)(digest_term)
+
+
+def _facet_term(facet: str) -> str:
+    return _short_facet_term(facet) if len(facet) <= _SHORT_FACET else digest_term(facet)
+
+
 def index_path(space: Space, view: View, *, history: bool) -> Path:
-    # The number is the index's format: another one is simply another file.
-    return space.derived_path(view.copy_name("transitions-1" if history else "search-1"))
+    return space.derived_path(view.copy_name(f"{'transitions' if history else 'search'}-{_FORMAT}"))
 
 
 class IndexFile:
     def __init__(self, path: Path, *, history: bool) -> None:
         self._path = path
-        self._history = history
+        self.history = history
         self._documents = transition_documents if history else current_documents
         self._db: Connection | None = None
 
@@ -68,6 +95,9 @@ class IndexFile:
     def db(self) -> Connection:
         if self._db is None:
             make_room_for(self._path)
+            for kind, earlier in product(("search", "transitions"), range(1, _FORMAT)):
+                for path in self._path.parent.glob(f"*.{kind}-{earlier}"):
+                    remove_database(path)
             db = sqlite3.connect(self._path, timeout=0.1, isolation_level=None, check_same_thread=False)
             db.executescript(_TABLES)
             self._db = db
@@ -93,6 +123,14 @@ class IndexFile:
         rows = self.db.execute("SELECT build, seq, gone FROM position").fetchall()
         return rows[0] if rows else (new_id(), -1, 0)
 
+    def words_from(self, start: str) -> list[str]:
+        sql = "SELECT group_concat(word, ' ') FROM vocabulary WHERE word >= ?1 AND word < ?1 || char(1114111)"
+        return list((self.db.execute(sql, (start,)).fetchone()[0] or "").split())
+
+    def words_among(self, words: list[str]) -> list[str]:
+        sql = "SELECT word FROM vocabulary WHERE word IN (SELECT value FROM json_each(?))"
+        return [word for (word,) in self.db.execute(sql, (encode(words),))] if words else []
+
     def catch_up(self, view: View) -> None:
         """Index what has changed in the view. If another process is doing so, wait in a cancellable way."""
         while True:
@@ -117,45 +155,70 @@ class IndexFile:
             return
         (slots,) = db.execute("SELECT coalesce(max(slot), 0) FROM documents").fetchone()
         if gone > slots - gone + _SPARE_SLOTS:
-            db.execute("DELETE FROM documents")
-            db.execute("DELETE FROM bodies")
+            for table in ("documents", "bodies", "vocabulary", "amounts"):
+                db.execute(f"DELETE FROM {table}")
             db.execute("INSERT INTO words (words) VALUES ('delete-all')")
             build, known, gone = new_id(), -1, 0
         # All removals come before the additions. Mixing them would make FTS5 write a segment for each.
-        links: dict[int, Entity] = {}
+        links, uses = dict[int, Entity](), Counter[str]()
         for entity in view.outdated_since(known):
-            gone += self._retire(entity, seq)
-            if self._history and entity.kind == "record":
+            gone += self._retire(entity, seq, uses)
+            if self.history and entity.kind == "record":
                 # A deleted link's document holds the current names of its records, so it is indexed again.
                 changed = LINKS.also(
                     "e.seq <= ? AND (e.version > 1 OR NOT e.live OR e.at != e.last_at)", known
                 )
                 links |= {link.n: link for link in view.candidates(end_key(entity.id), changed, dead=True)}
-        gone += sum(self._retire(link, seq) for link in links.values())
+        gone += sum(self._retire(link, seq, uses) for link in links.values())
         for entity in chain(links.values(), view.changed_since(known)):
             for document in self._documents(view, entity):
-                self._add(entity, document, _ranking_facts(view, entity))
+                self._add(view, entity, document)
+                uses.update(set(document.words))
+        self._count_words(uses)
         if known < 0 or slots == 0:
             db.execute("INSERT INTO words (words) VALUES ('optimize')")  # one segment is quicker to look up
         db.execute("INSERT OR REPLACE INTO position VALUES (1, ?, ?, ?)", (build, seq, gone))
 
-    def _retire(self, entity: Entity, seq: int) -> int:
+    def _retire(self, entity: Entity, seq: int, uses: Counter[str]) -> int:
         live = "entity = ? AND gone = 0"
-        self.db.execute(
-            f"DELETE FROM bodies WHERE slot IN (SELECT slot FROM documents WHERE {live})", (entity.n,)
-        )
+        bodies = f"FROM bodies WHERE slot IN (SELECT slot FROM documents WHERE {live})"
+        for (text,) in self.db.execute(f"SELECT text {bodies}", (entity.n,)).fetchall():
+            uses.subtract(set(index_words(text)))
+        self.db.execute(f"DELETE {bodies}", (entity.n,))
         return self.db.execute(f"UPDATE documents SET gone = ? WHERE {live}", (seq, entity.n)).rowcount
 
-    def _add(self, entity: Entity, document: Document, ranking: tuple[int, ...]) -> None:
-        session = 0 if document.session is None else digest_of(document.session)
-        pool, digest = POOLS.index(document.pool), digest_of(document.text)
-        facts = _pack_facts(entity.n, pool, document.at, session, document.length, digest, *ranking)
-        slot = self.db.execute("INSERT INTO documents VALUES (NULL, ?, ?, 0)", (entity.n, facts)).lastrowid
-        self.db.execute(
-            "INSERT INTO bodies VALUES (?, ?, ?, ?, ?)",
-            (slot, entity.id, document.part, document.text, document.terms),
+    def _add(self, view: View, entity: Entity, document: Document) -> None:
+        db, session = self.db, 0 if document.session is None else _digest(document.session)
+        facts = _pack_facts(
+            *(entity.n, document.part, POOLS.index(document.pool), document.at, session, document.length),
+            *(digest_of(document.text), _digest(document.subject.type), document.traits),
+            *_ranking_facts(view, entity),
         )
-        self.db.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (slot, document.terms))
+        slot = db.execute("INSERT INTO documents VALUES (NULL, ?, ?, 0)", (entity.n, facts)).lastrowid
+        terms = [document.terms]
+        for facet, amount in facets_of(view.catalog, document.subject) if document.part == 0 else ():
+            if amount is None:
+                terms.append(_facet_term(facet))
+            else:
+                db.execute("INSERT OR IGNORE INTO amounts VALUES (?, ?, ?)", (_digest(facet), amount, slot))
+        joined = " ".join(terms)
+        db.execute(
+            "INSERT INTO bodies VALUES (?, ?, ?, ?, ?)",
+            (slot, entity.id, document.part, document.text, joined),
+        )
+        db.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (slot, joined))
+
+    def _count_words(self, uses: Counter[str]) -> None:
+        """A word that nothing uses any more is dropped, or a typo could find out that it was once there."""
+        changes = sorted(
+            (word, count) for word, count in uses.items() if count and (is_spelled(word) or is_digest(word))
+        )
+        self.db.executemany(
+            "INSERT INTO vocabulary VALUES (?1, ?2) ON CONFLICT (word) DO UPDATE SET uses = uses + ?2",
+            changes,
+        )
+        fewer = ((word,) for word, count in changes if count < 0)
+        self.db.executemany("DELETE FROM vocabulary WHERE word = ? AND uses <= 0", fewer)
 
 
 def _ranking_facts(view: View, entity: Entity) -> tuple[int, ...]:

@@ -2,31 +2,29 @@
 
 import math
 import re
-from datetime import date, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import product
 
 import numpy as np
-import simsimd
+from cachetools import LRUCache
 
 from xm.store.journal.ids import DAY
 from xm.store.journal.marks import MEMORY_TYPES, OWNER_TRUST, Lifetimes
-from xm.store.search.index import WINDOW, Flags, Floats, Index, Postings, Vectors
-from xm.store.text.dates import periods_in
-from xm.store.text.terms import name_terms_in, query_terms
+from xm.store.search.index import WINDOW, Flags, Floats, Index, Postings, Slots
+from xm.store.search.matching import NEAR, terms_of
+from xm.store.text.periods import periods_in
+from xm.store.text.terms import name_terms_in
 from xm.store.text.words import all_words, is_stop_word
 
 _K1, _B = 1.2, 0.75
 # A name in more than this share of the documents, such as a speaker's, is left out of the embedded question.
 _COMMON = 0.05
-# The spread of cosines among unrelated texts. In a small space the measured one would inflate noise.
-_LEAST_SPREAD = 0.08
-_EPOCH = date(1970, 1, 1)
-_WORTH_TWO_THREADS = 20_000
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+# A date alone makes a match if its period is no longer than a quarter.
+_CLOSE = timedelta(93)
+_COMMON_TERMS_KEPT = 16
 _MOST_YEARS = 30
-
-
-def postings_of(index: Index, text: str) -> list[Postings]:
-    """Those of each of the text's terms."""
-    return index.latest("postings", text, lambda: [*index.postings(query_terms(text)).values()])
+_LATEST = 2_000_000 * DAY
 
 
 def keywords(index: Index, text: str, *, neighbours: bool) -> tuple[Floats, Flags]:
@@ -35,33 +33,51 @@ def keywords(index: Index, text: str, *, neighbours: bool) -> tuple[Floats, Flag
     With `neighbours`, a document's counts and length include part of those around it in its session: a
     reply is found by the words of its question.
     """
-    return index.latest("keywords", (text, neighbours), lambda: _keywords(index, text, neighbours))
-
-
-def _keywords(index: Index, text: str, neighbours: bool) -> tuple[Floats, Flags]:
     near = index.near if neighbours else ()
     damping = index.cached(("damping", bool(near)), lambda: _damping(index, neighbours=bool(near)))
     score, holds = np.zeros(index.size, np.float32), np.zeros(index.size, np.bool_)
     count = np.zeros(index.size, np.float32)
-    for holders, own in postings_of(index, text):
+
+    def rarity(documents: int) -> float:
+        return math.log(1 + (index.count - documents + 0.5) / (documents + 0.5))
+
+    def of_common_term(holders: Slots, own: Floats) -> tuple[Floats, Flags]:
+        counts = np.zeros(index.size, np.float32)
+        counts[holders] = own
+        borrowed = index.window(counts) if near else counts
+        return borrowed / (borrowed + damping), counts > 0
+
+    terms = terms_of(index, text)
+    weighted: list[tuple[object, Postings, float]] = [
+        (name, t.exact, t.weight * rarity(len(t.exact[0]))) for name, t in terms.items()
+    ]
+    weighted += [
+        ((name, *t.spellings), t.near, NEAR * rarity(len(t.near[0]) + len(t.exact[0])))
+        for name, t in terms.items()
+    ]
+    common = index.cached(
+        ("common terms", bool(near)), lambda: LRUCache[object, tuple[Floats, Flags]](_COMMON_TERMS_KEPT)
+    )
+    for key, (holders, own), idf in weighted:
         if not len(holders):
             continue
-        idf = math.log(1 + (index.count - len(holders) + 0.5) / (len(holders) + 0.5))
-        holds[holders], count[holders] = True, own
         if len(holders) > index.size / 10:
-            counts = index.window(count) if near else count
-            score += idf * counts / (counts + damping)
-            count[holders] = 0
+            values, holding = common[key] = common.get(key) or of_common_term(holders, own)
+            score += np.float32(idf) * values
+            holds |= holding
             continue
+        holds[holders], count[holders] = True, own
         # A rare term touches few slots. The documents that count a holder as "before" lie after it.
         borrowers = [others[holders] for others in (*near[2:], *near[:2])]
         for weight, slots in zip(WINDOW, borrowers, strict=False):
             count[slots] += weight * own
         touched = np.concatenate([holders, *borrowers])
-        score[touched] += idf * count[touched] / (count[touched] + damping[touched])
+        counts = count[touched]
+        score[touched] += idf * counts / (counts + damping[touched])
         count[touched] = 0
     score[0] = 0
-    return score / (score.max() or 1), holds
+    strongest = max((t.weight for t in terms.values() if len(t.exact[0]) or len(t.near[0])), default=1)
+    return score * np.float32(strongest / (score.max() or 1)), holds
 
 
 def _damping(index: Index, *, neighbours: bool) -> Floats:
@@ -71,35 +87,6 @@ def _damping(index: Index, *, neighbours: bool) -> Floats:
     )
 
 
-def _embedded(index: Index) -> Floats:
-    return index.cached("embedded", lambda: (index.live & (index.norms > 0)).astype(np.float32))
-
-
-def cosines(index: Index, vector: Vectors) -> Floats:
-    """Each document's cosine with `vector`, or 0 if the document is not embedded."""
-    if index.vectors.shape[1] != len(vector):
-        return np.zeros(index.size, np.float32)
-    threads = 2 if index.size > _WORTH_TWO_THREADS else 1
-    dots: Floats = np.array(simsimd.cdist(index.vectors, vector[None], "dot", threads=threads), np.float32)[
-        :, 0
-    ]
-    dots *= index.cached("inverse norms", lambda: _embedded(index) / np.maximum(index.norms, 1))
-    dots /= max(float(np.linalg.norm(vector.astype(np.float32))), 1)
-    return dots
-
-
-def meaning(index: Index, cosine: Floats, *, neighbours: bool) -> Floats:
-    """How many standard deviations closer than the average a document is; 0 if it is not embedded."""
-    embedded = _embedded(index)
-    if neighbours and index.near:
-        cosine = index.window(cosine)
-        cosine *= index.cached("window shares", lambda: embedded / np.maximum(index.window(embedded), 1))
-    count = max(float(embedded.sum()), 1)
-    centred = (cosine - np.float32(cosine.sum() / count)) * embedded
-    centred /= max(math.sqrt(float(np.square(centred).sum()) / count), _LEAST_SPREAD)
-    return centred
-
-
 def entities(index: Index, text: str) -> tuple[Flags, str]:
     """The documents with a name that the question holds whole, and the question without common names."""
     return index.latest("entities", text, lambda: _entities(index, text))
@@ -107,7 +94,9 @@ def entities(index: Index, text: str) -> tuple[Flags, str]:
 
 def _entities(index: Index, text: str) -> tuple[Flags, str]:
     named, rest = np.zeros(index.size, np.bool_), text
-    names = name_terms_in(text)
+    possible = name_terms_in(text)
+    stored = set(index.file.words_among(list(possible)))
+    names = {term: words for term, words in possible.items() if term in stored}
     for words, (holders, _) in zip(names.values(), index.postings(names).values(), strict=True):
         named[holders] = True
         if len(holders) > max(2, _COMMON * index.count):
@@ -117,16 +106,21 @@ def _entities(index: Index, text: str) -> tuple[Flags, str]:
     return named, text if all(map(is_stop_word, all_words(rest))) else rest
 
 
-def time(index: Index, text: str, now: int) -> tuple[Flags, Flags]:
+def time(index: Index, text: str, now: int, zone: tzinfo) -> tuple[Floats, Flags]:
     """The documents from a period that the question names, and those for which that alone is a match."""
-    at = index.column("at")
-    dated, close = np.zeros(index.size, np.bool_), np.zeros(index.size, np.bool_)
-    today = _EPOCH + timedelta(now // DAY)
-    for start, end in periods_in(text, today, range(max(1, today.year - _MOST_YEARS), today.year + 2)):
-        within = (at >= (start - _EPOCH).days * DAY) & (at < (end - _EPOCH).days * DAY)
-        dated |= within
-        if (end - start).days <= 31:
-            close |= within
+    at, dated, close = index.column("at"), np.zeros(index.size, np.float32), np.zeros(index.size, np.bool_)
+    local = (_EPOCH + min(max(now, 0), _LATEST) * _MICROSECOND).astimezone(zone).replace(tzinfo=None)
+    if not (periods := periods_in(text, local, range(local.year - _MOST_YEARS, local.year + 2))):
+        return dated, close
+    order = index.cached("in order of time", lambda: np.argsort(at, kind="stable"))
+    times = index.cached("times", lambda: at[order])
+    for period, clock in product(periods, {zone, UTC}):
+        bounds = [(each.replace(tzinfo=clock) - _EPOCH) // _MICROSECOND for each in period]
+        if len(within := order[slice(*times.searchsorted(bounds))]):
+            # What was dated by a day alone stands at midnight in UTC. But so may an afternoon elsewhere.
+            within, worth = (within, 1.0) if clock is zone else (within[at[within] % DAY == 0], 0.5)
+            dated[within] = np.maximum(dated[within], worth)
+            close[within] |= period[1] - period[0] <= _CLOSE
     return dated, close
 
 

@@ -1,11 +1,10 @@
-"""Dates within English prose: the periods that a question names, and whether a quote can mean a given day.
+"""Dates within English prose: whether a quote can mean a given day.
 
 A value that is a date and nothing else is parsed strictly, by `xm.schemas.times`.
 """
 
 import re
 from calendar import monthrange
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, timedelta
 
@@ -14,10 +13,10 @@ from xm.store.text.numbers import stated_numbers
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {form: n for n, m in enumerate(_MONTH_NAMES.split(), start=1) for form in (m, m[:3])} | {"sept": 9}
-_DAY_NAMES = "monday tuesday wednesday thursday friday saturday sunday"
-_WEEKDAYS = {form: n for n, day in enumerate(_DAY_NAMES.split()) for form in (day, day[:3])}
-_DAYS_AWAY = {
+MONTHS = {form: n for n, m in enumerate(_MONTH_NAMES.split(), start=1) for form in (m, m[:3])} | {"sept": 9}
+DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_WEEKDAYS = {form: n for n, day in enumerate(DAY_NAMES) for form in (day, day[:3])}
+DAYS_AWAY = {
     "day before yesterday": -2,
     "day after tomorrow": 2,
     "yesterday": -1,
@@ -28,7 +27,7 @@ _DAYS_AWAY = {
 # The days in each unit, and by how many days a phrase such as "two months ago" may be off.
 _PERIODS = {"day": (1, 0), "week": (7, 0), "fortnight": (14, 0), "month": (30.44, 31), "year": (365.25, 366)}
 
-_MONTH = "|".join(_MONTHS)
+_MONTH = "|".join(MONTHS)
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?(?!\d)"
 _DAYS = rf"(?<![\d$€£.,]){_DAY}(?: ?(?:-|–|to|and|or|until|through) ?(?:the )?{_DAY})?"
 _MONTH_AND_DAYS = re.compile(
@@ -46,52 +45,12 @@ _RELATIVE = re.compile(
 )
 _SHIFT = re.compile(
     rf"\b((?:\w+ty )?\S+) ({_UNIT})s? (after|before|from|prior to) "
-    rf"(?=(?:the |last |next |this )?(?:\d|(?:{'|'.join([*_MONTHS, *_WEEKDAYS, *_DAYS_AWAY])})\b))"
+    rf"(?=(?:the |last |next |this )?(?:\d|(?:{'|'.join([*MONTHS, *_WEEKDAYS, *DAYS_AWAY])})\b))"
 )
 _VAGUE = re.compile(
     r"\b(?:ago|next|last|earlier|later|q[1-4]|spring|summer|autumn|fall|winter|christmas|easter|eve"
     r"|(?:minute|hour|day|night|week|weekend|month|quarter|year)s?)\b"
 )
-
-# A question is read more narrowly than a quote, since a false date in it would spoil the ranking.
-_ASKED_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
-_ASKED_DATE = re.compile(
-    rf"(?<![\w-])(?:(?:{_ASKED_DAY}\s+(?:of\s+)?)?({'|'.join(_MONTH_NAMES.split())})\b(?:\s+{_ASKED_DAY}\b)?"
-    r"(?:,?\s*(\d{4}))?|((?:19|20)\d\d)(?:-(\d\d)(?:-(\d\d))?)?)(?![\w-])"
-)
-_ASKED_PAST = re.compile(
-    r"\b(?:(today|yesterday)|(this|last) (week|month|year)|(\d{1,3}) (day|week|month|year)s? ago)\b"
-)
-_MAX_PERIODS = 8
-
-
-def periods_in(question: str, today: date, years: range) -> Iterator[tuple[date, date]]:
-    """The first day of each period that is named, and the day after its last.
-
-    A date with no year means that date in each of `years`.
-    """
-    text = question.casefold()
-    for day, name, day_after, year, iso_year, iso_month, iso_day in _ASKED_DATE.findall(text)[:_MAX_PERIODS]:
-        day, year = int(day or day_after or iso_day or 0), int(year or iso_year or 0)
-        month = _MONTHS[name] if name else int(iso_month or 0)
-        if name == "may" and not (day or year):
-            continue
-        for each in [year] if year else years:
-            with suppress(ValueError, OverflowError):
-                yield _period(
-                    date(each, month or 1, day or 1), "day" if day else "month" if month else "year"
-                )
-    for day_word, which, unit, count, counted in _ASKED_PAST.findall(text)[:_MAX_PERIODS]:
-        unit, back = unit or counted or "day", int(count or (which == "last" or day_word == "yesterday"))
-        with suppress(ValueError, OverflowError):
-            yield _period(_moved(today, -back, unit), unit)
-
-
-def _period(day: date, unit: str) -> tuple[date, date]:
-    """The calendar day, week, month or year that holds `day`."""
-    days_in = {"day": 0, "week": day.weekday(), "month": day.day - 1, "year": day.timetuple().tm_yday - 1}
-    start = day - timedelta(days_in[unit])
-    return start, _moved(start, 1, unit)
 
 
 def origins_in(text: str, today: date) -> list[date]:
@@ -100,7 +59,7 @@ def origins_in(text: str, today: date) -> list[date]:
     for found in _MONTH_AND_DAYS.finditer(text):
         year = re.match(r",? ?(\d{4})", text[found.end() : found.end() + 6])
         for day in re.findall(r"\d+", found[1] or found[3] or ""):
-            triples.append((year[1] if year else today.year, _MONTHS[found[2]], day))
+            triples.append((year[1] if year else today.year, MONTHS[found[2]], day))
     origins = {today}
     for triple in triples:
         for parts in _orders(*triple):
@@ -140,7 +99,7 @@ def states_date(quote: str, day: date, origins: list[date], *, lenient: bool) ->
     ):
         return lenient
     try:
-        start = _moved(day, int(count if shift[3] in ("before", "prior to") else -count), shift[2])
+        start = moved(day, int(count if shift[3] in ("before", "prior to") else -count), shift[2])
     except (ValueError, OverflowError):
         return False
     if _states_plainly(anchor, start, origins, False):
@@ -154,7 +113,7 @@ def states_date(quote: str, day: date, origins: list[date], *, lenient: bool) ->
     )
 
 
-def _moved(day: date, count: int, unit: str) -> date:
+def moved(day: date, count: int, unit: str) -> date:
     if unit not in ("month", "year"):
         return day + timedelta(count * _PERIODS[unit][0])
     year, month = divmod(12 * day.year + day.month - 1 + count * (12 if unit == "year" else 1), 12)
@@ -191,10 +150,10 @@ def _states_plainly(quote: str, day: date, origins: list[date], lenient: bool) -
     for before, month, after in _MONTH_AND_DAYS.findall(quote):
         days = {int(n) for n in re.findall(r"\d+", f"{before} {after}")}
         days = days or _ordinals(quote)
-        fits = _MONTHS[month] == day.month and in_year and (not days or day.day in days)
+        fits = MONTHS[month] == day.month and in_year and (not days or day.day in days)
         # "May" and "march" are verbs too.
         verdicts += [fits] if fits or days or month not in ("may", "march") else []
-    for phrase, away in _DAYS_AWAY.items():
+    for phrase, away in DAYS_AWAY.items():
         if phrase in quote:
             verdicts.append(away in offsets)
             quote = quote.replace(phrase, " ")
@@ -207,7 +166,7 @@ def _states_plainly(quote: str, day: date, origins: list[date], lenient: bool) -
     weekdays = {_WEEKDAYS[word] for word in re.findall("[a-z]+", quote) if word in _WEEKDAYS}
     if verdicts:
         return False
-    if day.weekday() in weekdays or any(name in quote for name in _DAY_NAMES.split()):
+    if day.weekday() in weekdays or any(name in quote for name in DAY_NAMES):
         if lenient:
             return day.weekday() in weekdays and ("week" in quote or min(map(abs, offsets)) <= 14)
         return day.weekday() in weekdays and "week" not in quote and is_near(7)

@@ -5,7 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
+from xm.store.text.terms import index_terms
+
 _MOST_MATCHES = 2_000
+_LONGEST_WORD = 140
 _SENTENCE_END = re.compile(r"[.!?:。]\s|\n")
 
 
@@ -26,11 +29,31 @@ def excerpt(text: str, terms: Sequence[str], size: int) -> str:
     return "…" * (start > 0) + text[start:end].strip() + "…" * (end < len(text))
 
 
-def _densest(text: str, terms: Sequence[str], size: int) -> tuple[int, int]:
+def mentions(text: str, terms: Sequence[str]) -> bool:
+    return bool(_occurrences(text, terms))
+
+
+def _hides(word: str, terms: set[str]) -> bool:
+    """In a script without spaces, a word is a whole sentence, in which the term itself is found."""
+    held = terms.intersection(index_terms(word))
+    return len(word) <= _LONGEST_WORD and any(term.isascii() or term not in word for term in held)
+
+
+def _occurrences(text: str, terms: Sequence[str]) -> list[re.Match[str]]:
     # The stem of "policy" is "polici".
-    starts = [re.escape(term.removesuffix("i") or term) for term in terms]
-    pattern = re.compile(rf"(?<![a-z])(?:{'|'.join(starts)})", re.IGNORECASE)
-    found, inside = list(islice(pattern.finditer(text), _MOST_MATCHES)) if terms else [], Counter[str]()
+    starts = {term: term.removesuffix("i") or term for term in terms}
+    lower, literal = f" {text.lower()}", list(starts.values())
+    # A term may look unlike its word, as "strass" for "Straße" and "profil" for "getUserProfile".
+    unseen = {term for term, start in starts.items() if f" {start}" not in lower}
+    if unseen and not unseen.isdisjoint(index_terms(text)):
+        literal += [word for word in set(text.split()) if _hides(word, unseen)]
+    choices = sorted(literal, key=len, reverse=True)
+    pattern = re.compile(rf"(?<![a-z])(?:{'|'.join(map(re.escape, choices))})", re.IGNORECASE)
+    return list(islice(pattern.finditer(text), _MOST_MATCHES)) if choices else []
+
+
+def _densest(text: str, terms: Sequence[str], size: int) -> tuple[int, int]:
+    found, inside = _occurrences(text, terms), Counter[str]()
     best, span, left = 0, (0, 0), 0
     for each in found:
         inside[each[0].lower()] += 1

@@ -4,10 +4,8 @@ import re
 
 from xm.store.text.numbers import NUMBER_WORDS
 
-_FILLER_LIST = """
-    a an the is are be been being do does that which very really just quite actually basically literally
-    totally definitely absolutely honestly oh wow hey hi um uh yeah please thanks
-"""
+# Articles, auxiliaries, relative pronouns, intensifiers and sounds of hesitation.
+_FILLER_LIST = "a an the is are be been being do does that which very really just quite actually um uh"
 _NEGATION_LIST = """
     no not never none nor neither nobody nothing nowhere without cannot cant dont doesnt didnt isnt wont t
     stopped except unless hardly rarely nicht kein keine keinen nie ohne ne pas jamais sans non mai senza
@@ -18,8 +16,6 @@ _FILLER = frozenset(_FILLER_LIST.split())
 NEGATIONS = frozenset(_NEGATION_LIST.split())
 
 _PROSE_WORDS = 6
-# Filler that may go even with a capital, at the start of a sentence. Other capitalised words may be names.
-_OPENERS = frozenset(("The", "Oh", "Wow", "Hey", "Yeah", "Thanks"))
 _LAST_WORD = re.compile(r"[a-z]*$")
 
 
@@ -36,8 +32,8 @@ def compressed(text: str) -> str:
 
 def _is_filler(before: str, word: str, after: str) -> bool:
     bare = word.rstrip(",!")
-    if bare in _OPENERS:
-        return before.endswith((".", "!", "?")) and (after.islower() or after == "I")
+    if bare == "The":  # with a capital, anything else may be a name
+        return before.endswith((".", "!", "?")) and after.islower()
     # "Not just" is not "not", and "a third" is not "third".
     is_bound = (
         _LAST_WORD.findall(before.lower())[0] in NEGATIONS or after in NEGATIONS or after in NUMBER_WORDS

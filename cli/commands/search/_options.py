@@ -4,7 +4,10 @@ import click
 
 from xm.cli import options
 
-_SIGNALS = ("keywords", "meaning", "entities", "time", "links", "neighbours", "freshness")
+_SIGNALS = (
+    *("keywords", "meaning", "entities", "time", "links"),
+    *("neighbours", "freshness", "speaker", "standing"),
+)
 
 
 asking_peers = options.together(
@@ -17,7 +20,13 @@ asking_peers = options.together(
     ),
 )
 
+narrowing = options.together(
+    options.repeated("-t", "--type", "types", metavar="TYPE", help="Only records of these types."),
+    options.filters,
+)
+
 searching = options.together(
+    narrowing,
     options.repeated(
         "--pool", "pools", type=click.Choice(["events", "notes", "transitions"]), help="Only these pools."
     ),

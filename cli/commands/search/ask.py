@@ -5,7 +5,7 @@ import click
 from xm.api import Json
 from xm.cli import options, output
 from xm.cli.command import Command, Invocation
-from xm.cli.commands.search._options import asking_peers
+from xm.cli.commands.search._options import asking_peers, narrowing
 from xm.cli.output import plain
 
 
@@ -13,7 +13,7 @@ def _evidence(result: Json) -> str:
     lines = []
     for record in result["evidence"]:
         origin = f"[{record['peer']}] " if record.get("peer") else ""
-        line = f"{origin}{record['at'][:10]} {record['type']} {record['id']}  {output.properties(record)}"
+        line = f"{origin}{output.day(record['at'])} {record['type']} {record['id']}  {output.found(record)}"
         lines.append(plain(line))
         lines += [f"    {output.transition(record['transition'])}"] if "transition" in record else []
         lines += [f"    {output.link(link)}" for link in record["links"]]
@@ -49,6 +49,7 @@ _ANSWER_FORMS = {"answer": _answer, "rows": _rows, "records": _evidence}
     help="What to print. --json has all three.",
 )
 @click.option("--limit", type=click.IntRange(1, 100), metavar="N", help="Records of evidence (10).")
+@narrowing
 @asking_peers
 @options.as_of
 def ask(cli: Invocation, words: tuple[str, ...], format: str, **arguments: Any) -> None:

@@ -21,17 +21,17 @@ def query() -> None:
 
 @query.command()
 @click.option("-t", "--type", help="Only records of this type.")
-@click.option("--filter", "filters", multiple=True, metavar="KEY=VALUE", help="Only records with this value.")
+@options.filters
 @click.option("--in-session", metavar="ID", help="Only what this session wrote.")
 @click.option("--memory-type", type=options.MEMORY_TYPES, help="Only this kind of memory.")
 @options.as_of
 @options.paged
-def nodes(cli: Invocation, filters: tuple[str, ...], **arguments: Any) -> None:
+def nodes(cli: Invocation, **arguments: Any) -> None:
     """List records, oldest first.
 
     xm query nodes --type preference --filter user=ada
     """
-    cli.run("query.nodes", _records, filters=options.pairs(filters, "--filter"), **arguments)
+    cli.run("query.nodes", _records, **arguments)
 
 
 @query.command(calls="query.backlinks")

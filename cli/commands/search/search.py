@@ -14,13 +14,13 @@ def _hits(page: Json) -> str:
     from_peers, explained = "peers" in page, any("explain" in item for item in page["items"])
 
     def row(item: Json) -> list[str]:
-        what = output.properties(item)
+        what = output.found(item)
         if change := item.get("transition"):
             what = f"{output.transition(change)}  ({what})"
         marks = "".join(f"({mark}) " for mark in ("superseded", "archived") if item.get(mark))
         node = [item["peer"] or "(here)"] if from_peers else []
         signals = " ".join(f"{name}={value:.2g}" for name, value in item.get("explain", {}).items() if value)
-        return [*node, item["id"], item["at"][:10], item["type"], *[signals] * explained, marks + what]
+        return [*node, item["id"], output.day(item["at"]), item["type"], *[signals] * explained, marks + what]
 
     header = [*["NODE"] * from_peers, "ID", "DATE", "TYPE", *["SIGNALS"] * explained, "PROPERTIES"]
     return output.listing(page, "records", header, map(row, page["items"]))

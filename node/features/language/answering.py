@@ -60,7 +60,8 @@ class Question:
     def __init__(self, calls: Calls, text: str, as_of: str | None, limit: int) -> None:
         self._calls, self._access = calls, calls.access
         self._text, self._as_of, self._limit = text, as_of, limit
-        self._now = time_brief(moment(now() if as_of is None else parse_time(as_of), utc_offset(as_of)))
+        at = now() if as_of is None else parse_time(as_of)
+        self._now = time_brief(moment(at, utc_offset(as_of, self._access.zone)))
         self._has_schema = False
 
     async def answer(self, evidence: list[Json]) -> Json:
@@ -89,6 +90,15 @@ class Question:
             note = f"the schema cannot express this: {(plan.missing or 'it has no place for it')[:300]}"
             return reply | {"outcome": "not_expressible", "note": note}
         return reply | _ANSWERED if answer else reply
+
+    async def from_evidence(self, evidence: list[Json]) -> Json:
+        """Like `answer`, with no query."""
+        answer = await self.from_text(evidence)
+        return {
+            "mode": "text",
+            **answer,
+            **(_ANSWERED if answer else {"outcome": "nothing_stored", "note": _NOTHING}),
+        }
 
     def _vocabulary(self, view: View, evidence: list[Json]) -> Vocabulary:
         hits = filter(None, (view.get(record["id"]) for record in evidence))

@@ -42,10 +42,14 @@ def require_keyring(call: Call) -> None:
         raise Denied("capability does not permit 'peers' operation: only a local client uses a node's peers")
 
 
-async def call_peer(network: Network, peer: Peer, operation: str, arguments: Json, seconds: float) -> Json:
+async def call_peer(
+    network: Network, peer: Peer, operation: str, arguments: Json, seconds: float, timezone: str | None = None
+) -> Json:
     given = {name: value for name, value in arguments.items() if value is not None}
     try:
-        reply = await network.call(peer.link, operation, given, {}, seconds)
+        reply = await network.call(
+            peer.link, operation, given, {"timezone": timezone} if timezone else {}, seconds
+        )
     except XmError as error:
         # It goes into our own messages, and its details into none, but for that one number.
         wait = error.retry_after if isinstance(error, LimitExceeded) else None
@@ -85,7 +89,10 @@ class PeerReader(Peers):
 
         async def ask(peer: Peer, answer: Answer) -> None:
             try:
-                found = checked(_Found, await call_peer(self._network, peer, operation, arguments, seconds))
+                zone = self._call.caller.timezone
+                found = checked(
+                    _Found, await call_peer(self._network, peer, operation, arguments, seconds, zone)
+                )
                 records = (found.items or found.evidence)[:MAX_ITEMS_A_PEER]
                 answer.records = [_labelled(peer, record) for record in records]
                 answer.total, answer.text = max(found.total, len(records)), found.answer

@@ -7,6 +7,7 @@ from xm.node.core.interfaces import Peers
 from xm.node.core.table import operation
 from xm.store.rdf.limits import MAX_QUERY_CHARACTERS
 from xm.store.read import queries, shapes
+from xm.store.read.filters import pairs_of
 from xm.store.read.lookup import resolve
 from xm.store.read.view import View
 from xm.types.common import Page, Paged
@@ -33,7 +34,9 @@ OWNER_BYTES, GUEST_BYTES = 64 * 2**20, 8 * 2**20
 async def nodes(access: Access, args: Nodes) -> Page[Record]:
     columns = {"session": args["in_session"], "memory_type": args["memory_type"]}
     return await access.read(
-        lambda view: queries.list_records(view, args["type"], args["filters"] or [], paging(args), columns),
+        lambda view: queries.list_records(
+            view, args["type"], pairs_of(args["filters"]), paging(args), columns
+        ),
         args["as_of"],
     )
 

@@ -1,6 +1,7 @@
 """Memories from several spaces, in one order."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -26,7 +27,7 @@ _CANDIDATES = 10
 
 
 def wording(place: Place, size: int, text: str = "") -> Wording:
-    return Wording(place.source, place.access.caller_node_id, size, query_terms(text))
+    return Wording(place.source, place.access.caller_node_id, size, query_terms(text), place.access.zone)
 
 
 async def best(
@@ -44,13 +45,11 @@ async def best(
     def worded(place: Place, view: View, hits: Iterator["Hit"]) -> list[tuple[float, Recalled]]:
         kept = list(islice((hit for hit in hits if hit.record.id not in without), limit))
         weight = _WEIGHT_OF_CONVERSATION if place.source == "conversation" else 1
-        words, turns = (
-            wording(place, size, text),
-            sorted((weight * hit.relevance for hit in kept), reverse=True),
-        )
+        turns = sorted((weight * hit.relevance for hit in kept), reverse=True)
+        words = (replace(wording(place, size), terms=hit.terms, matched=hit.passage) for hit in kept)
         return [
-            (turn, words.recalled(view, hit.record, hit.relevance))
-            for turn, hit in zip(turns, kept, strict=True)
+            (turn, each.recalled(view, hit.record, hit.relevance))
+            for turn, each, hit in zip(turns, words, kept, strict=True)
         ]
 
     found = []

@@ -6,18 +6,22 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from xm.node.core.call import Call
-from xm.node.core.config import NO_EMBEDDER
+from xm.node.core.config import DEFAULT_EMBEDDER, LOCAL, NO_EMBEDDER
 from xm.node.features.search.expansion import context_lines
 from xm.node.features.search.index_cache import IndexCache
 from xm.node.models.calls import Calls
 from xm.node.models.encoders import Encoders
 from xm.store.read.view import View
 from xm.store.search.index import Index, Vectors
+from xm.store.search.matching import is_foreign_space
 from xm.store.search.vectors import VectorFile, quantised
 
 T = TypeVar("T")
 
 BATCH = 32
+# A local model takes more short passages at once, or its cores would idle between batches.
+_LOCAL_BATCH, _BATCH_WORDS = 256, 4_000
+_ENOUGH_TO_TELL = 3
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,20 @@ class Corpus:
             lambda view: self.using(view, lambda index: work(view, index)), self._as_of, self.space
         )
 
+    def suggest_embedder(self, index: Index) -> None:
+        """Tell the owner if the default embedder cannot read much of the space."""
+        call, is_default = self.call, self.config.embedder == DEFAULT_EMBEDDER
+        if (
+            is_default
+            and call.capability.is_root
+            and index.count >= _ENOUGH_TO_TELL
+            and is_foreign_space(index)
+        ):
+            call.notices.append(
+                f"much of space '{self.space.name}' is not in English; to find it by meaning too, "
+                "run 'xm config set embedder multilingual'"
+            )
+
     def unembedded(self, index: Index, *, only_if_few: bool = False) -> Unembedded:
         """The newest first, since those are the likeliest to be asked for."""
         if self.file is None:
@@ -80,14 +98,17 @@ class Corpus:
         waiting = index.unembedded
         if not len(waiting) or (only_if_few and (len(waiting) > BATCH or self.in_context)):
             return Unembedded({}, [], [], len(waiting))
+        newest = waiting[-self._batch_size(index) :]
         # Another view, or an equal text, may have brought them meanwhile.
-        self.file.look_up(index, waiting[-BATCH:])
-        slots = [int(slot) for slot in waiting[-BATCH:] if not index.norms[slot]]
-        around = (
-            {slot: [int(index.near[side][slot]) for side in (1, 0, 2)] for slot in slots}
-            if self.in_context and index.near
-            else {}
-        )
+        self.file.look_up(index, newest)
+        # The longest first, so that all threads end together.
+        slots = sorted(newest[index.norms[newest] == 0].tolist(), key=lambda s: -index.lengths[s])
+        around = {}
+        if self.in_context and index.turns:
+            before, after = index.turns
+            around = {
+                slot: [int(before[before[slot]]), int(before[slot]), int(after[slot])] for slot in slots
+            }
         bodies = index.bodies([*slots, *(each for others in around.values() for each in others)])
         slots = [slot for slot in slots if slot in bodies]
         return Unembedded(
@@ -97,6 +118,12 @@ class Corpus:
             len(index.unembedded),
         )
 
+    def _batch_size(self, index: Index) -> int:
+        if self.in_context or not self.config.embedder.startswith(LOCAL):
+            return BATCH
+        words = index.lengths[index.unembedded[: -_LOCAL_BATCH - 1 : -1]].cumsum()
+        return max(BATCH, int(words.searchsorted(_BATCH_WORDS)))
+
     def store(self, index: Index, batch: Unembedded, vectors: Vectors) -> None:
         if self.file and not self.file.expect(index, vectors.shape[1]):
             self.call.notices.append("the embedder has changed, so everything is being embedded again")
@@ -104,8 +131,9 @@ class Corpus:
         if self.file and batch.texts:
             self.file.store(index, batch.digests, vectors)
 
-    async def embed(self, texts: list[str], patience: float) -> Vectors:
-        return quantised(await self._encoders.embed(self.config, texts, self.call.capability, patience))
+    async def embed(self, texts: list[str], patience: float, *, bulk: bool = False) -> Vectors:
+        payer = self.call.capability
+        return quantised(await self._encoders.embed(self.config, texts, payer, patience, bulk=bulk))
 
     def embed_later(self) -> None:
         if self._as_of is None:
@@ -130,6 +158,8 @@ class Corpus:
                 if self.in_context
                 else batch.texts
             )
-            vectors = await self.embed(texts, math.inf)
+            vectors = await self.embed(
+                texts, math.inf, bulk=batch.waiting > BATCH or self._encoders.bulk.runs
+            )
             await self.read(lambda view, index: self.store(index, batch, vectors))
         return batch.waiting

@@ -7,10 +7,9 @@ from xm.node.core.access import Access
 from xm.node.core.common import checked_text, paging, setting_of
 from xm.node.core.interfaces import Peers
 from xm.node.core.table import operation
-from xm.node.features.search.searcher import Searcher
-from xm.schemas.times import parse_time
+from xm.node.features.search.searcher import Searcher, narrowing
+from xm.schemas.times import parse_end, parse_time
 from xm.store.instructions.rules import applying
-from xm.store.journal.ids import DAY
 from xm.store.mirror.answers import MAX_ITEMS_A_PEER, Answers
 from xm.store.read.listing import MAX_PAGE_ITEMS, page_from
 from xm.store.read.lookup import resolve
@@ -32,14 +31,13 @@ def _for_peers(args: Recall, **more: object) -> Json:
     """Peers are asked for records as they are, and spend no model tokens on it."""
     passed_on = {name: value for name, value in args.items() if name in _PASSED_ON and value is not None}
     pools = [pool for pool in args["pools"] or () if pool != "transitions"]
+    # A peer of an earlier release knows no filters, so empty ones are not sent.
+    passed_on |= {name: value for name, value in args.items() if name in ("types", "filters") and value}
     return passed_on | {"pools": pools or ["events", "notes"], **more}
 
 
 def _terms(args: Recall, *default_pools: str) -> dict[str, Any]:
-    until = None if args["until"] is None else parse_time(args["until"])
-    # A date alone means all of that day.
-    if until is not None and until % DAY == 0 and ":" not in (args["until"] or ""):
-        until += DAY - 1
+    until = None if args["until"] is None else parse_end(args["until"])
     since = None if args["since"] is None else parse_time(args["since"])
     if since is not None and until is not None and since > until:
         raise InvalidInput("'since' is later than 'until', so nothing could match; swap them")
@@ -50,6 +48,7 @@ def _terms(args: Recall, *default_pools: str) -> dict[str, Any]:
         "since": since,
         "until": until,
         "without": frozenset(args["without"] or ()),
+        **narrowing(args),
     }
 
 
@@ -90,10 +89,11 @@ async def _search_here(searcher: Searcher, args: Search) -> Hits:
 
     def page(view: View) -> Hits:
         ranking = found.rank(view, offset + min(paging(args).limit, MAX_PAGE_ITEMS))
+        found.suggest_embedder(view)
 
         def shown(place: int) -> Hit:
             hit = ranking.hits[place]
-            item = cast(Hit, {**hit.to_json(view), "score": _score(place + 1)})
+            item = cast(Hit, {**hit.to_json(view), "passage": hit.excerpt(), "score": _score(place + 1)})
             return item | {"explain": hit.signals} if args["explain"] else item
 
         places = range(offset, len(ranking.hits))
@@ -135,7 +135,12 @@ async def context(access: Access, args: Context, searcher: Searcher, peers: Peer
     setting = await setting_of(access, args)
     most = 20 + budget // _TOKENS_AN_ENTRY
     packing = Packing(
-        budget, args["format"] or "toon", bool(args["compress"]), access.caller_node_id, not access.is_local
+        budget,
+        args["format"] or "toon",
+        bool(args["compress"]),
+        access.caller_node_id,
+        not access.is_local,
+        access.zone,
     )
 
     def fill(view: View) -> Pack:

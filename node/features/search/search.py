@@ -20,8 +20,11 @@ from xm.store.read.view import View
 from xm.store.search import signals
 from xm.store.search.hit import Hit
 from xm.store.search.index import Index, Vectors
-from xm.store.search.ranking import Query, Ranking, rank
-from xm.store.search.relevance import relevance
+from xm.store.search.query import Query
+from xm.store.search.ranking import Ranking, rank
+from xm.store.search.relevance import rated
+from xm.store.search.scoring import without_meaning
+from xm.store.text.languages import has_english, is_latin
 from xm.types.search import Expansion
 
 T = TypeVar("T")
@@ -49,11 +52,16 @@ class Search:
         self._encoders = encoders
         self._vectors: list[Vectors] = []
         self._fresh: dict[Corpus, tuple[Unembedded, Vectors]] = {}
+        self._queries: dict[Corpus, Query] = {}
         self._reranked: dict[tuple[str, str], int] = {}
 
     @property
     def mode(self) -> str:
         return "hybrid" if self._vectors else "keywords"
+
+    @property
+    def _vector(self) -> Vectors | None:
+        return self._vectors[0] if self._vectors else None
 
     async def prepare(
         self, expansion: Expansion | None = None, *, rerank: bool = True, known: Questions | None = None
@@ -83,9 +91,7 @@ class Search:
 
     def _embedder_reads_it(self) -> bool:
         """To the default embedder, which knows English, all texts in another script look alike."""
-        letters = [c for c in self.query.text if c.isalpha()]
-        is_latin = 2 * sum(c < "\u0250" for c in letters) > len(letters)
-        return is_latin or self._call.core.config.embedder != DEFAULT_EMBEDDER
+        return is_latin(self.query.text) or self._call.core.config.embedder != DEFAULT_EMBEDDER
 
     async def _embed(self, known: Questions) -> None:
         def survey(view: View) -> list[tuple[str, Unembedded, int]]:
@@ -125,10 +131,8 @@ class Search:
         async def match() -> None:
             # Once the request has left: a busy thread would hold up each step of sending it.
             await trio.sleep(_SENDING_SECONDS)
-            neighbours = "neighbours" not in self.query.without
-            await self._corpora[0].read(
-                lambda _, index: signals.keywords(index, self.query.text, neighbours=neighbours)
-            )
+            corpus = self._corpora[0]
+            await corpus.read(lambda view, index: without_meaning(view, index, self._query_of(corpus)))
 
         try:
             async with trio.open_nursery() as nursery:
@@ -172,12 +176,14 @@ class Search:
             hits[:RERANKED] = [hit for _, hit in head]
         return Ranking(hits[:most], sum(ranking.total for ranking in rankings))
 
+    def suggest_embedder(self, view: View) -> None:
+        if not has_english(self.query.text) and self._current in self._corpora:
+            self._current.using(view, self._current.suggest_embedder)
+
     def rated(self, view: View, most: int, least: float) -> list[Hit]:
         """The best of the current state, each with its relevance, if that is `least` or more."""
-        hits, vector = self.rank(view, most).hits, self._vectors[0] if self._vectors else None
-        slots = [hit.slot for hit in hits]
-        rates = self._current.using(view, lambda index: relevance(index, self.query.text, vector, slots))
-        return [replace(hit, relevance=rate) for hit, rate in zip(hits, rates, strict=True) if rate >= least]
+        hits = self.rank(view, most).hits
+        return self._current.using(view, partial(rated, view, self.query, self._vector, hits, least))
 
     def candidates(self, view: View, most: int) -> list[Hit]:
         """The hits that a context pack chooses among. Without a text, they are the newest."""
@@ -188,13 +194,19 @@ class Search:
             hits = [
                 hit for each in self._corpora for hit in each.using(view, partial(newest, view, query, most))
             ]
-        return self._current.using(view, partial(completed, view, query, hits))
+        return self._current.using(view, partial(completed, view, query, self._vector, hits))
 
     def _rank_one(self, view: View, corpus: Corpus, most: int, index: Index) -> Ranking:
         if fresh := self._fresh.pop(corpus, None):
             corpus.store(index, *fresh)
-        pools = [pool for pool in self.query.pools if (pool == "transitions") == corpus.history]
-        return rank(view, index, replace(self.query, pools=pools), self._vectors, most)
+        return rank(view, index, self._query_of(corpus), self._vectors, most)
+
+    def _query_of(self, corpus: Corpus) -> Query:
+        """The same object each time, by which an index knows what it has worked out already."""
+        if corpus not in self._queries:
+            pools = [pool for pool in self.query.pools if (pool == "transitions") == corpus.history]
+            self._queries[corpus] = replace(self.query, pools=pools)
+        return self._queries[corpus]
 
 
 def _identity(hit: Hit) -> tuple[str, str]:

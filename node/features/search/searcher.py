@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
+from datetime import UTC
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,15 +16,23 @@ from xm.node.models.encoders import Encoders
 from xm.schemas.times import parse_time
 from xm.store.journal.entity import Entity
 from xm.store.journal.ids import now
+from xm.store.read.filters import pairs_of
 from xm.store.read.view import View
+from xm.types.common import Filtered
+from xm.types.language import AskOptions
 from xm.types.search import IndexedSpace, Indexing
 
 if TYPE_CHECKING:
     from xm.node.features.search.embedding import Corpus
     from xm.node.features.search.search import Questions, Search
     from xm.store.search.hit import Hit
+    from xm.store.search.index import Index
 
 T = TypeVar("T")
+
+
+def narrowing(args: Filtered) -> dict[str, Any]:
+    return {"types": args["types"] or (), "filters": pairs_of(args["filters"])}
 
 
 class Searcher(Retrieval):
@@ -35,10 +44,11 @@ class Searcher(Retrieval):
     def start(self, text: str, as_of: str | None, **terms: Any) -> "Search":
         """`terms` are further fields of a `Query`."""
         from xm.node.features.search.search import Search
-        from xm.store.search.ranking import Query
+        from xm.store.search.query import Query
 
         at, lifetimes = now() if as_of is None else parse_time(as_of), self._call.core.config.lifetimes
-        return Search(*self._parts, Query(text, at, lifetimes=lifetimes, **terms), as_of)
+        zone = self._call.caller.zone or UTC
+        return Search(*self._parts, Query(text, at, zone, lifetimes=lifetimes, **terms), as_of)
 
     async def best_notes(self, text: str, limit: int, work: Callable[[View, list[Entity]], T]) -> T:
         without = frozenset({"entities", "time", "links", "neighbours", "freshness"})
@@ -48,11 +58,12 @@ class Searcher(Retrieval):
         )
 
     async def best_evidence(
-        self, text: str, limit: int, as_of: str | None, work: Callable[[View, list["Hit"]], T], *, past: bool
+        self, text: str, limit: int, args: AskOptions, work: Callable[[View, list["Hit"]], T], *, past: bool
     ) -> T:
         from xm.store.packs.duplicates import distinct
 
-        search = self.start(text, as_of, pools=["events", "notes", *(["transitions"] if past else [])])
+        pools = ["events", "notes", *(["transitions"] if past else [])]
+        search = self.start(text, args["as_of"], pools=pools, **narrowing(args))
         await search.prepare()
         return await search.read(
             lambda view: work(view, list(islice(distinct(view, search.rank(view, 2 * limit).hits), limit)))
@@ -105,9 +116,12 @@ class Searcher(Retrieval):
             await call.core.warm(space)
         if wait and corpus.file and (problem := (await self.embed_all()).problem):
             call.notices.append(f"search is by keywords only: {problem}")
-        passages, waiting = await corpus.read(
-            lambda view, index: (index.count, len(index.unembedded) if corpus.file else 0)
-        )
+
+        def count(view: View, index: "Index") -> tuple[int, int]:
+            corpus.suggest_embedder(index)
+            return index.count, len(index.unembedded) if corpus.file else 0
+
+        passages, waiting = await corpus.read(count)
         if waiting and not wait:
             corpus.embed_later()
         return {"name": space.name, "passages": passages, "unembedded": waiting}

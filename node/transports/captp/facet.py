@@ -24,7 +24,8 @@ class Facet(captp.Target):
             method, arguments, context = padded[:3]
             if not (isinstance(method, captp.Symbol) and isinstance(context, dict) and len(args) <= 3):
                 raise InvalidInput("a call is a method symbol, a struct of arguments and a struct of context")
-            caller = Caller(self._capability, peer, False, context.get("space"), context.get("session"))
+            space, session, timezone = map(context.get, ("space", "session", "timezone"))
+            caller = Caller(self._capability, peer, False, space, session, timezone=timezone)
             return await gate.call(self._core, caller, method.name, arguments)
         except XmError as error:
             raise captp.Broken(error.to_json()) from None

@@ -97,15 +97,16 @@ async def _operate(name: str, request: Request) -> Response:
     if capability is None:
         raise Refusal(401, Denied("Run “xm ui” for a sign-in link."))
     request.state.connection.branch = capability.branch
-    space = request.query_params.get("space")
-    caller = Caller(capability, core.id, True, space)
+    space, timezone = map(request.query_params.get, ("space", "timezone"))
+    caller = Caller(capability, core.id, True, space, timezone=timezone)
     if previewed := request.query_params.get("preview"):
         gate.admit(core, caller)
         if name not in PREVIEWED:
             raise Denied("a preview only reads")
         if (child := core.capabilities.get(previewed)) is None or not capability.manages(child):
             raise NotFound("no such capability to preview")
-        caller = Caller(child, child.grant.holder or f"preview:{child.id}", False, space, preview=True)
+        holder = child.grant.holder or f"preview:{child.id}"
+        caller = Caller(child, holder, False, space, preview=True, timezone=timezone)
     arguments = arguments_of(request, core.shares.of(caller.capability.branch))
     return json_response(await gate.call(core, caller, name, arguments))
 

@@ -139,6 +139,7 @@ def _operation(operation: Operation, arguments: Json, result: Json) -> Json:
         "parameters": [
             _parameter("space", "By default, the capability's own."),
             _parameter("session", "The conversation or run that this belongs to."),
+            _parameter("timezone", "In which days such as yesterday are read: Europe/Oslo, or +01:00."),
         ],
         "requestBody": {
             "required": "required" in arguments,

@@ -20,6 +20,8 @@ _BULK = (
     *("consolidate", "doctor", "schema.apply", "schema.rollback", "schema.generate", "schema.test"),
     *("schema.suggest", "schema.accept"),
 )
+# Only these read dates from plain language, so only they tell the peer in which time zone the user is.
+_IN_WORDS = ("search", "context", "ask", "recall", "recall.prompt", "write")
 # Long enough for a peer to restart.
 _PAUSES_BEFORE_RESENDING = (0, 0.1, 0.4, 1, 1.5, 3)
 
@@ -40,6 +42,7 @@ async def forward(peering: Peering, caller: Caller, remote: str, operation: str,
             Event("read", core.id, me.id, "remote", None, "ok", f"to {link.token.issuer}", me.branch)
         )
     context = {"space": caller.space, "session": caller.session}
+    context["timezone"] = caller.timezone if operation in _IN_WORDS else None
     with core.running.under(me):
         if operation == "feed":
             core.running.mark_passive()

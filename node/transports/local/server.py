@@ -92,7 +92,15 @@ async def _answer(
     space, session = request.get("space"), request.get("session")
     checkout = Checkout.model_validate(given) if (given := request.get("checkout")) else None
     caller = Caller(
-        capability, core.id, True, space, session, progress, takes_raw_json=True, checkout=checkout
+        capability,
+        core.id,
+        True,
+        space,
+        session,
+        progress,
+        takes_raw_json=True,
+        checkout=checkout,
+        timezone=request.get("timezone"),
     )
     if request.get("remote") is None:
         return await gate.call(core, caller, request["op"], request["args"])

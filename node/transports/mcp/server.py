@@ -22,6 +22,7 @@ from xm.node.transports.mcp.tools import INSTRUCTIONS, TOOLS, Tool
 # Returns `{"result", "notices"}` or raises an XmError. It is bound to a capability and a space.
 Call = Callable[[str, Json], Awaitable[Json]]
 
+_SHORT_RECORD = 1_000
 _NO_MODEL = (
     "the text is stored and `search` finds it, so do not write it again. No model has made records of it: "
     "if it states facts that should be typed, linked or kept current, send them with `apply`"
@@ -172,6 +173,9 @@ def _listed(tool: Tool, *, peers: bool) -> types.Tool:
 def _essence(tool: Tool, result: Json) -> Json:
     """Without the parts that say in JSON what its text says, which would cost the model twice."""
     repeated = {"context": ("items", "instructions"), "schema": ("objects", "relations")}.get(tool.name, ())
+    for hit in (*result.get("items", ()), *result.get("evidence", ())):
+        if "passage" in hit and len(results.as_text(hit["properties"])) <= _SHORT_RECORD:
+            del hit["passage"]
     return {key: value for key, value in result.items() if key not in repeated}
 
 

@@ -84,6 +84,15 @@ def _as_schema_source(arguments: Json) -> Json:
 
 _REF = {"ref": text("A record's id, key, name or title.")}
 _OF_TYPE = {"type": text("Only this type.")}
+_FILTERS = {
+    "filters": mapping(
+        'Only records with these values, like {"status": "todo", "meta.size": {"gte": 3}}. '
+        "Operators: ne, in, nin, gt, gte, lt, lte, exists."
+    )
+}
+_NARROWING = {
+    "types": {"type": "array", "items": {"type": "string"}, "description": "Only these types."}
+} | _FILTERS
 _AS_OF = {"as_of": text("Read the memory as it was at this ISO 8601 time.")}
 _PERIOD = {
     "since": text("Only what happened since this ISO 8601 date."),
@@ -119,7 +128,7 @@ _TOOLS = (
         "reads",
         "Find records by words, meaning, names and dates, best first. Start here to recall something.",
         {"text": text("What to look for: a question or a few words.")},
-        _page(10) | _PERIOD | _PEERS,
+        _page(10) | _NARROWING | _PERIOD | _PEERS,
     ),
     Tool(
         "context",
@@ -132,6 +141,7 @@ _TOOLS = (
             **_number("budget", "tokens", 2_000),
             "focus": text("A record to start from, with its links."),
             "project": text("The current project, whose instructions then apply too."),
+            **_NARROWING,
             **_PEERS,
         },
     ),
@@ -142,7 +152,7 @@ _TOOLS = (
         "Ask the memory a question in plain language. If the node has no language model, `answer` is null: "
         "answer from the records in `evidence` yourself, and use `sparql` for exact counts.",
         {"question": text("The question.")},
-        _number("limit", "records of evidence", 10) | _AS_OF | _PEERS,
+        _number("limit", "records of evidence", 10) | _NARROWING | _AS_OF | _PEERS,
         needs=("query",),
     ),
     Tool("get", "node.get", "reads", "One record with all its properties.", _REF, _OF_TYPE | _AS_OF),
@@ -150,8 +160,8 @@ _TOOLS = (
         "list",
         "query.nodes",
         "reads",
-        "A page of records, oldest first, with their total. Filter by type and by exact values.",
-        optional=_OF_TYPE | {"filters": mapping('Values to match, like {"status": "todo"}.')} | _page(20),
+        "A page of records, oldest first, with their total. Filter by type and by values.",
+        optional=_OF_TYPE | _FILTERS | _page(20),
         adapt=_as_pairs,
     ),
     Tool(

@@ -37,7 +37,8 @@ def sign_in(request: Request) -> Caller:
     request.state.connection.branch = capability.branch
     core.shares.of(capability.branch).pay_for_this_task()
     space = request.path_params.get("space", request.query_params.get("space"))
-    return Caller(capability, name, False, space, request.query_params.get("session"))
+    session, timezone = map(request.query_params.get, ("session", "timezone"))
+    return Caller(capability, name, False, space, session, timezone=timezone)
 
 
 def admit(core: Core, caller: Caller, route: str) -> None:

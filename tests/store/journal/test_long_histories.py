@@ -103,7 +103,7 @@ def hits(space, size, each=1):
         space.apply(changes[start : start + each])
     space.steps = 0
     found = space.read(
-        lambda view, ada: [Hit.of(view, ada.id, n, "transitions", 0, "") for n in range(size - 1)]
+        lambda view, ada: [Hit.of(view, ada, n, "transitions", 0, "") for n in range(size - 1)]
     )
     assert found[-1].transition.facts["to"] == "c0"
 

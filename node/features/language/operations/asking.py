@@ -39,7 +39,8 @@ async def ask(access: Access, args: Ask, calls: Calls, retrieval: Retrieval, pee
 async def _ask_across(calls: Calls, retrieval: Retrieval, peers: Peers, text: str, args: Ask) -> Json:
     """Each node answers for itself. Where ours cannot, its model reads the evidence of all."""
     limit = args["limit"] or _EVIDENCE
-    question = {"question": text, "limit": limit, "as_of": args["as_of"]}
+    question: Json = {"question": text, "limit": limit, "as_of": args["as_of"]}
+    question |= {"types": args["types"] or None, "filters": args["filters"] or None}
     seconds = args["peer_timeout"] or _PEER_SECONDS
     own, answers = await peers.ask_beside(
         lambda: _ask_here(calls, retrieval, text, args), args["peers"] or [], "ask", question, seconds
@@ -61,18 +62,24 @@ async def _ask_here(calls: Calls, retrieval: Retrieval, text: str, args: Ask) ->
 
     def shown(view: View, hits: list["Hit"]) -> list[Json]:
         items = evidence_json(view, [hit.record for hit in hits], limit)
-        return [item | hit.to_json(view) for item, hit in zip(items, hits, strict=False)]
+        return [
+            item | hit.to_json(view) | {"passage": hit.excerpt()}
+            for item, hit in zip(items, hits, strict=False)
+        ]
 
     # A model asks the history graph instead.
     past = note is not None and calls.access.permits("history")
-    evidence = await retrieval.best_evidence(text, limit, args["as_of"], shown, past=past)
+    evidence = await retrieval.best_evidence(text, limit, args, shown, past=past)
     reply: Json = {"answer": None, "mode": "search", "outcome": "unanswered", "sparql": None, "rows": []}
     reply |= {"evidence": evidence, "note": note, "trace": None}
     if reply["note"] is None:
         try:
             async with calls.traced("ask") as trace:
                 reply["trace"] = trace.id
-                reply |= await Question(calls, text, args["as_of"], limit).answer(evidence)
+                question = Question(calls, text, args["as_of"], limit)
+                # A model's query would range over all records, also those that the filters leave out.
+                is_narrowed = bool(args["types"] or args["filters"])
+                reply |= await (question.from_evidence if is_narrowed else question.answer)(evidence)
                 trace.gaps += [text] if reply["outcome"] == "not_expressible" else []
         except (Unusable, LimitExceeded) as error:
             reply["note"] = error.message

@@ -35,13 +35,15 @@ async def write_text(access: Access, args: Text, jobs: Jobs, calls: Calls, retri
         calls.require()
         access.open_space(create=True)
         at = now() if args["at"] is None else parse_time(args["at"])
-        reading = Reading(content, at, utc_offset(args["at"]), mode, memory_type=args["memory_type"])
+        reading = Reading(
+            content, at, utc_offset(args["at"], access.zone), mode, memory_type=args["memory_type"]
+        )
         async with calls.traced("write") as trace:
             result = await store_draft(access, reading, await read_text(calls, retrieval, reading), None)
         return cast(Job, {"id": trace.id, "status": "completed", **result, "batch": None, "dry_run": True})
 
     def store(editor: Editor) -> Json:
-        return {"id": queue_text(editor, content, mode, utc_offset(args["at"]))}
+        return {"id": queue_text(editor, content, mode, utc_offset(args["at"], access.zone))}
 
     job = await write(access, args, store, [args["text"], args["at"]])
     return await jobs.report(job["id"], wait=args["wait"] is not False)

@@ -47,7 +47,8 @@ async function post(path, data, bearer = localStorage.getItem(SESSION)) {
 // The result has the reply's `notices` too. `within` overrides the page's space or preview.
 export async function call(operation, args = {}, within = {}) {
   const { space, preview } = { ...place(), ...within };
-  const query = new URLSearchParams(Object.entries({ space, preview }).filter(([, value]) => value));
+  const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const query = new URLSearchParams(Object.entries({ space, preview, timezone }).filter(([, value]) => value));
   const reply = await post(`/v1/${operation}?${query}`, args);
   return { ...reply.result, notices: reply.notices };
 }

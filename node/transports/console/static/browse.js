@@ -13,6 +13,9 @@ const SIGNALS = {
   entities: "has a name that the search mentions",
   time: "is from the period that the search names",
   links: "is linked to a good match",
+  neighbours: "by the other side of its exchange",
+  speaker: "was said by the assistant",
+  standing: "is a lasting preference or constraint",
   trust: "by its source and feedback",
   fading: "is an episode that has aged",
   rerank: "its place with the reranker",
@@ -87,14 +90,24 @@ function reasons(explain) {
   return row(signals.sort((a, b) => b[1] - a[1]).map(signal));
 }
 
+// A card cuts long values short, and the match may lie beyond the cut.
+const passage = (hit) =>
+  Object.values(hit.properties).some((value) => text(value).length > 300) && h("blockquote.text", null, hit.passage);
+
 export function search(here) {
   const hits = ({ items, total, mode }) =>
     items.length
       ? [
           muted(`${count(total, "result")}, by ${mode === "hybrid" ? "words and meaning" : "words"}`),
-          items.map((hit) => recordCard(hit, reasons(hit.explain))),
+          items.map((hit) => recordCard(hit, passage(hit), reasons(hit.explain))),
         ]
       : empty("Nothing matches", "Try fewer or other words.");
-  const fetchPage = (cursor) => call("search", { text: here.q, explain: true, limit: 20, cursor });
-  return [heading("Search"), searchBox(here), here.q && paged(fetchPage, hits)];
+  const narrowing = { types: here.type && [here.type], filters: here.field && [[here.field, here.value ?? ""]] };
+  const fetchPage = (cursor) => call("search", { text: here.q, explain: true, limit: 20, cursor, ...narrowing });
+  const input = (name, label) => h("input", { name, value: here[name], placeholder: label, "aria-label": label });
+  const narrow = form(
+    (data) => go("search", { q: here.q, ...Object.fromEntries(data) }),
+    row(input("type", "Only this type"), input("field", "Field, as meta.topic"), input("value", "Its value"), submit("Filter")),
+  );
+  return [heading("Search"), searchBox(here), here.q && [narrow, paged(fetchPage, hits)]];
 }

@@ -104,7 +104,7 @@ def test_a_damaged_journal_is_named_and_stops_a_backup_but_not_the_other_checks(
 def test_each_kind_of_derived_file_is_rebuilt(client):
     client.apply([{"op": "put", "type": "filler", "values": {"n": n}} for n in range(SMALL)])
     client.call("doctor.check", rebuild=True)
-    (index,) = client.folder.glob("derived/*/*.search-1")
+    (index,) = client.folder.glob("derived/*/*.search-2")
     (checkpoint,) = client.folder.glob("derived/*/*.graph-1.*")
     sql(index, "DELETE FROM bodies")
     zero(max(checkpoint.glob("*.sst"), key=os.path.getsize))

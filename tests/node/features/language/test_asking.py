@@ -102,6 +102,15 @@ def test_stored_text_answers_what_the_schema_cannot(shop, server):
     assert (reply["answer"], reply["mode"], reply["outcome"]) == ("Two parrots.", "text", "not_expressible")
 
 
+def test_with_a_filter_the_model_reads_only_what_passes_it(owner, server):
+    owner.create("note", {"team": "red", "content": "The port is 8080"})
+    owner.create("note", {"team": "blue", "content": "The port is 9090"})
+    server.will_say({"answer": "9090", "quotes": ["The port is 9090"]})
+    reply = owner.ask("What is the port?", filters={"team": "blue"})
+    assert (reply["answer"], reply["sparql"]) == ("9090", None)
+    assert len(server.requests) == 1 and "8080" not in repr(server.requests)
+
+
 def test_an_answer_from_text_must_be_in_the_text(shop, server):
     server.will_say(reading())
     shop.write("Ines got a parrot yesterday.", at="2024-03-10")

@@ -30,6 +30,18 @@ def test_search_fuses_the_nodes_and_labels_each_result(node, source, reader, me,
         me.search("billing", peers=["bob"], cursor="1")
 
 
+def test_peers_apply_the_filters_too(source, me, befriend):
+    for client in (source, me):
+        for size in (1, 5):
+            client.create("note", {"name": f"billing {size}", "meta": {"size": size}})
+    befriend()
+    narrowed = {"peers": ["all"], "types": ["note"], "filters": {"meta.size": {"gt": 2}}}
+    evidence = {"items": me.ask("billing", **narrowed)["evidence"]}
+    for result in (me.search("billing", **narrowed), me.context("billing", **narrowed), evidence):
+        assert set(names(result)) == {"billing 5"}
+    assert all("billing 5" in hit["passage"] for hit in me.search("billing", **narrowed)["items"])
+
+
 def test_a_slow_or_revoked_peer_gives_a_partial_result_that_names_it(peer, source, me, proxy, notices):
     me.create("note", {"name": "billing"})
     link = peer.share(permissions=["read"])

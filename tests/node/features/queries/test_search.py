@@ -100,7 +100,7 @@ def test_a_damaged_index_is_rebuilt(new_node):
     with node.client() as client:
         store(client, "alpha")
         assert found(client, "alpha") == ["alpha"]
-        (index,) = node.home.rglob("*.search-1")
+        (index,) = node.home.rglob("*.search-2")
         for damage in (lambda data: b"junk" * 4096, lambda data: data[:8192]):
             node.stop()
             index.write_bytes(damage(index.read_bytes()))

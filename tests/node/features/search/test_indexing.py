@@ -46,7 +46,7 @@ def test_embedding_resumes_after_a_crash_and_damaged_files_are_rebuilt(new_node,
     def killed_midway():
         """On a busy machine, the kill can come too late."""
         before = len(vectors(node.start().home))
-        texts = [*(() if before else EVERYDAY), *(f"parcel {len(written) + n}" for n in range(155))]
+        texts = [*(() if before else EVERYDAY), *(f"parcel {len(written) + n}" for n in range(900))]
         written.update(texts)
         with node.client() as client:
             note(client, *texts)
@@ -58,7 +58,7 @@ def test_embedding_resumes_after_a_crash_and_damaged_files_are_rebuilt(new_node,
     node.start()
     wait_for(lambda: len(vectors(node.home)) == len(written))
     node.stop()
-    for path in node.home.glob("spaces/*/derived/*/*-1"):
+    for path in node.home.glob("spaces/*/derived/*/*-[12]"):
         path.write_bytes(b"junk" * 4096)
     node.start()
     with node.client() as client:

@@ -154,7 +154,7 @@ def test_with_no_text_a_pack_has_the_newest_notes_before_events(client):
 
 def test_compression_drops_filler_and_keeps_names_numbers_and_negations(client):
     text = (
-        "Oh wow, I really think that the band The Who is not just loud. A is a third of B, and Do Van "
+        "I really think that the band The Who is not just loud. A is a third of B, and Do Van "
         "was never there at 5 am on the 3rd, so it doesn't really matter"
     )
     note(client, text)

@@ -69,17 +69,26 @@ class Requests:
     def named(self):
         return {"ref": self.ref(), "type": self.maybe(self.pick([*TYPES, "person"]))}
 
+    def filters(self):
+        word, some = self.pick(WORDS), self.rng.sample(WORDS, 3)
+        wanted = [word, word, {"ne": word}, {"in": some}, {"exists": self.pick([True, False])}, {"gte": 0}]
+        return [[self.pick(FIELDS), self.pick(wanted)] for _ in range(self.pick([0, 0, 1]))]
+
+    def narrowed(self):
+        return {"types": self.maybe(self.rng.sample(TYPES, 2)), "filters": self.filters()}
+
     def nodes(self):
-        filters = [[self.pick(FIELDS), self.pick(WORDS)] for _ in range(self.pick([0, 0, 1]))]
         cursor = self.maybe(self.maybe(self.id()))
-        return {"type": self.maybe(self.pick(TYPES)), "filters": filters, "cursor": cursor}
+        return {"type": self.maybe(self.pick(TYPES)), "filters": self.filters(), "cursor": cursor}
 
     def text(self):
-        return " ".join(self.rng.sample([*WORDS, *TYPES], 2))
+        mistyped = ["limma", "kitee", "osloo"]
+        return " ".join(self.rng.sample([*WORDS, *TYPES, *mistyped, self.id()], self.pick([1, 2, 2])))
 
     def recall(self):
         pools = self.maybe(self.rng.sample(["events", "notes", "transitions"], self.pick([1, 2, 3])))
-        return {"pools": pools, "since": self.past()["as_of"], "until": self.maybe(self.past()["as_of"])}
+        period = {"since": self.past()["as_of"], "until": self.maybe(self.past()["as_of"])}
+        return {"pools": pools, **period, **self.narrowed()}
 
     def pack(self):
         # Ids differ in their tokens, so the budget must hold everything.
@@ -131,7 +140,7 @@ READS = {
     "doctor": lambda r: {"wait": r.pick([True, False])},
     "feed": lambda r: r.paged(),
     "export": lambda r: {"format": r.pick(["jsonl", "csv", "nt"]), "type": r.maybe(r.pick(TYPES))},
-    "ask": lambda r: {"question": r.text()} | r.past(),
+    "ask": lambda r: {"question": r.text()} | r.narrowed() | r.past(),
     "schema.show": lambda r: {"format": r.pick(["xmd", "json-schema", "shacl"])},
     "schema.validate": lambda r: {"filename": "tasks"},
     "space.list": lambda r: {},

@@ -82,6 +82,8 @@ def test_search_and_the_graph_work_by_keyboard(page, ada):
     page.go("browse")
     page.keys("/", "oslo", Keys.ENTER)
     page.sees("keywords", "Ada")
+    page.go("search", q="oslo", field="name", value="Nobody")
+    page.sees("Nothing matches")
     page.go("graph", id=ada)
     assert "Harbour" not in page.text
     page.run("document.querySelector('.box.chosen').focus()")

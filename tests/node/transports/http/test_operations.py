@@ -119,3 +119,13 @@ def test_mcp_is_served_under_the_bearers_capability(api, token, owner):
     assert reply["result"]["structuredContent"]["properties"] == {"name": "Ada"}
     assert "Person" not in api(token("create")).post("/mcp", json=request, headers=headers).text
     assert api().post("/mcp", json=request, headers=headers).status_code == 401
+
+
+def test_a_search_takes_filters_and_the_askers_time_zone(owner, token, api):
+    for team in ("red", "blue"):
+        owner.create("note", {"team": team}, at="2025-03-05T18:00-08:00")
+    http, question = api(token("read")), {"text": "5 March 2025", "filters": {"team": "red"}}
+    for zone, total in (("America/Los_Angeles", 1), ("-08:00", 1), ("+01:00", 0)):
+        assert http.post(f"/v1/search?timezone={zone}", json=question).json()["result"]["total"] == total
+    for zone in ("../../etc/passwd", "Mars/Olympus", ""):
+        assert "no time zone" in http.post(f"/v1/search?timezone={zone}", json=question).text

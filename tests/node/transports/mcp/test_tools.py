@@ -184,3 +184,14 @@ async def test_peers_are_offered_only_with_their_permission(node, peer, agent_of
             assert (await agent.error("search", **question))["code"] == "denied"
     finally:
         owner.call("peer.remove", name="bob")
+
+
+async def test_search_filters_and_gives_the_passage_that_lies_past_the_cut(node, client, agent_of):
+    long = "Nothing to see here. " * 3_000 + "The vault code is under the mat."
+    for content, floor in ((long, 1), ("The vault is green", 1), ("The vault is red", 2)):
+        client.create("note", {"content": content, "meta": {"floor": floor}})
+    async with agent_of(node) as agent:
+        found = await agent("search", text="vault code", types=["note"], filters={"meta.floor": {"lt": 2}})
+    first, second = found["items"]
+    assert "under the mat" in first["passage"] and "under the mat" not in first["properties"]["content"]
+    assert second["properties"]["content"] == "The vault is green" and "passage" not in second

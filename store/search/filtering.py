@@ -1,0 +1,53 @@
+"""Which documents a search may return: by pool, time, lifetime, type and values."""
+
+import numpy as np
+
+from xm.store.journal.marks import MEMORY_TYPES
+from xm.store.read.filters import Condition, conditions, type_ids
+from xm.store.read.view import View
+from xm.store.search import signals
+from xm.store.search.documents import POOLS, Pool
+from xm.store.search.index import Flags, Index
+from xm.store.search.index_file import digest_of
+from xm.store.search.query import Query
+from xm.store.text.terms import digest_term
+
+
+def in_pools(index: Index, *pools: Pool) -> Flags:
+    return index.cached(
+        frozenset(pools), lambda: np.array([pool in pools for pool in POOLS]).take(index.column("pool"))
+    )
+
+
+def admitted(view: View, index: Index, query: Query) -> Flags:
+    allowed = index.live & in_pools(index, *query.pools)
+    if query.since is not None:
+        allowed &= index.column("at") >= query.since
+    if query.until is not None:
+        allowed &= index.column("at") <= query.until
+    if query.memory_types is not None:
+        allowed &= np.array([name in query.memory_types for name in ("", *MEMORY_TYPES)])[
+            index.column("memory_type")
+        ]
+    if not query.archived:
+        allowed &= index.cached("not archived", lambda: index.column("archived") == 0)
+        if (ages := signals.ages(index, query.lifetimes, query.now)) is not None:
+            allowed &= ages < 1
+    if query.types:
+        allowed &= np.isin(index.column("type"), list(map(digest_of, type_ids(view.catalog, query.types))))
+    for condition in conditions(view.catalog, query.types, query.filters):
+        view.check()
+        allowed &= _passing(index, condition)
+    return allowed
+
+
+def _passing(index: Index, condition: Condition) -> Flags:
+    found = np.zeros(index.size, np.bool_)
+    for slots, _ in index.postings(list(map(digest_term, condition.facets))).values():
+        found[slots] = True
+    for facet, (low, high) in condition.ranges.items():
+        found[index.within(facet, low, high)] = True
+    if index.has_long_records:
+        # Only a record's first document holds its facets.
+        found = found[index.firsts]
+    return ~found if condition.negated else found
