@@ -22,7 +22,8 @@ bench: .venv/ready build/peers/ready
 	$(BIN)/python benchmarks/run.py
 
 # What xm is compared with, apart from its own dependencies.
-build/peers/ready:
+build/peers/ready: .venv/ready
+	$(BIN)/pip install --quiet --disable-pip-version-check tantivy==0.27.0 usearch==2.26.6
 	$(PYTHON) -m venv build/peers/venv
 	build/peers/venv/bin/pip install --quiet mem0ai==2.2.1 $$(grep -iE "^(onnxruntime|tokenizers|huggingface.hub)=" constraints.txt)
 	npm install --silent --prefix build/peers @modelcontextprotocol/server-memory@2026.8.31

@@ -28,6 +28,7 @@ SCRIPTS = {
     "sparql_speed": "SPARQL, beside raw pyoxigraph",
     "import_speed": "Import, beside pyoxigraph's bulk load",
     "search_speed": "Search",
+    "embedding_speed": "Embedding a backlog, beside bare ONNX Runtime",
     "node_speed": "One node",
     "hook_speed": "Hooks",
     "sharing_speed": "Sharing",
@@ -38,7 +39,15 @@ SCRIPTS = {
     "backup_speed": "Backup",
     "language_overhead": "Plain language, with a model that answers at once",
 }
-WITHOUT_ROWS = ("soak", "locomo", "prompt_recall", "consolidation", "expressiveness", "language_accuracy")
+WITHOUT_ROWS = (
+    "soak",
+    "locomo",
+    "beam",
+    "prompt_recall",
+    "consolidation",
+    "expressiveness",
+    "language_accuracy",
+)
 
 
 def setting() -> str:

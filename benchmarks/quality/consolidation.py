@@ -1,12 +1,12 @@
 """What consolidation does to recall and to packs on LoCoMo."""
 
 import argparse
-import json
 import statistics
 from pathlib import Path
 
+from evidence import Asked, prepare
 from harness import new_node, report
-from locomo import Asked, prepare, turns
+from locomo import conversations
 from salting import Note, reworded, salted
 
 import xm
@@ -20,14 +20,14 @@ def recall(asked: list[Asked]) -> float:
 
 def on_conversations(data: Path) -> None:
     with new_node() as a, new_node() as b:
-        asked = list(prepare(a, b, data))
+        samples = list(conversations(data))
+        asked = list(prepare(a, b, samples))
         before = recall(asked)
-        samples = json.loads(data.read_text())
         for sample in samples:
-            xm.connect(a.home, space=sample["sample_id"]).call("consolidate")
+            xm.connect(a.home, space=sample.name).call("consolidate")
         report("Recall@10 before and after consolidation", f"{before:.4f}, {recall(asked):.4f}")
 
-        texts = [line["properties"]["content"] for _, line in turns(samples[0]["conversation"])]
+        texts = [line["properties"]["content"] for line in samples[0].lines.values()]
         on_pack(xm.connect(a.home, space="salted"), "Salted turns", salted(texts))
         on_pack(xm.connect(a.home, space="reworded"), "Preferences", reworded())
 

@@ -5,7 +5,6 @@ prompt of `coding_prompts.toml` is put to a space with that file's notes.
 """
 
 import argparse
-import json
 import statistics
 import tomllib
 from pathlib import Path
@@ -29,12 +28,11 @@ def report_share(what: str, outcomes: list[set[str]], target: str = "") -> None:
 
 def conversations(node: Node, data: Path) -> None:
     clients, asked = [], []
-    for place, sample in enumerate(json.loads(data.read_text())):
-        lines = dict(locomo.turns(sample["conversation"]))
-        node.load(lines.values(), sample["sample_id"])
-        clients.append(client := xm.connect(node.home, space=sample["sample_id"]))
-        ids = dict(zip(lines, (each["id"] for each in client.nodes(limit=10_000)["items"]), strict=True))
-        for text, _, evidence in locomo.questions(sample, set(lines)):
+    for place, each in enumerate(locomo.conversations(data)):
+        node.load(each.lines.values(), each.name)
+        clients.append(client := xm.connect(node.home, space=each.name))
+        ids = dict(zip(each.lines, (r["id"] for r in client.nodes(limit=10_000)["items"]), strict=True))
+        for text, _, evidence in each.questions:
             asked.append((place, text, {ids[turn] for turn in evidence}))
     node.settle()
     own = [recalled(clients[place], text) & evidence for place, text, evidence in asked]

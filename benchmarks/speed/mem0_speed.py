@@ -13,7 +13,7 @@ from pathlib import Path
 from harness import PEERS, new_node, report, sentences, timed
 
 from xm.node.core.config import DEFAULT_EMBEDDER, LOCAL
-from xm.node.models.onnx_side import REVISIONS
+from xm.node.models.onnx_side import PINNED
 
 ROUNDS = 200
 
@@ -44,7 +44,7 @@ def main() -> None:
         new_node() as node,
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(
-            [*command, folder, model, REVISIONS[model]],
+            [*command, folder, model, PINNED[model][0]],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

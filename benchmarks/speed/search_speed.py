@@ -2,14 +2,28 @@
 
 import argparse
 import random
+import sqlite3
 import statistics
+from contextlib import closing
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
-from harness import new_node, report, sentences, timed
+import numpy as np
+from harness import Node, new_node, report, sentences, timed
+from search_floors import Embedder, Keywords, Nearest
 
 SPEAKERS = ("Ada", "Bo")
 TURNS_A_SESSION = 25
+ROUNDS = 5
+
+
+def stored_vectors(node: Node) -> np.ndarray:
+    (file,) = node.home.glob("spaces/*/derived/*/*.plain-1")
+    with closing(sqlite3.connect(file)) as db:
+        return np.array(
+            [np.frombuffer(each, np.int8) for (each,) in db.execute("SELECT vector FROM vectors")]
+        )
 
 
 def main() -> None:
@@ -24,7 +38,7 @@ def main() -> None:
     lines = (
         {
             "type": "message",
-            "properties": {"speaker": SPEAKERS[n % 2], "content": content},
+            "properties": {"speaker": SPEAKERS[n % 2], "content": content, "meta": {"shelf": n % 100}},
             "session": f"s{n // TURNS_A_SESSION}",
             "at": (datetime(2020, 1, 1) + timedelta(hours=n // TURNS_A_SESSION * 12)).isoformat(),
         }
@@ -52,6 +66,34 @@ def main() -> None:
             report(what, f"median {statistics.median(times):.1f} ms, p95 {p95:.1f} ms", target)
 
         measure(f"At {count:,} records, 10 results", "25 ms, 60 ms", limit=10)
+        embedder, keywords, nearest = Embedder(), Keywords(contents), Nearest(stored_vectors(node))
+        questions = [question() for _ in range(100)]
+        vectors = iter([embedder.batch([each])[0] for each in questions] * ROUNDS)
+
+        def search(text: str, **filters: object) -> None:
+            assert node.client.search(text, limit=10, filters={"meta.shelf": filters} if filters else None)[
+                "items"
+            ]
+
+        works = (
+            lambda text: embedder.batch([text]),
+            keywords.search,
+            lambda _: nearest.search(next(vectors)),
+            search,
+            lambda text: search(text, eq=rng.randrange(100)),
+            lambda text: search(text, gte=(shelf := rng.randrange(100)), lte=shelf),
+        )
+        # In rounds, not by turns: after a run, ONNX Runtime's threads spin and would slow the others down.
+        rounds = [[[timed(partial(work, q)) for q in questions] for work in works] for _ in range(ROUNDS)]
+        *floors, plain, equal, within = np.median(rounds, axis=(0, 2))
+        parts = " + ".join(f"{each:.2f}" for each in floors)
+        what = "Beside embedding the question, a tantivy query and a usearch query"
+        report(what, f"{plain / sum(floors):.1f}x of {parts} ms", "3x")
+        report(
+            "With a filter that 1% pass: a value; a range",
+            f"{equal / plain:.2f}x; {within / plain:.2f}x",
+            "1.5x",
+        )
         measure("100 results")
         measure("10 results, straight after a write", before=True, limit=10)
         daemon = node.processes()[0].memory_info().rss / 1e6
