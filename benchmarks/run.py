@@ -27,6 +27,8 @@ SCRIPTS = {
     "long_histories": "Long histories and hubs",
     "sparql_speed": "SPARQL, beside raw pyoxigraph",
     "import_speed": "Import, beside pyoxigraph's bulk load",
+    "vault_speed": "A vault of Markdown notes",
+    "chat_speed": "A chat export",
     "search_speed": "Search",
     "embedding_speed": "Embedding a backlog, beside bare ONNX Runtime",
     "node_speed": "One node",

@@ -59,13 +59,13 @@ class Invocation:
             session=self.session,
             folder=self.folder,
             on_notice=self.notice,
-            on_progress=self._progress,
+            on_progress=self.progress,
         )
 
     def notice(self, text: str) -> None:
         self._notices.append(text)
 
-    def _progress(self, text: str) -> None:
+    def progress(self, text: str) -> None:
         if sys.stderr.isatty():
             click.echo(f"\r{plain(text)}\x1b[K\r", err=True, nl=False)
             self._progress_shown = True
@@ -88,6 +88,7 @@ class Invocation:
             self.notice("this was a dry run; nothing was changed")
         for notice in dict.fromkeys(self._notices):
             click.echo(f"Note: {plain(notice)}", err=True)
+        self._notices.clear()
 
     def run(self, operation: str, as_text: AsText, /, **arguments: Any) -> None:
         self.show(self.client().call(operation, **arguments), as_text)

@@ -100,6 +100,8 @@ def properties(record: Json) -> str:
 def found(hit: Json) -> str:
     """A short record whole, and of a long one the passage that matched."""
     whole, passage = properties(hit), hit.get("passage")
+    if passage and "file" in hit:
+        return plain(" > ".join(filter(None, [hit["file"], hit["heading"]])) + f": {passage}")
     return plain(passage) if passage and len(whole) > _SHORT_RECORD and "transition" not in hit else whole
 
 
@@ -108,6 +110,7 @@ def record(result: Json) -> str:
         return receipt(result)
     stamp = f"version {result['version']}, updated {time(result['updated_at'])}"
     stamp += f", archived: {result['archived']['reason']}" if result.get("archived") else ""
+    stamp += f", expires {time(result['expires_at'])}" if result.get("expires_at") else ""
     stamp += f", reported by {result['peer']}" if result.get("peer") else ""
     title = plain(f"{result['type']} {result['id']} ({stamp})")
     values = table((), ((f"  {name}", value) for name, value in result["properties"].items()))

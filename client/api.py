@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
     from rdflib import Graph
 
+    from xm.transfer import Channel
+
     M = TypeVar("M", bound=BaseModel)
 
 Json = dict[str, Any]
@@ -270,16 +272,27 @@ class Client:
 
         return self.call("schema.apply", text=json_schema(path), filename="models", **options)
 
-    def import_file(self, /, path: PathName, **options: Any) -> Json:
-        """Import a file, all or nothing."""
-        from xm.transfer import import_file
+    def _channel(self) -> Channel:
+        from xm.transfer import Channel
 
-        return import_file(self.call, path, **options)
+        return Channel(self.call, self._on_notice, self._on_progress, is_remote=bool(self._context["remote"]))
+
+    def import_file(self, /, path: PathName, **options: Any) -> Json:
+        """Import a file, a folder of notes or a chat export."""
+        from xm.importing import import_path
+
+        return import_path(self._channel(), os.fspath(path), **options)
 
     def export_file(self, /, path: PathName, **options: Any) -> Json:
-        """Write what the caller may see of the space to a private file."""
+        """Write what the caller may see of the space to a private file, or as Markdown to a folder."""
         from xm.transfer import export_file
 
+        if str(options.get("format")).lower() in ("markdown", "md"):
+            from xm.vault.exporting import export_vault
+
+            del options["format"]
+            return export_vault(self._channel(), os.fspath(path), **options)
+        options.pop("yes", None)
         return export_file(self.call, path, **options)
 
     def backup(self, path: PathName) -> Json:

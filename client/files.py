@@ -12,11 +12,11 @@ PathName = str | os.PathLike[str]
 _CHUNK_CHARACTERS = 1_000_000
 
 
-def read_chunks(path: PathName) -> Iterator[str]:
-    """The text of a file, or of standard input for `-`."""
+def read_chunks(path: PathName, *, newline: str | None = None) -> Iterator[str]:
+    """The text of a file, or of standard input for `-`. `newline` is that of `open`."""
     source = sys.stdin.fileno() if path == "-" else path
     try:
-        with open(source, encoding="utf-8-sig", closefd=path != "-") as file:
+        with open(source, encoding="utf-8-sig", newline=newline, closefd=path != "-") as file:
             while chunk := file.read(_CHUNK_CHARACTERS):
                 yield chunk
     except UnicodeDecodeError:

@@ -37,7 +37,7 @@ def to_line(message: dict[str, Any]) -> bytes:
 def parse_json(text: str) -> Any:
     """JSON that a user wrote. A key given twice is an error, since one of its values would be lost."""
     try:
-        return _DECODER.decode(text)
+        return STRICT_DECODER.decode(text)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
         raise InvalidInput(f"not valid JSON: {error.msg} at {place}") from None
@@ -52,7 +52,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return data
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
+STRICT_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
 
 
 @contextmanager

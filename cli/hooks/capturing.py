@@ -32,41 +32,58 @@ def own_words(text: str) -> str:
 
 
 def capture(client: Client, name: str, event: Json, folder: str, progress: Progress) -> None:
-    repository, waiting, size = repository_at(folder), list[Json](), 0
-    root, path = repository.root if repository else os.path.realpath(folder), event.get("transcript_path")
-
-    def send(last: Turn) -> None:
-        ids = client.call("capture", exchanges=waiting)["ids"]
+    repository, path = repository_at(folder), event.get("transcript_path")
+    turns = _from_transcript(name, event, progress) if name in READERS else _from_event(event, progress)
+    branch = repository.branch if repository else None
+    for result, last in send_turns(client, name, turns, folder, event.get("session_id"), branch):
         # The last turn is read again next time, since it may go on.
-        progress.note(seen=ids, ended=True, position=(path, last.start) if last.start else None)
+        progress.note(seen=result["ids"], ended=True, position=(path, last.start) if last.start else None)
+
+
+def send_turns(
+    client: Client,
+    name: str,
+    turns: Iterator[Turn],
+    folder: str,
+    session: str | None,
+    branch: str | None,
+    *,
+    dry_run: bool = False,
+) -> Iterator[tuple[Json, Turn]]:
+    """Yields the result of each request, with the last turn in it."""
+    repository, waiting, size = repository_at(folder), list[Json](), 0
+    root = repository.root if repository else os.path.realpath(folder)
+
+    def send(last: Turn) -> tuple[Json, Turn]:
+        result = client.call("capture", exchanges=waiting, dry_run=dry_run or None)
         waiting.clear()
+        return result, last
 
     def shown(file: str) -> str:
         whole = os.path.realpath(os.path.join(folder, file))
         return own_words(whole.removeprefix(f"{root}/"))[:1_000]
 
     turn = None
-    for turn in _from_transcript(name, event, progress) if name in READERS else _from_event(event, progress):
+    for turn in turns:
         prompt, answer = (own_words("\n\n".join(texts)) for texts in (turn.prompts, turn.answers))
         waiting.append(
             {
-                "key": turn.key
-                or _digest(event.get("session_id"), turn.at, prompt, "" if turn.at else answer),
+                "key": turn.key or _digest(session, turn.at, prompt, "" if turn.at else answer),
                 "prompt": prompt,
                 "answer": answer,
                 "files": list(map(shown, dict.fromkeys([*turn.files, *turn.editing.values()])))[:_MOST_FILES],
-                "branch": turn.branch or (repository and repository.branch),
+                "branch": turn.branch or branch,
                 "at": turn.at,
-                "session": event.get("session_id"),
+                "session": session,
                 "client": name,
             }
         )
         size += len(prompt) + len(answer)
         if len(waiting) == _EXCHANGES_A_REQUEST or size > _CHARACTERS_A_REQUEST:
-            send(turn)
+            yield send(turn)
             size = 0
     if turn and waiting:
-        send(turn)
+        yield send(turn)
 
 
 def _digest(*parts: object) -> str:

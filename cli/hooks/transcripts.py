@@ -4,11 +4,13 @@ Only what the person typed and the agent wrote is read. Tool output and the cont
 rows or blocks of other kinds.
 """
 
+import errno
+import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import IO, Any
 
 from xm.api import Json
 
@@ -83,8 +85,10 @@ def _claude_prompt(row: Json, text: str) -> Turn | None:
 
 def _codex_row(row: Json, turn: Turn | None) -> Turn | None:
     event = row["payload"]
-    if (row["type"], event.get("type")) != ("event_msg", "item_completed"):
+    if row["type"] != "event_msg":
         return None
+    if event.get("type") != "item_completed":
+        return _older_codex_event(event, row.get("timestamp"), turn)
     item, started = event["item"], None
     if item["type"] == "UserMessage":
         if turn is None or turn.key != event["turn_id"]:
@@ -97,17 +101,45 @@ def _codex_row(row: Json, turn: Turn | None) -> Turn | None:
     return started
 
 
+def _older_codex_event(event: Json, at: str | None, turn: Turn | None) -> Turn | None:
+    """A transcript has either these events or completed items, never both."""
+    if event["type"] == "user_message" and event.get("kind") in (None, "plain"):
+        turn = Turn(None, at)
+        turn.prompts += _texts(event["message"])
+        return turn
+    if turn and event["type"] == "agent_message":
+        turn.answers += _texts(event["message"])
+    elif turn and event["type"] == "patch_apply_end" and event.get("success"):
+        turn.files += event["changes"]
+    return None
+
+
 READERS: dict[str, Callable[[Json, Turn | None], Turn | None]] = {
     "claude-code": _claude_row,
     "codex": _codex_row,
 }
 
 
+@contextmanager
+def open_transcript(path: str) -> Iterator[IO[bytes]]:
+    """Codex compresses its older ones."""
+    with open(path, "rb") as file:
+        if not path.endswith(".zst"):
+            yield file
+            return
+        import zstandard  # only here: a hook reads a transcript that is still being written
+
+        try:
+            yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
+        except zstandard.ZstdError:
+            raise OSError(errno.EIO, "the file is damaged") from None
+
+
 def turns_in(path: str, client: str, start: int) -> Iterator[Turn]:
     """Rows of an unknown form are passed over: the formats are not documented, and they grow."""
     read, turn = READERS[client], None
-    with open(path, "rb") as file:
-        position = file.seek(start)
+    with open_transcript(path) as file:
+        position = start and file.seek(start)
         for line in file:
             started = None
             with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):

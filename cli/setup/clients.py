@@ -28,6 +28,12 @@ class ClientPlace:
     events: dict[str, str] = field(default_factory=dict)
 
     @property
+    def transcripts(self) -> list[Path]:
+        """The folders of the past conversations that xm can read, for a place of the scope `user`."""
+        names = {"claude-code": ["projects"], "codex": ["sessions", "archived_sessions"]}.get(self.client, [])
+        return [self.hooks.parent / name for name in names] if self.hooks else []
+
+    @property
     def servers_key(self) -> str:
         return {"codex": "mcp_servers", "opencode": "mcp"}.get(self.client, "mcpServers")
 

@@ -1,13 +1,11 @@
 """Import and export."""
 
-from typing import NotRequired
+from collections.abc import Sequence
+from typing import Annotated, NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import (
-    Write,
-    Written,
-)
+from xm.types.common import Limits, Write, Written
 
 
 class Piece(TypedDict):
@@ -24,7 +22,19 @@ class File(TypedDict, total=False):
 
 
 class ImportFile(Piece, File, Write):
-    pass
+    """`leave_out` names columns or properties that are not imported."""
+
+    leave_out: NotRequired[Annotated[Sequence[str], Limits(max_length=16_384)] | None]
+
+
+class ImportNotes(Piece, Write):
+    """The text has a line of JSON for each note that is new, changed or gone; docs/notes.md describes them.
+
+    `folder` only tells this folder from others. The node never opens it.
+    """
+
+    folder: Annotated[str, Limits(min_length=1, max_length=5_000)]
+    type: NotRequired[str | None]
 
 
 class NextPiece(TypedDict):
@@ -46,6 +56,20 @@ class Imported(Written):
     unchanged: NotRequired[int]
     skipped: NotRequired[int]
     linked: NotRequired[int]
+
+
+class Skipped(TypedDict):
+    file: str
+    reason: str
+
+
+class ImportedNotes(Imported):
+    """`imported` and `links` count the notes that were sent and the links that were new to them."""
+
+    skipped_files: list[Skipped]
+    renamed: NotRequired[int]
+    deleted: NotRequired[int]
+    unlinked: NotRequired[int]
 
 
 class Download(TypedDict):

@@ -10,6 +10,7 @@ from xm.types.records import Record
 
 MAX_RECALLED = 100
 MAX_EXCHANGES = 100
+MAX_MESSAGES = 2_000
 
 # `space` is one that the caller named, or that its capability is for.
 Source = Literal["project", "user", "conversation", "space"]
@@ -116,11 +117,42 @@ class Exchange(TypedDict):
 
 class Capture(TypedDict):
     exchanges: Annotated[list[Exchange], Limits(max_length=MAX_EXCHANGES)]
+    dry_run: NotRequired[bool | None]
 
 
 class Captured(TypedDict):
     ids: list[str]
     added: int
+
+
+class Message(TypedDict):
+    key: _Short
+    role: Literal["user", "assistant"]
+    content: Annotated[str, Limits(max_length=400_000)]
+    files: NotRequired[Annotated[Sequence[_Short], Limits(max_length=100)] | None]
+    at: NotRequired[str | None]
+
+
+class Chat(TypedDict):
+    """A conversation, or a part of one. A message that is sent again under its `key` adds nothing."""
+
+    client: _Short
+    id: SessionId
+    title: NotRequired[_Short | None]
+    messages: Annotated[list[Message], Limits(max_length=MAX_MESSAGES)]
+
+
+class CaptureChats(TypedDict):
+    chats: Annotated[list[Chat], Limits(max_length=MAX_MESSAGES)]
+    dry_run: NotRequired[bool | None]
+
+
+class CapturedChats(TypedDict):
+    """`private` counts the messages that were left out."""
+
+    space: str
+    added: int
+    private: int
 
 
 class OpenProject(TypedDict, total=False):

@@ -99,6 +99,7 @@ class Record(Written):
     trust: float
     archived: Archived | None
     updated_by: Author
+    expires_at: NotRequired[str]
     node: NotRequired[str]
     peer: NotRequired[str | None]
 

@@ -64,6 +64,10 @@ class Context(ContextOptions, total=False):
 
 
 class Found(Record):
+    """A note from a file has `file`, and the `heading` above its match with those above that: `A > B`."""
+
+    file: NotRequired[str]
+    heading: NotRequired[str | None]
     pool: NotRequired[str]
     transition: NotRequired[dict[str, Any]]
     superseded: NotRequired[bool]

@@ -73,6 +73,8 @@ async def write(access: Access, args: Write, work: Callable[[Editor], R], conten
             return work(editor)
         left_out = {"dry_run", *(_CARRY_CONTENT if content else ())}
         given = {name: value for name, value in args.items() if name not in left_out}
+        if not given.get("leave_out", True):
+            del given["leave_out"]  # the digests of an earlier release lack it
         request = receipts.digest([access.operation, *([content] if content else []), given])
         # An earlier release kept the digest of the content alone.
         same = (request, receipts.digest([access.operation, content])) if content else (request,)

@@ -102,7 +102,7 @@ def _sharing_words(index: Index, entity: Entity) -> list[str]:
     # By entity, since the terms of a long record lie in several passages.
     entities, rarest = index.column("entity"), holders[0]
     sharing = reduce(np.intersect1d, (entities[slots] for slots in holders))
-    slots = rarest[np.isin(entities[rarest], sharing) & (index.column("archived")[rarest] == 0)][
+    slots = rarest[np.isin(entities[rarest], sharing) & (index.column("leaves_at")[rarest] == 0)][
         -_CANDIDATES:
     ]
     return [id_ for id_, _, _ in index.bodies(slots).values()]
@@ -119,7 +119,7 @@ def _is_plain_text(view: View, entity: Entity) -> bool:
 
 
 def _find_similar(view: View, index: Index, since: int, found: Findings) -> None:
-    active = index.live & (index.column("archived") == 0)
+    active = index.live & (index.column("leaves_at") == 0)
     states = np.isin(index.column("memory_type"), [1 + MEMORY_TYPES.index(name) for name in STATEMENTS])
     notes = active & ((index.column("pool") == POOLS.index("notes")) | states)
     embedded = np.flatnonzero(notes & (index.norms > 0))

@@ -9,7 +9,7 @@ from xm.schemas.vocabulary import PREFIXES
 from xm.store.exchange import formats, jsonl, tables
 from xm.store.journal.entity import Entity
 from xm.store.read.scope import Scope
-from xm.store.read.selection import LINKS, RECORDS, TEXTS, Selection
+from xm.store.read.selection import EXPIRING, LINKS, RECORDS, TEXTS, Selection
 from xm.store.read.serialize import Json, quoted
 from xm.store.read.view import View
 from xm.types.sessions import Session
@@ -39,6 +39,8 @@ class Export:
             counts |= self._left_out(counts, "texts")
             if any(view.scan(RECORDS.also("e.memory_type IS NOT NULL OR e.derived"))):
                 self.notice("RDF holds no memory types, nor which records are derived; JSON Lines does")
+            if any(view.scan(EXPIRING)):
+                self.notice("RDF holds no expiries; JSON Lines does")
         else:
             raise InvalidInput(f"xm reads the {formats.TITLES[self.format]} but does not write one")
         if any(view.scan(Selection("e.kind = 'instruction'"))):

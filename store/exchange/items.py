@@ -1,13 +1,15 @@
 """What the reader of any format gets, and the items that it yields."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any, Protocol
 
 from xm.errors import LimitExceeded, XmError
+from xm.json_stream import JsonStream
 from xm.store.journal.database import Connection
 from xm.store.journal.entity import Fields, Kind
 from xm.store.read.view import View
+from xm.wire import STRICT_DECODER
 
 MAX_LINE_CHARACTERS = 8_000_000
 
@@ -29,8 +31,11 @@ class Record:
     derived: bool = False
     archived: Fields | None = None
     feedback: Fields | None = None
+    expires_at: int | None = None
     # Values that the reader added, such as `iri`. They are left out if a declared type has no such field.
     extras: Fields | None = None
+    # A note's long text reads best after its short values.
+    extras_first: bool = False
     # The file gave no type, so a stored record may have any.
     untyped: bool = False
     # The format has no lists, only sets of values.
@@ -107,6 +112,21 @@ class Source:
                 raise LimitExceeded(f"a line holds at most {MAX_LINE_CHARACTERS:,} characters")
             # Files that were joined with `cat` have a byte order mark on later lines too.
             yield line.lstrip("\ufeff")
+
+    def objects(
+        self, lists: Collection[str], wrapped: Callable[[Fields, int], None] = lambda *_: None
+    ) -> Iterator[Fields]:
+        """As `JsonStream.objects`. At the end, `wrapped` gets each of the stream's `wrappers`."""
+        stream = JsonStream(self.file.read, STRICT_DECODER, MAX_LINE_CHARACTERS)
+        try:
+            for data in stream.objects(lists):
+                self.place = stream.line
+                yield self.scrub(data)
+        except XmError:
+            self.place = stream.line
+            raise
+        for wrapper in stream.wrappers:
+            wrapped(*wrapper)
 
     def placed(self, error: XmError, title: str) -> XmError:
         """The same error, saying where it arose. A refusal keeps its fixed wording at the start."""

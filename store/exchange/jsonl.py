@@ -12,20 +12,21 @@ from xm.schemas.times import format_time, parse_time
 from xm.store.exchange.items import Item, Link, Record, Reference, SchemaText, Session, Source
 from xm.store.journal.entity import Entity, Fields, encode
 from xm.store.journal.ids import ID
-from xm.store.journal.marks import MEMORY_TYPES, VOTES, archived
-from xm.store.read.selection import LINKS, Selection
+from xm.store.journal.marks import MEMORY_TYPES, VOTES, archived, expiry
+from xm.store.read.selection import EXPIRING, LINKS, Selection
 from xm.store.read.serialize import Json, ordered_roles, quoted
 from xm.store.read.view import View
 from xm.wire import parse_json
 
 T = TypeVar("T")
 
-VERSION = 1
+# A file without an expiry is written as format 1, which earlier releases read.
+VERSION = 2
 REFERENCES = Selection("e.kind = 'reference'")
 
 _RECORD_KEYS = (
     *("type", "properties", "at", "session", "memory_type", "id", "kind"),
-    *("created_at", "updated_at", "origin", "derived", "archived", "feedback"),
+    *("created_at", "updated_at", "origin", "derived", "archived", "feedback", "expires_at"),
 )
 _LINK_KEYS = ("kind", "type", "roles", "id", "at", "derived")
 _KEYS = {
@@ -48,7 +49,7 @@ def lines(view: View, records: Iterable[Entity], sessions: Iterable[Mapping[str,
     # A view that hides the field `node` does not know where a reference leads.
     nowhere = {each.id for each in view.scan(REFERENCES) if "node" not in each.fields}
     for line in chain(
-        [{"xm_export": VERSION, **schema}],
+        [{"xm_export": VERSION if any(view.scan(EXPIRING)) else 1, **schema}],
         ({key: {**each, "kind": "session"}[key] for key in _KEYS["session"]} for each in sessions),
         (record_line(view, record) for record in records),
         (
@@ -74,6 +75,7 @@ def record_line(view: View, record: Entity) -> Json:
         "derived": record.derived,
         "archived": mark and {"reason": mark["reason"], "at": format_time(mark["at"]), "by": by and by.id},
         "feedback": {name: record.marks[name] for name in VOTES if name in record.marks},
+        "expires_at": (end := expiry(record)) is not None and format_time(end),
     }
     return {
         **({} if record.kind == "record" else {"kind": record.kind}),
@@ -105,25 +107,27 @@ def read(source: Source) -> Iterator[Item]:
                 'expected one object a line, like {"type": "note", "properties": {...}}; '
                 "for another format, see --format and --type"
             )
-        yield _item(source.scrub(parse_json(line), line))
+        yield item_of(source.scrub(parse_json(line), line))
 
 
-def _item(line: Json) -> Item:
+def item_of(line: Json) -> Item:
     if line.keys() <= _KEYS["record"].keys() and "kind" not in line:
         return record_of(line)
     given, line = len(line), {key.strip().lower(): value for key, value in line.items()}
     if len(line) < given:
         raise InvalidInput("a key is given twice")
     if "xm_export" in line:
-        if line["xm_export"] != VERSION:
+        if line["xm_export"] not in range(1, VERSION + 1):
             raise InvalidInput(
-                f"the file has format {quoted(line['xm_export'])}, but this xm reads {VERSION}; upgrade xm"
+                f"the file has format {quoted(line['xm_export'])}, but this xm reads up to {VERSION}; "
+                "upgrade xm"
             )
         return SchemaText(_get(line, "schema", str) or "", bool(_get(line, "strict", bool)))
     if (kind := _get(line, "kind", str) or "record") not in _KEYS:
         raise InvalidInput(f"'kind' must be one of {', '.join(_KEYS)}")
     if unknown := [key for key in line if key not in _KEYS[kind]]:
-        raise InvalidInput(f"unknown key {quoted(unknown[0])}; a line has {', '.join(_KEYS[kind])}")
+        advice = "" if "properties" in line or "kind" in line else ". For plain objects, give --type"
+        raise InvalidInput(f"unknown key {quoted(unknown[0])}; a line has {', '.join(_KEYS[kind])}{advice}")
     if kind == "link":
         type_, roles = _get(line, "type", str), _get(line, "roles", dict)
         if not type_ or not roles:
@@ -209,7 +213,7 @@ def _feedback(line: Json, key: str) -> Fields | None:
 
 
 _READERS: dict[str, Any] = {
-    **dict.fromkeys(("at", "created_at", "updated_at"), time_in),
+    **dict.fromkeys(("at", "created_at", "updated_at", "expires_at"), time_in),
     "id": _id,
     "session": short_text,
     "memory_type": _memory_type,

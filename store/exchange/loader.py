@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from xm.errors import Conflict, Denied, InvalidInput, NotFound
@@ -10,6 +11,7 @@ from xm.store.exchange.items import Link, Record, Reference, Session
 from xm.store.journal.catalog import declared
 from xm.store.journal.database import Connection
 from xm.store.journal.entity import TEXT_TYPE, Entity, Fields, encode, same_value
+from xm.store.journal.marks import expiry
 from xm.store.read.serialize import field_diff, quoted
 from xm.store.write.link_edits import connect, ends_of, same_link
 from xm.store.write.record_edits import by_stated_key, new_fields, record_type, restate, typed
@@ -28,7 +30,7 @@ class Loader:
         self._batch = tx.batch
         self._staging = staging
         self._owner = owner
-        self._ids = Identities(tx, secret, staging)
+        self.ids = Identities(tx, secret, staging)
         self._type_id = lru_cache(maxsize=256)(partial(record_type, tx))
         self.records = Counter(created=0, updated=0, unchanged=0)
         self.links: Counter[str] = Counter()
@@ -40,12 +42,12 @@ class Loader:
         self._tx.notice(text)
 
     def is_stored(self, identity: str) -> bool:
-        record, gone = self._ids.find(identity)
+        record, gone = self.ids.find(identity)
         return gone or (record is not None and record.live)
 
     def add(self, item: Record | Link | Reference | Session) -> None:
         if isinstance(item, Record):
-            self.records[self._record(item)] += 1
+            self.records[self.record(item)[0]] += 1
         elif isinstance(item, Link):
             self.links[self._link(item)] += 1
         elif isinstance(item, Reference):
@@ -57,11 +59,12 @@ class Loader:
     def _time_of(self, item: Record | Link | Reference) -> int:
         return self._batch.at if item.at is None else self._tx.check_time(item.at)
 
-    def _record(self, item: Record) -> str:
+    def record(self, item: Record) -> tuple[str, str | None]:
+        """What became of the item, and the id of its record."""
         tx, at = self._tx, self._time_of(item)
-        stored, gone = self._ids.find(item.identity) if item.identity else (None, False)
+        stored, gone = self.ids.find(item.identity) if item.identity else (None, False)
         if gone:
-            return self._skipped("what was purged was not brought back")
+            return self._skipped("what was purged was not brought back"), None
         if stored and stored.kind != item.kind:
             raise Conflict(f"the id {item.identity} is that of a stored {stored.kind}")
         if item.kind != "record":
@@ -78,27 +81,28 @@ class Loader:
             if holder and not (stored and holder.n == stored.n):
                 stored, values = holder, rest
                 if item.identity:
-                    self._ids.alias(item.identity, holder.id)
+                    self.ids.alias(item.identity, holder.id)
         memory_type = item.memory_type or self._batch.by.memory_type
         if stored is None:
             fields = new_fields(tx, type_id, values, memory_type, derived=item.derived)
-            return self._create(item, type_id, fields, at, memory_type)
+            return "created", self._create(item, type_id, fields, at, memory_type)
         if item.identity:
-            return self._merge(item, stored, values, at, memory_type)
+            return self._merge(item, stored, values, at, memory_type), stored.id
         after = restate(tx, stored, values, at, memory_type)
-        return "updated" if field_diff(tx.view, type_id, stored.fields, after.fields) else "unchanged"
+        is_changed = field_diff(tx.view, type_id, stored.fields, after.fields)
+        return "updated" if is_changed else "unchanged", stored.id
 
     def _with_extras(self, item: Record, type_id: str) -> Fields:
-        values, kind = dict(item.values), self._tx.view.catalog.object(type_id)
+        values, kind = {} if item.extras_first else dict(item.values), self._tx.view.catalog.object(type_id)
         for name, value in (item.extras or {}).items():
             fits = kind is None or declared(name, kind.fields) is not None
             if fits and self._tx.view.scope.has_field(type_id, self._tx.view.catalog.field_id(type_id, name)):
                 values.setdefault(name, value)
             else:
                 self.notice(f"{quoted(name)} was not kept, since {quoted(item.type)} has no such field")
-        return values
+        return values | item.values
 
-    def _text(self, item: Record, stored: Entity | None, at: int) -> str:
+    def _text(self, item: Record, stored: Entity | None, at: int) -> tuple[str, str]:
         tx = self._tx
         if not tx.view.scope.whole:
             raise Denied("capability sees only part of the space, so it cannot import a text")
@@ -107,18 +111,18 @@ class Loader:
         if stored and stored.fields != item.values:
             raise Conflict(f"the text {item.identity} is stored with other words, and a text cannot change")
         if stored and stored.live:
-            return "unchanged"
+            return "unchanged", stored.id
         if stored and self._is_newer(stored, at):
-            return self._skipped(_NEWER_HERE)
+            return self._skipped(_NEWER_HERE), stored.id
         tx.require("create")
         if stored:
-            self._batch.append(stored, "create", at, item.values)
-            return "created"
+            return "created", self._batch.append(stored, "create", at, item.values).id
         check_size(item.values)
-        return self._create(item, TEXT_TYPE, item.values, at, item.memory_type or self._batch.by.memory_type)
+        memory_type = item.memory_type or self._batch.by.memory_type
+        return "created", self._create(item, TEXT_TYPE, item.values, at, memory_type)
 
     def _create(self, item: Record, type_id: str, fields: Fields, at: int, memory_type: str | None) -> str:
-        trusted = self._ids.trusted
+        trusted = self.ids.trusted
         if not trusted and (item.created_at is not None or item.feedback):
             self.notice("only 'admin' on the whole space keeps a file's ids, recorded times and feedback")
         entity = self._batch.create(
@@ -129,7 +133,7 @@ class Loader:
             session=item.session,
             memory_type=memory_type,
             derived=item.derived and self._tx.view.scope.whole,
-            id_=item.identity and self._ids.new_id(item.identity),
+            id_=item.identity and self.ids.new_id(item.identity),
             created_at=item.created_at if trusted else None,
             origin=item.origin if self._owner else None,
         )
@@ -138,7 +142,9 @@ class Loader:
             self._mark_later(entity, "inherited", (item.feedback or {}) | updated)
         if item.archived:
             self._mark_later(entity, "archived", item.archived)
-        return "created"
+        if item.expires_at is not None:
+            self._mark_later(entity, "expires", {"at": item.expires_at})
+        return entity.id
 
     def _mark_later(self, entity: Entity, name: str, value: Fields) -> None:
         self._staging.execute("INSERT INTO marks VALUES (?, ?, ?)", (entity.id, name, encode(value)))
@@ -149,49 +155,63 @@ class Loader:
         changed = {id_: value for id_, value in values.items() if not same(stored.fields.get(id_), value)}
         if not tx.reads:
             tx.require("update")  # or the outcome would confirm a guess
-        if stored.live and not changed:
+        if stored.live and not changed and not self._moves_expiry(item, stored):
             return "unchanged"
         true_at = at if item.updated_at is None else max(at, tx.check_time(item.updated_at))
         if self._is_newer(stored, true_at):
             return self._skipped(_NEWER_HERE)
+        if self._moves_expiry(item, stored):
+            self._batch.mark(stored, "expires", None if item.expires_at is None else {"at": item.expires_at})
         if stored.live:
             restate(tx, stored, changed, true_at, memory_type)
             return "updated"
         tx.require("update")
         fields = new_fields(tx, stored.type, values, stored.memory_type, derived=item.derived)
+        fields |= {id_: None for id_ in changed if id_ not in fields}
         self._batch.append(stored, "create", true_at if self._is_newer(stored, at) else at, fields)
         return "created"
+
+    def _moves_expiry(self, item: Record, stored: Entity) -> bool:
+        """RDF holds no expiry, so an item without one takes it away only if it is newer than the record."""
+        if item.expires_at is None:
+            return expiry(stored) is not None and (item.updated_at or 0) > stored.updated_at
+        return item.expires_at != expiry(stored)
 
     def _is_newer(self, entity: Entity, at: int) -> bool:
         times = [entry.at for entry in self._tx.view.entries(entity) if entry.is_effective]
         return bool(times) and max(*times, entity.marks.get("updated_at", at)) > at
 
     def _link(self, item: Link) -> str:
-        tx, at = self._tx, self._time_of(item)
-        ends = {role: self._ids.find(identity) for role, identity in item.roles.items()}
+        ends = {role: self.ids.find(identity) for role, identity in item.roles.items()}
         for role, (record, gone) in ends.items():
             if record is None and not gone:
                 raise NotFound(f"the {quoted(role)} of this link is neither earlier in the file nor stored")
         live = {role: record.id for role, (record, _) in ends.items() if record and record.live}
         if len(live) < len(ends):
             return self._skipped("links to deleted or purged records were left out")
-        kind, type_id, records = ends_of(tx, changes.Link(type=item.type, roles=dict(live)))
+        return self.link(replace(item, roles=live))[0]
+
+    def link(self, item: Link) -> tuple[str, str]:
+        """What became of an item whose roles hold the ids of live records, and the id of its link."""
+        tx, at = self._tx, self._time_of(item)
+        kind, type_id, records = ends_of(tx, changes.Link(type=item.type, roles=dict(item.roles)))
         tx.require("create")
         stored = same_link(tx, kind, type_id, {role: record.id for role, record in records.items()})
         if stored and stored.live:
-            return "unchanged"
+            return "unchanged", stored.id
         if stored and self._is_newer(stored, at):
-            return self._skipped(_NEWER_HERE)
-        id_ = item.identity if self._ids.trusted else None
+            return self._skipped(_NEWER_HERE), stored.id
+        id_ = item.identity if self.ids.trusted else None
         if id_ and self._batch.taken([id_]):
             id_ = None
-        connect(tx, kind, type_id, records, at, id_=id_, derived=item.derived and tx.view.scope.whole)
-        self._batch.flush()
-        return "created"
+        made = connect(tx, kind, type_id, records, at, id_=id_, derived=item.derived and tx.view.scope.whole)
+        if kind != "link":
+            self._batch.flush()  # a later relation may replace it
+        return "created", made.id
 
     def _reference(self, item: Reference) -> None:
         """Store a reference to a peer's record, unless the record itself is stored here."""
-        stored, gone = self._ids.find(item.id)
+        stored, gone = self.ids.find(item.id)
         at = self._time_of(item)
         if not gone and (stored is None or (stored.kind == "reference" and not self._is_newer(stored, at))):
             refer(self._tx, item.node, item.id, at)
@@ -205,7 +225,7 @@ class Loader:
         ):
             return
         started_at, ended_at = item.started_at, item.ended_at
-        if not self._ids.trusted or started_at is None:
+        if not self.ids.trusted or started_at is None:
             started_at, ended_at = self._batch.recorded_at, ended_at and self._batch.recorded_at
         row = (item.id, item.agent, item.purpose, by.node, by.capability, started_at, ended_at)
         db.execute("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)", row)
@@ -218,9 +238,9 @@ class Loader:
             entity, value = self._tx.whole.get(id_, dead=True), json.loads(text)
             assert entity is not None
             if name == "archived":
-                by = self._ids.find(value["by"])[0] if value["by"] else None
+                by = self.ids.find(value["by"])[0] if value["by"] else None
                 value["by"] = by and by.id
-                if not self._ids.trusted or value["at"] is None:
+                if not self.ids.trusted or value["at"] is None:
                     del value["at"]
             self._batch.mark(entity, name, value)
 

@@ -1,12 +1,13 @@
 """The files of other memory systems: the MCP memory server's and mem0's."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
 from xm.errors import InvalidInput
+from xm.schemas.times import parse_end
 from xm.store.exchange.items import Item, Link, Record, Source
-from xm.store.exchange.json_stream import JsonStream
 from xm.store.exchange.jsonl import short_text, time_in
 from xm.store.journal.entity import Fields, encode
 from xm.store.read.serialize import Json, quoted
@@ -14,15 +15,20 @@ from xm.store.write.validation import check_size
 
 # The type of an entity that a relation names but no line describes.
 _UNDESCRIBED = "entity"
-# mem0 computes `hash` from the text, and `score` for one search.
-_MEM0_BOOKKEEPING = ("id", "memory", "created_at", "updated_at", "run_id", "hash", "score")
+# mem0 computes `hash` from the text, and `score` for one search. `source_payload` repeats the other keys.
+_MEM0_BOOKKEEPING = ("id", "memory", "created_at", "updated_at", "run_id", "hash", "score", "source_payload")
+# The keys that its TypeScript SDK spells in another way.
+_CAMEL_CASE = {
+    re.sub("_(.)", lambda found: found[1].upper(), name): name
+    for name in ("created_at", "updated_at", "expiration_date", "user_id", "agent_id", "app_id", "run_id")
+}
 
 
 def read_mcp(source: Source) -> Iterator[Item]:
     """An entity is known by its name. It may have several lines, and they may follow its relations."""
     db = source.staging
     db.execute("CREATE TABLE lines (line INTEGER, name TEXT, data TEXT)")
-    for data in JsonStream(source).objects(("entities", "relations")):
+    for data in source.objects(("entities", "relations")):
         source.step()
         kind = str(data.pop("type", "relation" if "relationType" in data else "entity")).strip().lower()
         if kind not in ("entity", "relation"):
@@ -74,7 +80,9 @@ def _text(data: Json, key: str) -> str:
 
 
 def read_mem0(source: Source) -> Iterator[Item]:
-    for data in JsonStream(source).objects(("results", "relations")):
+    pages: list[tuple[Fields, int]] = []
+    for given in source.objects(("results", "records", "relations"), lambda *page: pages.append(page)):
+        data = {_CAMEL_CASE[key] if _is_respelled(key, given) else key: value for key, value in given.items()}
         if "relationship" in data and "memory" not in data:
             end = "destination" if "destination" in data else "target"
             yield from _relation(source, data, "source", "relationship", end)
@@ -89,5 +97,23 @@ def read_mem0(source: Source) -> Iterator[Item]:
             session=short_text(data, "run_id"),
             created_at=created_at,
             updated_at=time_in(data, "updated_at"),
+            expires_at=_expiry(data),
             extras=rest | ({"mem0_id": id_} if id_ else {}),
         )
+    held = sum(count for _, count in pages)
+    total = max((each["count"] for each, _ in pages if type(each.get("count")) is int), default=0)
+    if total > held or (pages and (pages[0][0].get("previous") or pages[-1][0].get("next"))):
+        share = f", with {held:,} of {total:,} memories" if total > held else ""
+        source.notice(f"the file is one page of several{share}; import the other pages too")
+
+
+def _is_respelled(key: str, data: Json) -> bool:
+    return key in _CAMEL_CASE and _CAMEL_CASE[key] not in data
+
+
+def _expiry(data: Json) -> int | None:
+    """mem0 shows a memory to the end of that day, in UTC. Some of its SDKs keep the date in `metadata`."""
+    for holder in (data, data.get("metadata")):
+        if isinstance(holder, dict) and time_in(holder, "expiration_date") is not None:
+            return parse_end(holder["expiration_date"])
+    return None

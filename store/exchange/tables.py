@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice, zip_longest
+from itertools import chain, count, islice
 
 from xm.errors import InvalidInput, LimitExceeded
+from xm.schemas.values import fold
 from xm.store.exchange.items import MAX_LINE_CHARACTERS, Item, Source
 from xm.store.exchange.jsonl import record_line, record_of
 from xm.store.journal.catalog import declared
@@ -20,7 +21,17 @@ from xm.wire import parse_json
 MAX_COLUMNS = 16_384
 
 _OWN = "xm:"
-_BOOKKEEPING = ("id", "type", "at", "session", "memory_type", "created_at", "updated_at", "origin")
+_BOOKKEEPING = (
+    "id",
+    "type",
+    "at",
+    "session",
+    "memory_type",
+    "created_at",
+    "updated_at",
+    "origin",
+    "expires_at",
+)
 # Cells of these are JSON. `json` lists the row's properties whose cells are JSON too.
 _STRUCTURED = ("derived", "archived", "feedback", "json")
 # Text that is exported behind an apostrophe, since it would be read as a formula or as an `xm:` column.
@@ -74,7 +85,7 @@ def read(source: Source) -> Iterator[Item]:
     separator, filled = _layout(source)
     table = _rows(source, separator)
     for header in table:
-        if _filled(header) >= filled and not header[0].lower().startswith("sep="):
+        if _named(header) >= filled and not header[0].lower().startswith("sep="):
             break
         source.notice(f"line {source.place} was taken for a title, and left out")
     else:
@@ -83,32 +94,57 @@ def read(source: Source) -> Iterator[Item]:
     own = {name: name.lower()[len(_OWN) :] for name in names if name.lower().startswith(_OWN)}
     if unknown := [name for name, key in own.items() if key not in _BOOKKEEPING + _STRUCTURED]:
         raise InvalidInput(f"unknown column {quoted(unknown[0])}; there are xm:{', xm:'.join(_BOOKKEEPING)}")
-    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+    if twice := [name for name, uses in Counter(filter(own.get, names)).items() if uses > 1]:
         raise InvalidInput(f"two columns are named {quoted(twice[0])}")
     if source.type is None and "type" not in own.values():
         raise InvalidInput("say which type the rows are records of, with --type")
     # Only xm's own export, which has ids, escapes with apostrophes and means the spaces around a value.
     clean = _unguarded if "id" in own.values() else str.strip
-    properties = {name: _field_name(source, clean(name)) for name in names if name and name not in own}
+    properties = _property_names(source, ["" if name in own else clean(name) for name in names])
+    last_named = max(number for number, name in enumerate(names) if name)
     for row in table:
         if row == header:
             continue
         if row[0].strip(" :").lower() in ("total", "subtotal", "sum"):
             source.notice(f"line {source.place} became a record, though it looks like a sum of the others")
         line: Json = {"properties": {}}
-        for number, (name, cell) in enumerate(zip_longest(names, row, fillvalue=""), start=1):
-            if not (cell := clean(cell)):
+        unnamed = {}
+        for number, cell in enumerate(map(clean, row)):
+            if not cell:
                 continue
-            if not name:
+            # Past the last heading, it is more likely the rest of a value that holds the separator.
+            if number > last_named:
                 raise InvalidInput(
-                    f"column {number} holds {quoted(cell)} but has no name; name it, or quote the value"
+                    f"column {number + 1} holds {quoted(cell)} but has no name; name it, or quote the value"
                 )
-            if key := own.get(name):
+            if key := own.get(names[number]):
                 line[key] = source.scrub(parse_json(cell)) if key in _STRUCTURED else cell
+            elif names[number]:
+                line["properties"][properties[number]] = cell
             else:
-                line["properties"][properties[name]] = cell
+                source.notice(f"column {number + 1} has no name, and is called {quoted(properties[number])}")
+                unnamed[properties[number]] = cell
         _parse_json_cells(source, line)
-        yield record_of(line | ({"type": source.type} if source.type else {}))
+        record = record_of(line | ({"type": source.type} if source.type else {}))
+        record.extras = unnamed
+        yield record
+
+
+def _property_names(source: Source, headings: list[str]) -> list[str]:
+    """One for each column, and no two alike."""
+    wanted = [_field_name(source, heading) if heading else "" for heading in headings]
+    names, taken, seen = [], set(wanted), set[str]()
+    numbers = defaultdict[str, Iterator[int]](lambda: count(2))
+    for place, heading in enumerate(wanted, start=1):
+        name = stem = heading or f"column_{place}"
+        while name in taken and (not heading or heading in seen):
+            name = f"{stem}_{next(numbers[stem])}"
+        if heading and name != heading:
+            source.notice(f"two columns are named {quoted(heading)}; the later one is {quoted(name)}")
+        names.append(name)
+        taken.add(name)
+        seen.add(heading)
+    return names
 
 
 def _parse_json_cells(source: Source, line: Json) -> None:
@@ -130,8 +166,12 @@ def _field_name(source: Source, heading: str) -> str:
     kind = catalog.object(catalog.type_id(source.type)) if source.type else None
     if kind is None or declared(heading, kind.fields) is not None:
         return heading
-    by_letters = {re.sub(r"[\s_-]", "", name): name for name in kind.fields}
-    return declared(re.sub(r"[\s_-]", "", heading), by_letters) or heading
+    return {letters(name): name for name in kind.fields}.get(letters(heading), heading)
+
+
+def letters(name: str) -> str:
+    """Equal for the spellings of one name."""
+    return fold(re.sub(r"[\s_-]", "", name))
 
 
 def _rows(source: Source, separator: str) -> Iterator[list[str]]:
@@ -149,6 +189,12 @@ def _rows(source: Source, separator: str) -> Iterator[list[str]]:
 
 def _filled(row: list[str]) -> int:
     return sum(1 for cell in row if cell.strip())
+
+
+def _named(header: list[str]) -> int:
+    """pandas and R give the first column no name, and that one counts too."""
+    rest = _filled(header[1:])
+    return rest + 1 if rest == len(header) - 1 else _filled(header)
 
 
 def _layout(source: Source) -> tuple[str, int]:

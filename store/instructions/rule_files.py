@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from textwrap import dedent, indent
@@ -9,7 +10,7 @@ from textwrap import dedent, indent
 import yaml
 from markdown_it import MarkdownIt
 
-from xm.errors import LimitExceeded
+from xm.errors import InvalidInput, LimitExceeded
 from xm.schemas import tree
 from xm.store.instructions.rules import Identity, Instructor, identity, identity_of
 from xm.store.journal.entity import Entity
@@ -21,6 +22,7 @@ MAX_CONTEXT_CHARACTERS = 2_000
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|$)", re.DOTALL)
 _SCOPING = re.compile(r"^(?:paths|globs):[ \t]*(.*(?:\n[ \t]*- .*)*)", re.MULTILINE | re.IGNORECASE)
+_LIST_ITEM = re.compile(r"^[ \t]*- ", re.MULTILINE)
 _BULLET = re.compile(r"^( *)[-*+]( +|\t)")
 _COMMENT = re.compile(r"<!--.*?(?:-->|$)", re.DOTALL)
 _ONLY_FOR = re.compile(r"<!-- only for (.+) -->")
@@ -101,11 +103,14 @@ def _globs(text: str) -> list[str] | None:
 def _paths(front_matter: str, filename: str) -> list[str] | None:
     if not (found := _SCOPING.search(front_matter)) or not (value := found[1].strip()):
         return None
-    if value[0] in "*{":  # Cursor writes globs unquoted, which is not YAML
-        return _globs(value)
-    node = tree.load(dedent(found[1].lstrip("\n")), f"the front matter of {filename}")
-    items = [] if node.is_null else node.items("paths") if isinstance(node.value, list) else [node]
-    return _globs(",".join(item.text("a path") for item in items))
+    with suppress(InvalidInput):
+        if value[0] not in "*{":
+            node = tree.load(dedent(found[1].lstrip("\n")), f"the front matter of {filename}")
+            items = [] if node.is_null else node.items("paths") if isinstance(node.value, list) else [node]
+            return _globs(",".join(item.text("a path") for item in items))
+    # Cursor's front matter is not YAML: globs stand unquoted, or quoted one by one with no brackets.
+    listed = value[1:-1] if value[0] == "[" and value[-1] == "]" else _LIST_ITEM.sub(",", value)
+    return [glob for each in _globs(listed) or () if (glob := each.strip("\"' "))] or None
 
 
 def import_rules(instructor: Instructor, sources: list[Source]) -> list[ImportedFile]:

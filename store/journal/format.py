@@ -133,6 +133,12 @@ MIGRATIONS = (
     -- In a mirror, where its peer's feed goes on. It changes in one transaction with the records.
     CREATE TABLE mirror (one INTEGER PRIMARY KEY, cursor TEXT NOT NULL)
     """,
+    """
+    -- From here on, marks also hold an expiry, and the files that a record was imported from.
+    CREATE INDEX entities_from_files ON entities (n) WHERE instr(marks, '"files":');
+    -- Past transcripts are imported after later exchanges.
+    CREATE INDEX exchanges_by_time ON entities (at) WHERE type = 'exchange' AND live = 1
+    """,
 )
 
 

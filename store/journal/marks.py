@@ -1,6 +1,7 @@
 """A memory's type and lifetime, the trust in it, and whether it is archived.
 
-Feedback and archiving are marks. They are journaled and can be undone, but make no new version.
+Feedback, archiving, an expiry and what an import knows of a note's file are marks. They are journaled and can
+be undone, but make no new version.
 """
 
 import json
@@ -9,13 +10,15 @@ from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
 from xm.store.journal.database import Connection
-from xm.store.journal.entity import Entity, encode
+from xm.store.journal.entity import Entity, encode, merged
 from xm.types.common import MemoryType
 
 MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
 # Memory of these types says what holds, even if it was written in a session.
 STATEMENTS = ("project", "semantic", "procedural")
-Mark = Literal["helped", "misled", "archived", "restored", "declined", "restated", "inherited"]
+Mark = Literal[
+    "helped", "misled", "archived", "restored", "declined", "restated", "inherited", "expires", "file"
+]
 VOTES = ("helped", "misled", "declined")
 
 # In microseconds, for the memory types that have one.
@@ -49,6 +52,15 @@ def archived(entity: Entity, as_of: int | None = None) -> dict[str, Any] | None:
     return mark if mark and (as_of is None or mark["at"] <= as_of) else None
 
 
+def expiry(entity: Entity) -> int | None:
+    """When it leaves search and packs, whatever its memory type."""
+    return entity.marks.get("expires_at")
+
+
+def has_expired(entity: Entity, now: int) -> bool:
+    return (end := expiry(entity)) is not None and end <= now
+
+
 def is_promotable(entity: Entity) -> bool:
     marks = entity.marks
     helped = marks.get("helped", 0) - marks.get("declined", 0)
@@ -71,12 +83,21 @@ def refresh_marks(db: Connection, entity_n: int, seq: int) -> dict[str, Any]:
             total["archived"] = {"at": recorded_at, **json.loads(value)}
         elif name == "restored":
             total.pop("archived", None)
+            if total.get("expires_at", math.inf) <= recorded_at:
+                del total["expires_at"]
             total |= {"kept": True, "used_at": recorded_at}
         elif name == "restated":
             total["used_at"] = recorded_at
         elif name == "inherited":
             for key, amount in json.loads(value).items():
                 total[key] = total.get(key, 0) + amount if key in VOTES else max(total.get(key, 0), amount)
+        elif name == "expires":
+            total.pop("expires_at", None)
+            total |= {"expires_at": json.loads(value)["at"]} if value else {}
+        elif name == "file":
+            # It has an entry for each file that it changes. Null takes that file away.
+            if files := merged(total.pop("files", {}), json.loads(value)):
+                total["files"] = files
         elif name == "declined":
             total["declined"] = total.get("helped", 0)
         else:

@@ -47,6 +47,7 @@ class Reported(Lenient):
     created_at: str
     updated_at: str
     used_at: str | None = None
+    expires_at: str | None = None
     session: Annotated[str, Field(max_length=256)] | None = None
     memory_type: MemoryType | None = None
     derived: bool = False
@@ -55,6 +56,8 @@ class Reported(Lenient):
     def entity(self, node: str) -> Entity:
         """Names stand for ids, as they do in a space that was never migrated."""
         marks: dict[str, Any] = {"used_at": parse_time(self.used_at)} if self.used_at else {}
+        if self.expires_at:
+            marks["expires_at"] = parse_time(self.expires_at)
         if self.archived:
             marks["archived"] = self.archived.model_dump() | {"at": parse_time(self.archived.at)}
         at, created_at, updated_at = map(parse_time, (self.at, self.created_at, self.updated_at))

@@ -19,6 +19,7 @@ from xm.store.read.view import View
 from xm.store.search.documents import PASSAGE_CHARACTERS, is_long, texts_in
 from xm.store.search.hit import Hit
 from xm.store.text.filler import compressed
+from xm.store.text.sections import section_of
 from xm.store.text.tokens import TOKENIZER, count_tokens
 from xm.types.records import Link
 from xm.types.search import Found, Pack
@@ -48,7 +49,11 @@ def values_of(view: View, hit: Hit) -> Json:
     values = (Catalog() if hit.reported else view.catalog).named(record.type, record.fields)
     if is_long(record):
         short = ((k, v) for k, v in values.items() if len(" ".join(texts_in(v))) <= _SHORT_VALUE)
-        return dict(islice(short, 10)) | {"(excerpt)": hit.passage[: 2 * PASSAGE_CHARACTERS]}
+        # That at the passage's start, since the later ones stand in it.
+        found = section_of(values, hit.passage, ())
+        heading = {"(heading)": found.heading} if found and found.heading else {}
+        file = {"file": found.file} if found else {}
+        return dict(islice(short, 10)) | file | heading | {"(excerpt)": hit.passage[: 2 * PASSAGE_CHARACTERS]}
     return values
 
 

@@ -1,12 +1,12 @@
-"""Finding the record that a user means: by id or a part of it, IRI, key, name or title."""
+"""Finding the record that a user means: by id or a part of it, IRI, key, name, title or file."""
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from xm.errors import Conflict, InvalidInput, NotFound
 from xm.schemas.values import coerce, fold
-from xm.store.journal.entity import Entity, Fields
+from xm.store.journal.entity import Entity, Fields, encode
 from xm.store.journal.ids import IRI_PREFIX
 from xm.store.journal.index_keys import as_text, key_parts, name_key, names_of, naming_ids
 from xm.store.read.selection import RECORDS, Selection
@@ -20,6 +20,12 @@ _CANDIDATES_SHOWN = 10
 _NAME_WORDS = 4
 _NAMESAKES = 5
 _PART_OF_ID = re.compile(r"\[?([0-9a-f]{8,23})\]?")
+# The properties in which an import keeps what a record was called. No index holds them.
+_SOURCES = {
+    "iri": re.compile(r"[A-Za-z][\w+.-]*:\S+"),
+    "mem0_id": re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
+    "file": re.compile(r".+\.[A-Za-z]{2,8}"),
+}
 _AROUND_A_NAME = re.compile(r"^\W{1,4}|(['’]s)?\W{0,4}$")
 
 
@@ -31,7 +37,7 @@ def resolve(
     if dead and not found:
         found = list(islice(matches(view, ref, type_id, dead=True), _CANDIDATES_SHOWN + 1))
     if reveal and not found and isinstance(ref, str):
-        found = list(islice(by_part_of_id(view, ref, type_id, dead=dead), _CANDIDATES_SHOWN + 1))
+        found = list(islice(by_scanning(view, ref, type_id, dead=dead), _CANDIDATES_SHOWN + 1))
     if len(found) == 1:
         return found[0]
     if not found:
@@ -59,6 +65,23 @@ def matches(view: View, ref: Reference, type_id: str | None, *, dead: bool = Fal
         return iter([record])
     name = fold(ref)
     return (r for r in _named(view, name, type_id, dead) if name in names_of(view.catalog, r.type, r.fields))
+
+
+def by_scanning(view: View, ref: str, type_id: str | None, *, dead: bool) -> Iterator[Entity]:
+    """For a reader, when no name fits: by a part of an id, or by what a record was imported as."""
+    return chain(by_part_of_id(view, ref, type_id, dead=dead), _by_source(view, ref, type_id, dead))
+
+
+def _by_source(view: View, ref: str, type_id: str | None, dead: bool) -> Iterator[Entity]:
+    ref = ref.strip().strip("<>")
+    if not (names := [name for name, shape in _SOURCES.items() if shape.fullmatch(ref)]):
+        return iter(())
+    selection = (RECORDS.of_type(type_id) if type_id else RECORDS).also("instr(e.fields, ?)", encode(ref))
+    return (
+        record
+        for record in view.scan(selection, dead=dead)
+        if any(record.fields.get(view.catalog.field_id(record.type, name)) == ref for name in names)
+    )
 
 
 def by_part_of_id(view: View, ref: str, type_id: str | None, *, dead: bool) -> Iterator[Entity]:

@@ -26,3 +26,7 @@ RECORDS = Selection("e.kind = 'record'")
 TEXTS = Selection("e.kind = 'text'")
 LINKS = Selection("e.kind IN ('link', 'relation')")
 MARKED_RECORDS = RECORDS.also("e.marks IS NOT NULL")
+# The condition of the index `entities_from_files`.
+HAS_FILES = """instr(marks, '"files":')"""
+FROM_FILES = Selection(f"e.n IN (SELECT n FROM entities WHERE {HAS_FILES})")
+EXPIRING = MARKED_RECORDS.also("json_extract(e.marks, '$.expires_at') IS NOT NULL")

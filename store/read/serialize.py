@@ -7,7 +7,7 @@ from xm.store.journal.catalog import Catalog
 from xm.store.journal.entity import Entity, Fields, same_value
 from xm.store.journal.ids import IRI_PREFIX
 from xm.store.journal.index_keys import as_text, naming_ids
-from xm.store.journal.marks import archived, trust
+from xm.store.journal.marks import archived, expiry, trust
 from xm.store.read.view import View
 from xm.types.common import Author
 from xm.types.records import Difference, End, Ends, Link, Record
@@ -30,7 +30,7 @@ def reported_json(record: Entity) -> Record:
 
 
 def _record_json(record: Entity, catalog: Catalog, space: str | None, mark: Json | None) -> Record:
-    return {
+    result: Record = {
         "id": record.id,
         "iri": IRI_PREFIX + record.id,
         "type": catalog.types.name_of(record.type),
@@ -49,6 +49,9 @@ def _record_json(record: Entity, catalog: Catalog, space: str | None, mark: Json
         else None,
         "updated_by": {"node": record.updated_node, "capability": record.updated_capability},
     }
+    if (end := expiry(record)) is not None:
+        result["expires_at"] = format_time(end)
+    return result
 
 
 def link_json(view: View, link: Entity) -> Link:

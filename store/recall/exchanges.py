@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from xm.schemas.times import parse_time
 from xm.store.journal.entity import DISTILLED_FROM, Entity, Fields, encode
-from xm.store.read.selection import RECORDS
+from xm.store.read.selection import RECORDS, Selection
 from xm.store.read.view import View
 from xm.store.recall.notes import NOTE
 from xm.store.text.secrets import masked
@@ -35,6 +35,15 @@ def _apart(text: str) -> tuple[str, list[str]]:
     return "".join(kept), private
 
 
+def without_private(prompt: str, *answers: str) -> tuple[list[str], list[str]]:
+    """The texts without their private spans, and those of the prompt. An answer loses its copies of them."""
+    prompt, private = _apart(prompt)
+    texts = [_apart(answer)[0] for answer in answers]
+    for span in [each.strip() for each in private[:_MOST_RECOGNISED]]:
+        texts = [text.replace(span, "") for text in texts] if len(span) >= _RECOGNISABLE else texts
+    return [prompt, *texts], private
+
+
 def harmless(prompt: str) -> str:
     """For a search, whose embedder may be a hosted one."""
     return masked([_apart(prompt)[0]])[0]
@@ -49,11 +58,9 @@ def _shortened(text: str) -> str:
 
 def fields_of(exchange: Exchange) -> Fields | None:
     """What may be stored of it. None if the whole prompt was private, since the answer is then too."""
-    (prompt, private), (answer, _) = _apart(exchange["prompt"]), _apart(exchange["answer"])
+    (prompt, answer), private = without_private(exchange["prompt"], exchange["answer"])
     if not prompt.strip():
         return None
-    for span in [each.strip() for each in private[:_MOST_RECOGNISED]]:
-        answer = answer.replace(span, "") if len(span) >= _RECOGNISABLE else answer
     # With the private spans, so that a secret in one is known where the answer repeats it.
     prompt, answer, _ = masked([prompt, answer, "\n".join(private)])
     fields = {
@@ -101,6 +108,13 @@ def store_distilled(tx: Transaction, notes: list[tuple[str, Entity]]) -> None:
             )
             ends = {"source": note.id, "target": exchange.id}
             batch.create("link", DISTILLED_FROM, ends, batch.at, derived=True)
+
+
+def latest(count: int) -> Selection:
+    """By when they were said, since past transcripts are imported after later exchanges."""
+    newest = f"""SELECT n FROM entities INDEXED BY exchanges_by_time WHERE type = '{EXCHANGE}' AND live = 1
+                 AND json_extract(marks, '$.archived') IS NULL ORDER BY at DESC LIMIT ?"""
+    return Selection(f"e.n IN ({newest})", (count,))
 
 
 def distilled_from(view: View, id_: str) -> list[str]:

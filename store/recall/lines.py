@@ -13,9 +13,11 @@ from xm.store.journal.ids import short_id
 from xm.store.journal.index_keys import as_text
 from xm.store.read.serialize import ends_json, record_json
 from xm.store.read.view import View
+from xm.store.recall.chats import MESSAGE
 from xm.store.recall.exchanges import EXCHANGE
 from xm.store.search.documents import PASSAGE_CHARACTERS, dated, pool_of, texts_in
 from xm.store.text.excerpts import excerpt
+from xm.store.text.sections import section_of
 from xm.types.recall import Memory, Source
 
 _FILES_NAMED = 5
@@ -69,6 +71,11 @@ class Wording:
         values = {name: self._from_match(", ".join(texts_in(value))) for name, value in named.items()}
         if record.type == EXCHANGE and "prompt" in values:
             return self._exchange(values, texts_in(named.get("files")))
+        if record.type == MESSAGE and {"role", "content", "title"} <= values.keys():
+            said = excerpt(values["content"], self.terms, self.size)
+            return f"({values['title'][:_RECOGNISABLE]}) {values['role'][:_RECOGNISABLE]}: {said}"
+        if section := section_of(named, self.matched, self.terms):
+            return f"({section.place[:_RECOGNISABLE]}) {excerpt(section.text, self.terms, self.size)}"
         if values.keys() == {"content"}:
             return excerpt(values["content"], self.terms, self.size)
         fields = "; ".join(f"{name}: {value}" for name, value in values.items())

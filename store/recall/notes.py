@@ -3,9 +3,10 @@
 from itertools import islice
 
 from xm.store.journal.entity import Entity
+from xm.store.journal.ids import now
 from xm.store.journal.index_keys import as_text
-from xm.store.journal.marks import archived
-from xm.store.read.selection import Selection
+from xm.store.journal.marks import archived, has_expired
+from xm.store.read.selection import FROM_FILES, Selection
 from xm.store.read.view import View
 from xm.store.search.documents import texts_in
 from xm.store.search.freshness import are_alike, words_of
@@ -16,6 +17,8 @@ from xm.store.text.words import all_words, normal
 NOTE = "note"
 _RECENT = 100
 MEMORIES = Selection("e.kind IN ('record', 'text')")
+# A folder of notes would crowd out all else that is new.
+TOLD = MEMORIES.also(f"NOT {FROM_FILES.where}")
 
 
 def takes_notes(view: View) -> bool:
@@ -45,9 +48,8 @@ def repeated(view: View, text: str) -> Entity | None:
 
 
 def newest(view: View, most: int, selection: Selection = MEMORIES) -> list[Entity]:
-    return list(
-        islice((each for each in view.scan(selection, newest_first=True) if not archived(each)), most)
-    )
+    found, at = view.scan(selection, newest_first=True), now()
+    return list(islice((each for each in found if not (archived(each) or has_expired(each, at))), most))
 
 
 def holding(view: View, text: str, *, dead: bool) -> tuple[list[Entity], list[Entity]]:

@@ -30,7 +30,8 @@ def admitted(view: View, index: Index, query: Query) -> Flags:
             index.column("memory_type")
         ]
     if not query.archived:
-        allowed &= index.cached("not archived", lambda: index.column("archived") == 0)
+        leaving = index.cached("leaving", lambda: np.flatnonzero(index.column("leaves_at")))
+        allowed[leaving[index.column("leaves_at")[leaving] <= max(query.now, 1)]] = False
         if (ages := signals.ages(index, query.lifetimes, query.now)) is not None:
             allowed &= ages < 1
     if query.types:

@@ -9,6 +9,7 @@ from xm.store.read.serialize import record_json
 from xm.store.read.view import View
 from xm.store.search.documents import PASSAGE_CHARACTERS, Pool, Transition, dated, texts_in, transitions_of
 from xm.store.text.excerpts import excerpt, mentions
+from xm.store.text.sections import Section, section_of
 from xm.types.records import Record
 from xm.types.search import Found
 
@@ -44,10 +45,22 @@ class Hit:
             cls(subject, pool, slot, passage, transition.at, transition) if transition and subject else None
         )
 
-    def excerpt(self) -> str:
+    def section(self, view: View) -> Section | None:
+        """Where it matched, if the record is a note from a file."""
+        if self.transition:
+            return None
+        values = (
+            self.record.fields if self.reported else view.catalog.named(self.record.type, self.record.fields)
+        )
+        return section_of(values, self.passage, self.terms)
+
+    def excerpt(self, view: View) -> str:
         """Where the question's words stand in the passage. If only its meaning matched, all of it."""
         values = "; ".join(texts_in(self.record.fields))
         text = self.passage if self.transition or len(values) > PASSAGE_CHARACTERS else values
+        section = self.section(view)
+        if section and (mentions(section.text, self.terms) or not mentions(text, self.terms)):
+            text = section.text
         is_located = len(text) > EXCERPT_CHARACTERS and mentions(text, self.terms)
         return excerpt(text, self.terms, EXCERPT_CHARACTERS if is_located else PASSAGE_CHARACTERS)
 
@@ -55,6 +68,8 @@ class Hit:
         item = cast(Found, {**(self.reported or record_json(view, self.record)), "pool": self.pool})
         if self.transition:
             item["transition"] = self.transition.to_json()
+        if section := self.section(view):
+            item["file"], item["heading"] = section.file, section.heading
         if self.superseded:
             item["superseded"] = True
         return item

@@ -18,7 +18,7 @@ from xm.store.journal.database import Connection, regrow_shared_memory, remove_d
 from xm.store.journal.entity import Entity, encode
 from xm.store.journal.ids import new_id
 from xm.store.journal.index_keys import end_key
-from xm.store.journal.marks import MEMORY_TYPES, archived, last_used, trust
+from xm.store.journal.marks import MEMORY_TYPES, archived, expiry, last_used, trust
 from xm.store.journal.space import Space, make_room_for
 from xm.store.read.filters import facets_of
 from xm.store.read.selection import LINKS
@@ -59,7 +59,7 @@ _SHORT_FACET = 60
 # One blob holds these as 64-bit integers, since a million rows of columns take seconds to read.
 FACTS = (
     *("entity", "part", "pool", "at", "session", "length", "digest", "type", "traits"),
-    *("memory_type", "used_at", "trust", "archived"),
+    *("memory_type", "used_at", "trust", "leaves_at"),
 )
 _pack_facts = struct.Struct(f"<{len(FACTS)}q").pack
 
@@ -222,9 +222,10 @@ class IndexFile:
 
 
 def _ranking_facts(view: View, entity: Entity) -> tuple[int, ...]:
-    """Its memory type (0 for none), last use, trust in thousandths, and whether it is archived."""
+    """Its memory type, last use, trust in thousandths, and when it leaves search. 0 is none, or never."""
     memory_type = (None, *MEMORY_TYPES).index(entity.memory_type)
-    return memory_type, last_used(entity), round(1000 * trust(entity)), bool(archived(entity, view.as_of))
+    end = 1 if archived(entity, view.as_of) else expiry(entity)
+    return memory_type, last_used(entity), round(1000 * trust(entity)), 0 if end is None else max(end, 1)
 
 
 def warm(space: Space, view: View) -> None:

@@ -32,7 +32,7 @@ class Query:
     focus: Entity | None = None
     memory_types: Sequence[str] | None = None
     lifetimes: Lifetimes = field(default_factory=dict)
-    # Whether to include what is archived, or is past its lifetime.
+    # Whether to include what is archived, has expired, or is past its lifetime.
     archived: bool = False
 
     @cached_property

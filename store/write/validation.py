@@ -22,7 +22,8 @@ def typed_value(kind: ObjectType | None, name: str, value: object) -> object:
         return value
     spec = declared(name, kind.fields)
     if spec is None:
-        raise InvalidInput(f"{kind.name} has no field {quoted(name)}; it has {', '.join(kind.fields)}")
+        message = f"{kind.name} has no field {quoted(name)}; it has {', '.join(kind.fields)}"
+        raise InvalidInput(message, unknown_field=name)
     if value is None:
         return None
     try:

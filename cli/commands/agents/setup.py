@@ -58,13 +58,41 @@ def _global_options(cli: Invocation, scope: str, remote: str | None) -> list[str
     return [word for option, value in values.items() if value for word in (option, value)]
 
 
+def _show_with_history(
+    cli: Invocation, result: Json, folders: list[Path], *, wanted: bool, asks: bool
+) -> None:
+    """Offer to capture the past conversations. They are not read unless the user says so."""
+    from xm.cli.hooks.history import import_history, transcripts_in
+
+    files, client = transcripts_in(*folders), result["client"]
+    offer = f"{client} has {len(files):,} past transcripts"
+    is_attended = sys.stdin.isatty() and sys.stdout.isatty() and not (cli.json or result["dry_run"])
+    if files and asks and is_attended and not wanted:
+        cli.show(result, _summary)
+        if click.confirm(f"\n{offer}. Capture them in the same way, each into its project?", err=True):
+            cli.show(import_history(cli, files), _captured)
+        else:
+            click.echo(f"'xm setup {client} --history' does that later.", err=True)
+        return
+    if wanted:
+        result["history"] = import_history(cli, files, dry_run=result["dry_run"])
+    elif files:
+        cli.notice(f"{offer}; to import that history too, each into its project, add --history")
+    cli.show(result, _summary)
+
+
+def _captured(history: Json) -> str:
+    return f"Captured {history['created']:,} new exchanges from {history['transcripts']:,} past transcripts."
+
+
 def _summary(result: Json) -> str:
     lines = []
     for change in result["changes"]:
         lines.append(f"{plain(change['path'])}: {change['what']} {change['action']}")
         if (entry := change["entry"]) and (result["dry_run"] or change["what"].startswith("MCP")):
             lines.append(f"  {json.dumps(entry)}")
-    return "\n".join(lines + ([f"\n{output.lines(result['stores'])}"] if result["stores"] else []))
+    lines += [f"\n{output.lines(result['stores'])}"] if result["stores"] else []
+    return "\n".join(lines + ([f"\n{_captured(result['history'])}"] if "history" in result else []))
 
 
 def _listing(page: Json) -> str:
@@ -90,6 +118,9 @@ def _listing(page: Json) -> str:
 @click.option("--no-capture", is_flag=True, help="Do not store the conversation.")
 @click.option("--no-hook", is_flag=True, help="Only the tools: nothing is recalled unasked, or captured.")
 @click.option("--all-tools", is_flag=True, help="Those of a bare 'xm mcp', which work in one space.")
+@click.option(
+    "--history", is_flag=True, help="Also capture the client's past conversations, in all projects."
+)
 @click.option("--undo", is_flag=True, help="Take xm out of the client again. The memory stays.")
 @click.option("--list", "list_", is_flag=True, help="Show what is set up, for you and in this folder.")
 @options.dry_run
@@ -125,6 +156,9 @@ def setup(
         entry = entries.Entry(
             _program(scope), _global_options(cli, scope, remote), not flags["all_tools"], steps
         )
+    captures, pasts = bool(entry and "capture" in entry.steps), clients.places("user")[client].transcripts
+    if flags["history"] and not (captures and pasts):
+        raise InvalidInput("--history needs claude-code or codex, set up to capture")
     edits = entries.Edits(place, name, entry)
     if link:
         cli.notice(f"a link is a secret, so it goes to {link_file.path} and not into the client's file")
@@ -144,6 +178,7 @@ def setup(
     stores = (
         entry and "No conversation is captured: xm stores only what you or the agent tell it to remember."
     )
-    if entry and "capture" in entry.steps:
+    if captures:
         stores = _CAPTURE.format(client=client, home=home)
-    cli.show({"client": client, "changes": edits.changes, "dry_run": dry_run, "stores": stores}, _summary)
+    result = {"client": client, "changes": edits.changes, "dry_run": dry_run, "stores": stores}
+    _show_with_history(cli, result, pasts if captures else [], wanted=flags["history"], asks=bool(pending))

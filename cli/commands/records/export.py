@@ -5,7 +5,6 @@ import click
 from xm.api import Json
 from xm.cli.command import Command, Invocation
 from xm.errors import InvalidInput
-from xm.transfer import export_file
 
 
 @click.command(cls=Command)
@@ -13,13 +12,15 @@ from xm.transfer import export_file
 @click.option(
     "--format",
     metavar="F",
-    help="jsonl, csv, tsv, turtle, ntriples, nquads, trig or jsonld (by FILE's extension, else jsonl).",
+    help="markdown, jsonl, csv, tsv, turtle, ntriples, nquads, trig or jsonld (by extension, else jsonl).",
 )
 @click.option("--type", "-t", metavar="TYPE", help="Only the records of this type.")
+@click.option("--yes", "-y", is_flag=True, help="Replace a Markdown export of other records.")
 def export(cli: Invocation, file: str, **arguments: Any) -> None:
-    """Write all that you may see of a space to FILE, or to standard output.
+    """Write all that you may see of a space to a file, to standard output, or as Markdown to a folder.
 
     xm export memory.jsonl
+    xm export ~/xm-vault --format markdown
     xm export --format turtle
     """
     if file == "-" and cli.json:
@@ -27,7 +28,12 @@ def export(cli: Invocation, file: str, **arguments: Any) -> None:
 
     def summary(result: Json) -> str:
         texts = f", {result['texts']:,} texts" if result["texts"] else ""
-        return f"Exported {result['records']:,} records{texts} and {result['links']:,} links"
+        files = (
+            f"; {result['written']:,} files written, {result['removed']:,} removed"
+            if "written" in result
+            else ""
+        )
+        return f"Exported {result['records']:,} records{texts} and {result['links']:,} links{files}"
 
-    result = export_file(cli.client().call, file, **arguments)
+    result = cli.client().export_file(file, **arguments)
     cli.show(result, (lambda _: "") if file == "-" else summary)

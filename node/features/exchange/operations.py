@@ -9,13 +9,18 @@ from xm.node.core.common import warn_of_secrets, write
 from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.exchange.files import Files
 from xm.store.exchange import formats
+from xm.store.journal.entity import encode
 from xm.store.write.editor import Editor
+from xm.types.common import NoArguments
 from xm.types.exchange import (
+    Download,
     Downloaded,
     ExportedSpace,
     File,
     Imported,
+    ImportedNotes,
     ImportFile,
+    ImportNotes,
     NextPiece,
     Piece,
     Uploading,
@@ -34,7 +39,7 @@ async def upload(access: Access, args: Piece, files: Files) -> Uploading:
 @operation("import", "create", "update", changes=True, unscrubbed=("text",))
 async def import_(access: Access, args: ImportFile, files: Files) -> Imported:
     """The records and links of a file, all or none."""
-    from xm.store.exchange import importer  # only here: it would slow the daemon's start
+    from xm.store.exchange import importer, recognition  # only here: they would slow the daemon's start
 
     def fingerprint() -> str:
         digest = sha256(
@@ -50,16 +55,46 @@ async def import_(access: Access, args: ImportFile, files: Files) -> Imported:
         if args["format"]:
             format = formats.named(args["format"])
         else:
-            head = file.read(formats.HEAD_CHARACTERS)
-            format = formats.recognised(args["filename"], head, typed=args["type"] is not None)
+            head = file.read(recognition.HEAD_CHARACTERS)
+            format = recognition.recognised(args["filename"], head, args["type"])
         job = importer.Import(
-            file, format, args["type"], access.scrub, access.report_progress, files.id_secret()
+            file,
+            format,
+            args["type"],
+            access.scrub,
+            access.report_progress,
+            files.id_secret(),
+            args["leave_out"] or (),
         )
         return importer.import_file(editor, job)
 
     with files.received(args["upload"], args["text"]) as file:
         access.open_space(create=True)
         return await write(access, args, run, args["idempotency_key"] and await access.in_thread(fingerprint))
+
+
+@operation("import.notes", "create", "update", changes=True, unscrubbed=("text",))
+async def import_notes(access: Access, args: ImportNotes, files: Files) -> ImportedNotes:
+    """What has changed in a folder of notes, as the client parsed it."""
+    from xm.store.exchange.folders.following import follow_folder  # only here: it would slow the start
+    from xm.store.exchange.importer import Import
+
+    with files.received(args["upload"], args["text"]) as file:
+        access.open_space(create=True)
+        job = Import(file, "markdown", args["type"], access.scrub, access.report_progress, files.id_secret())
+        # A repeat sends less, since the first has changed what is known.
+        return await write(access, args, lambda editor: follow_folder(editor, job, args["folder"]), "notes")
+
+
+@operation("import.files", "read")
+async def imported_files(access: Access, args: NoArguments, files: Files) -> Download:
+    """The digest of each note's file that the caller has imported, by folder and path, as a JSON download."""
+    from xm.store.exchange.folders.state import digests
+
+    access.open_space()
+    with files.download() as spool:
+        await access.read(lambda view: spool.write(encode(digests(view, access.caller_node_id)).encode()))
+    return {"download": spool.id, "bytes": spool.size}
 
 
 @operation("export", "read")

@@ -8,8 +8,9 @@ from xm.node.features.recall.managing import Place, Places
 from xm.store.instructions.conflicts import clashes
 from xm.store.instructions.rules import Setting, applying, strength
 from xm.store.journal.entity import Entity
-from xm.store.recall.exchanges import DISTILLED, EXCHANGES, harmless
+from xm.store.recall.exchanges import DISTILLED, harmless, latest
 from xm.store.recall.lines import Recalled, one_line
+from xm.store.recall.notes import TOLD
 from xm.store.search.relevance import BEARS, FOLLOWS
 from xm.store.text.tokens import count_tokens
 from xm.types.recall import Briefing
@@ -88,11 +89,11 @@ async def for_start(service: Places, setting: Setting, without: Collection[str])
     rules, exchanges, facts, waiting = list[Entity](), list[Recalled](), list[Recalled](), list[str]()
     for place in places:
         if place.source == "conversation":
-            exchanges += await finding.newest(place, _LAST_EXCHANGES, 400, EXCHANGES)
+            exchanges += await finding.newest(place, _LAST_EXCHANGES, 400, latest(_LAST_EXCHANGES))
             facts += await finding.newest(place, _FACTS, 300, DISTILLED)
             continue
         rules += await place.access.read(lambda view: applying(view, setting))
-        facts += await finding.newest(place, _FACTS, 300)
+        facts += await finding.newest(place, _FACTS, 300, TOLD)
         if count := await service.waiting_proposals(place.space):
             waiting.append(one_line(f"{count:,} in the space '{place.space}'"))
     if not (rules or exchanges or facts or waiting):

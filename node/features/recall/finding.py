@@ -10,7 +10,7 @@ from xm.errors import Conflict, NotFound
 from xm.node.core.interfaces import Retrieval
 from xm.node.features.recall.managing import Place
 from xm.store.journal.entity import Entity
-from xm.store.read.lookup import by_part_of_id, matches
+from xm.store.read.lookup import by_scanning, matches
 from xm.store.read.selection import Selection
 from xm.store.read.serialize import quoted
 from xm.store.read.view import View
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # Conversation comes first only if it bears on the question far more than what was remembered on purpose.
 _WEIGHT_OF_CONVERSATION = 0.4
-_CANDIDATES = 10
+CANDIDATES = 10
 
 
 def wording(place: Place, size: int, text: str = "") -> Wording:
@@ -71,8 +71,8 @@ async def named(places: list[Place], ref: str, size: int, *, dead: bool) -> list
     """The memories that have this id, short id, key, name or title."""
 
     def look(place: Place, view: View) -> list[tuple[Place, Recalled]]:
-        found: list[Entity] = list(islice(matches(view, ref, None, dead=dead), _CANDIDATES))
-        found = found or list(islice(by_part_of_id(view, ref, None, dead=dead), _CANDIDATES))
+        found: list[Entity] = list(islice(matches(view, ref, None, dead=dead), CANDIDATES))
+        found = found or list(islice(by_scanning(view, ref, None, dead=dead), CANDIDATES))
         return [
             (place, wording(place, size).recalled(view, each)) for each in found if each.kind != "reference"
         ]

@@ -40,11 +40,12 @@ class Places(Service):
             return self._place(self._call.space(DEFAULT))
         return self._place(await self._here())
 
-    async def to_capture(self) -> Place:
-        call, beside = self._call, await self._here()
+    async def to_capture(self, *, dry_run: bool) -> Place:
+        call, beside = self._call, await self._here(new_project=not dry_run)
         call.require_whole("conversations", "create")
         if not beside.captured_for:
-            await call.in_thread(lambda: call.core.spaces.confirm(beside))
+            if not dry_run:
+                await call.in_thread(lambda: call.core.spaces.confirm(beside))
             beside = call.core.spaces.reserve_conversations(beside)
         return self._place(beside)
 
@@ -71,8 +72,8 @@ class Places(Service):
     async def _projects(self, *, create: bool) -> list[HeldSpace]:
         return [] if self._call.caller.space else await self._call.projects(create=create)
 
-    async def _here(self) -> HeldSpace:
-        return next(iter(await self._projects(create=True)), None) or self._call.space(create=True)
+    async def _here(self, *, new_project: bool = True) -> HeldSpace:
+        return next(iter(await self._projects(create=new_project)), None) or self._call.space(create=True)
 
     def _place(self, space: HeldSpace) -> Place:
         call = self._call

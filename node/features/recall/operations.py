@@ -2,11 +2,11 @@
 
 import json
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from xm.errors import InvalidInput
 from xm.node.core.access import Access
-from xm.node.core.capabilities.links import SECRET_PATTERN
+from xm.node.core.capabilities.links import SECRET_MARKS, SECRET_PATTERN
 from xm.node.core.common import checked_text, setting_of, warn_of_secrets
 from xm.node.core.interfaces import Retrieval
 from xm.node.core.table import ANY_HOLDER, operation
@@ -24,7 +24,9 @@ from xm.types.recall import (
     MAX_RECALLED,
     Briefing,
     Capture,
+    CaptureChats,
     Captured,
+    CapturedChats,
     Exchange,
     Forget,
     Forgotten,
@@ -44,6 +46,8 @@ from xm.types.recall import (
 
 if TYPE_CHECKING:
     from xm.store.recall.lines import Recalled
+
+T = TypeVar("T")
 
 _RECALLED = 10
 _PASSAGE_CHARACTERS = 600
@@ -143,7 +147,8 @@ async def match(access: Access, args: Match, places: Places) -> Matches:
         access.require("history")
     found = [each for _, each in await finding.named(here, text, _BRIEF_CHARACTERS, dead=dead)]
     total = len(found)
-    if not found:
+    # Only so many are looked up by name, and every message of a chat has its title.
+    if not found or total >= finding.CANDIDATES:
         found, total = await finding.holding(here, text, MAX_RECALLED, _BRIEF_CHARACTERS, dead=dead)
     return cast(Matches, {**_listed(found), "total": total})
 
@@ -176,22 +181,54 @@ async def forget(access: Access, args: Forget, places: Places) -> Forgotten:
     return cast(Forgotten, {**_listed([each for _, each in found]), "erased": erase})
 
 
+def _without_links(data: T) -> T:
+    """A link is a secret like any other in a conversation, so it is not kept in the keyring either."""
+    if not any(map((text := encode(data)).__contains__, SECRET_MARKS)):
+        return data
+    return cast(T, json.loads(SECRET_PATTERN.sub("[masked link]", text)))
+
+
 @operation("capture", "conversations", changes=True, whole=True, unscrubbed=("exchanges",))
 async def capture(access: Access, args: Capture, places: Places) -> Captured:
     """Store exchanges beside the project's memory, without their secrets and private spans."""
     from xm.store.recall.exchanges import fields_of, store_exchange
 
     def prepare() -> list[tuple[Exchange, dict[str, object]]]:
-        # A link is a secret like any other here, so it is not kept in the keyring either.
-        exchanges = json.loads(SECRET_PATTERN.sub("[masked link]", encode(args["exchanges"])))
-        return [(each, fields) for each in exchanges if (fields := fields_of(each))]
+        return [(each, fields) for each in _without_links(args["exchanges"]) if (fields := fields_of(each))]
 
     access.require("create")
     if not (prepared := await access.in_thread(prepare)):
         return {"ids": [], "added": 0}
-    place = await places.to_capture()
-    stored = await place.access.write(lambda editor: [store_exchange(editor, *each) for each in prepared])
+    place = await places.to_capture(dry_run=bool(args["dry_run"]))
+    stored = await place.access.write(
+        lambda editor: [store_exchange(editor, *each) for each in prepared], commit=not args["dry_run"]
+    )
     return {"ids": [id_ for id_, _ in stored], "added": sum(is_new for _, is_new in stored)}
+
+
+@operation("capture.chats", "conversations", changes=True, whole=True, unscrubbed=("chats",))
+async def capture_chats(access: Access, args: CaptureChats, places: Places) -> CapturedChats:
+    """Store the messages of past chats as `capture` stores exchanges."""
+    from xm.store.recall import chats
+
+    access.require("create")
+    place, node = await places.to_capture(dry_run=bool(args["dry_run"])), access.caller_node_id
+    given = await access.in_thread(
+        lambda: [(e, chats.ids_of(e, node)) for e in _without_links(args["chats"])]
+    )
+    # Masking is most of the work, and a newer export mostly repeats an older one.
+    all_ids = [id_ for _, ids in given for id_ in ids]
+    stored = await place.access.write(lambda editor: chats.stored_ids(editor, all_ids), commit=False)
+    fresh = [(chat, ids) for chat, ids in given if not stored.issuperset(ids)]
+    messages = await access.in_thread(lambda: [m for chat, _ in fresh for m in chats.prepared(chat, node)])
+    added = await place.access.write(
+        lambda editor: chats.store_messages(editor, messages), commit=not args["dry_run"]
+    )
+    return {
+        "space": place.space,
+        "added": added,
+        "private": sum(len(ids) for _, ids in fresh) - len(messages),
+    }
 
 
 @operation("project.open", ANY_HOLDER)

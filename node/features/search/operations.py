@@ -93,7 +93,7 @@ async def _search_here(searcher: Searcher, args: Search) -> Hits:
 
         def shown(place: int) -> Hit:
             hit = ranking.hits[place]
-            item = cast(Hit, {**hit.to_json(view), "passage": hit.excerpt(), "score": _score(place + 1)})
+            item = cast(Hit, {**hit.to_json(view), "passage": hit.excerpt(view), "score": _score(place + 1)})
             return item | {"explain": hit.signals} if args["explain"] else item
 
         places = range(offset, len(ranking.hits))

@@ -63,7 +63,7 @@ async def _ask_here(calls: Calls, retrieval: Retrieval, text: str, args: Ask) ->
     def shown(view: View, hits: list["Hit"]) -> list[Json]:
         items = evidence_json(view, [hit.record for hit in hits], limit)
         return [
-            item | hit.to_json(view) | {"passage": hit.excerpt()}
+            item | hit.to_json(view) | {"passage": hit.excerpt(view)}
             for item, hit in zip(items, hits, strict=False)
         ]
 

@@ -92,7 +92,9 @@ function reasons(explain) {
 
 // A card cuts long values short, and the match may lie beyond the cut.
 const passage = (hit) =>
-  Object.values(hit.properties).some((value) => text(value).length > 300) && h("blockquote.text", null, hit.passage);
+  hit.file
+    ? h("blockquote.text", null, `${[hit.file, hit.heading].filter(Boolean).join(" > ")}\n${hit.passage}`)
+    : Object.values(hit.properties).some((value) => text(value).length > 300) && h("blockquote.text", null, hit.passage);
 
 export function search(here) {
   const hits = ({ items, total, mode }) =>

@@ -104,7 +104,7 @@ def test_a_table_holds_no_formula_and_comes_back_as_it_was(here, there, records,
 
 def test_a_newer_format_is_refused(here):
     with pytest.raises(xm.InvalidInput, match="upgrade xm"):
-        here.load('{"xm_export": 2}')
+        here.load('{"xm_export": 3}')
 
 
 def test_the_command_writes_a_file_whole_or_not_at_all(office, peer, tmp_path):
