@@ -90,7 +90,7 @@ def main() -> None:
         result, seconds, own, daemon = imported(node, path)
         report(
             f"{megabytes:,} MB of JSON in a zip, with {result['created']:,} messages",
-            f"{seconds:.0f} s; at most {own:.0f} MB for the command, and {daemon:.0f} MB for the daemon and its helpers",
+            f"{seconds:.0f} s; at most {own:.0f} MB for the command and {daemon:.0f} MB for the node",
             "400 MB",
         )
         result, seconds, *_ = imported(node, path)

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from xm.errors import InvalidInput, LimitExceeded, XmError
@@ -10,6 +11,7 @@ from xm.files import read_chunks
 from xm.transfer import Channel, Json, upload
 from xm.vault import notes, walk
 from xm.vault.known import KnownFiles
+from xm.vault.parallel import mapped
 
 MAX_NOTES = 200_000
 MAX_LINKS = 100_000
@@ -68,7 +70,9 @@ class _Sync:
         for path, why, may_be_there in found:
             if why is None:
                 try:
-                    self.digests[path] = self._digest(notes.read_file(os.path.join(self.root, path))[0])
+                    self.digests[path] = _digest(
+                        notes.read_file(os.path.join(self.root, path))[0], self._leave_out
+                    )
                 except XmError as error:
                     why, may_be_there = error.message, True
             if why:
@@ -81,9 +85,6 @@ class _Sync:
             self._elsewhere = self.known.below(self.root, {each.removesuffix("/") for each in folders})
             if not (self._stored or self._elsewhere):
                 self._elsewhere = self.known.before_a_move(self.digests)
-
-    def _digest(self, data: bytes) -> str:
-        return notes.digest_of(data + ascii(self._leave_out).encode() if self._leave_out else data)
 
     def _skip(self, path: str, reason: str) -> None:
         self.skipped.append({"file": (path or ".").encode(errors="replace").decode(), "reason": reason})
@@ -127,12 +128,15 @@ class _Sync:
             yield from self._sidecar()
         for folder, path in gone:
             yield json.dumps({"gone": {"folder": folder, "path": path}}) + "\n"
-        for done, path in enumerate(changed):
+        files = [(path, self._elsewhere.get(path)) for path in changed]
+        for done, parsed in enumerate(mapped(partial(_parsed, self.root, self._leave_out), files)):
             self._channel.show_share(done / len(changed), f"reading {len(changed):,} notes")
-            try:
-                yield self._line(path)
-            except XmError as error:
-                self._skip(path, error.message)
+            if isinstance(parsed, XmError):
+                self._skip(changed[done], parsed.message)
+                continue
+            yield parsed[0]
+            for text in parsed[1]:
+                self._notice(text)
 
     def _sidecar(self) -> Iterator[str]:
         path = os.path.join(self.root, walk.SIDECAR)
@@ -140,16 +144,31 @@ class _Sync:
             yield from read_chunks(path)
             yield "\n"
 
-    def _line(self, path: str) -> str:
-        data, modified = notes.read_file(os.path.join(self.root, path))
+
+def _digest(data: bytes, leave_out: list[str]) -> str:
+    return notes.digest_of(data + ascii(leave_out).encode() if leave_out else data)
+
+
+def _parsed(
+    root: str, leave_out: list[str], file: tuple[str, tuple[str, str] | None]
+) -> tuple[str, list[str]] | XmError:
+    """The line for a path and the place where it was before, with the notices about it."""
+    (path, was), notices = file, list[str]()
+    try:
+        data, modified = notes.read_file(os.path.join(root, path))
         is_markdown = not path.lower().endswith(walk.PLAIN)
-        note = notes.note_of(path, notes.text_of(data), modified, self._notice, is_markdown=is_markdown)
-        for values in (note["record"]["properties"], note.get("extras", {})):
-            for name in [name for name in values if name.casefold() in self._leave_out]:
-                del values[name]
-        if path in self._elsewhere:
-            note["was"] = dict(zip(("folder", "path"), self._elsewhere[path], strict=True))
-        line = json.dumps({"note": {"path": path, "digest": self._digest(data), **note}}, ensure_ascii=False)
-        if len(line) > _LONGEST_LINE or len(note["mentions"]) + len(note.get("links", ())) > MAX_LINKS:
-            raise LimitExceeded(f"too large, or it has over {MAX_LINKS:,} links; split it")
-        return line + "\n"
+        note = notes.note_of(path, notes.text_of(data), modified, notices.append, is_markdown=is_markdown)
+    except XmError as error:
+        return error
+    for values in (note["record"]["properties"], note.get("extras", {})):
+        for name in [name for name in values if name.casefold() in leave_out]:
+            del values[name]
+    note |= {
+        "path": path,
+        "digest": _digest(data, leave_out),
+        "was": was and {"folder": was[0], "path": was[1]},
+    }
+    line = json.dumps({"note": note}, ensure_ascii=False)
+    if len(line) > _LONGEST_LINE or len(note["mentions"]) + len(note.get("links", ())) > MAX_LINKS:
+        return LimitExceeded(f"too large, or it has over {MAX_LINKS:,} links; split it")
+    return line + "\n", notices

@@ -29,15 +29,14 @@ def read_file(path: str) -> tuple[bytes, float]:
     """Its bytes, and when it was last changed."""
     try:
         # It may have been swapped for a link or a pipe since the folder was listed.
-        with open(
-            path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
-        ) as file:
-            about = os.fstat(file.fileno())
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        with open(descriptor, "rb", buffering=0) as file:
+            about = os.fstat(descriptor)
             if not stat.S_ISREG(about.st_mode):
                 raise InvalidInput("not a Markdown or text file")
             if about.st_size > MAX_FILE_BYTES:
                 raise LimitExceeded(f"larger than {MAX_FILE_BYTES >> 20} MiB; split it")
-            return file.read(), about.st_mtime
+            return file.readall(), about.st_mtime
     except OSError as error:
         raise InvalidInput(f"cannot be read: {error.strerror}") from None
 

@@ -32,7 +32,7 @@ from xm.store.journal.entity import (
 from xm.store.journal.index_keys import end_key
 from xm.store.journal.snapshot import Snapshot, read_catalog
 from xm.store.read.scope import Scope, narrowed
-from xm.store.read.selection import LINKS, RECORDS, Selection
+from xm.store.read.selection import FROM_FILES, LINKS, RECORDS, Selection
 
 T = TypeVar("T")
 
@@ -287,6 +287,14 @@ class View:
         )
         return dict(self._db.execute(sql, chosen.parameters).fetchall())
 
+    def imported_files(self, by: str) -> list[tuple[str, str, str | None]]:
+        """The folder, path and digest of each file that an importer with this very view has a record of."""
+        chosen = self._narrow(FROM_FILES if self.scope.whole else RECORDS.also(FROM_FILES.where), dead=False)
+        sql = f"""SELECT json_extract(f.value, '$.by', '$.folder', '$.path', '$.digest')
+                  FROM entities e, json_each(e.marks, '$.files') f WHERE {chosen.where}"""
+        rows = json.loads(f"[{','.join(row for (row,) in self._db.execute(sql, chosen.parameters))}]")
+        return [(folder, path, digest) for importer, folder, path, digest in rows if importer == by]
+
     def candidates(
         self, index_key: int, selection: Selection, *, dead: bool = False, newest_first: bool = False
     ) -> Iterator[Entity]:
@@ -337,11 +345,11 @@ class View:
         )
         return [id_ for (id_,) in rows]
 
-    def changed_since(self, seq: int) -> Iterator[Entity]:
+    def changed_since(self, seq: int, *, links: bool = True) -> Iterator[Entity]:
         """The change feed: each visible entity touched after batch `seq`, once, live or not."""
         # In the order of creation: that of the last change, which unsorted SPARQL results would keep,
         # tells whose hidden fields changed.
-        touched = "SELECT n FROM entities WHERE seq > ?"
+        touched = "SELECT n FROM entities e WHERE seq > ?" + ("" if links else f" AND NOT {LINKS.where}")
         return self._seen(f"{FROM_ENTITIES} WHERE e.n IN ({touched}) ORDER BY e.n", (seq,), dead=True)
 
     def outdated_since(self, seq: int) -> Iterator[Entity]:

@@ -74,7 +74,7 @@ class Wording:
         if record.type == MESSAGE and {"role", "content", "title"} <= values.keys():
             said = excerpt(values["content"], self.terms, self.size)
             return f"({values['title'][:_RECOGNISABLE]}) {values['role'][:_RECOGNISABLE]}: {said}"
-        if section := section_of(named, self.matched, self.terms):
+        if (section := section_of(named, self.matched, self.terms)) and section.text:
             return f"({section.place[:_RECOGNISABLE]}) {excerpt(section.text, self.terms, self.size)}"
         if values.keys() == {"content"}:
             return excerpt(values["content"], self.terms, self.size)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntFlag
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 from xm.schemas.times import format_time
@@ -13,7 +13,8 @@ from xm.store.read.history import events_of
 from xm.store.read.serialize import Json, field_diff, label, link_json
 from xm.store.read.view import View
 from xm.store.text.cues import is_standing, tells_of_change
-from xm.store.text.languages import is_foreign
+from xm.store.text.languages import is_foreign, may_be_foreign
+from xm.store.text.sections import is_from_a_file
 from xm.store.text.terms import index_codes, index_terms, index_words, name_term, stems
 from xm.store.text.words import pieces
 
@@ -113,16 +114,18 @@ def _indexed(text: str, heading: str, names: list[str]) -> tuple[str, list[str],
     return text, [*words, *names], " ".join([*terms, *names]), len(terms)
 
 
-def _traits(speaker: str | None, said: str) -> int:
+def _traits(speaker: str | None, said: str, words: list[str], *, is_document: bool) -> int:
     # What a third person prefers is no rule for the user's requests.
     is_own = speaker is None or speaker in _USERS
+    # Nor is each "Use …" of a manual.
+    is_statement = is_own and not is_document
     found = {
         Trait.BY_USER: speaker in _USERS,
         Trait.BY_ASSISTANT: speaker in _ASSISTANTS,
         Trait.OWN: is_own,
-        Trait.STANDING: is_own and is_standing(said),
-        Trait.CHANGE: is_own and tells_of_change(said),
-        Trait.FOREIGN: is_foreign(said),
+        Trait.STANDING: is_statement and is_standing(said),
+        Trait.CHANGE: is_statement and tells_of_change(said),
+        Trait.FOREIGN: may_be_foreign(said, words) and is_foreign(said),
     }
     return sum(trait for trait, has in found.items() if has)
 
@@ -145,11 +148,11 @@ def current_documents(view: View, entity: Entity) -> list[Document]:
     names = _names(values if len(parts) == 1 else values[:_NAMES_OF_A_LONG_RECORD])
     # Each value starts a line, so that the start of a sentence is recognised.
     said = parts if len(parts) > 1 else ["\n".join(values)]
+    traits = partial(_traits, is_document=len(parts) > 1 and is_from_a_file(named))
+    indexed = (_indexed(part, heading, names) for part in parts)
     return [
-        Document(
-            entity, n, pool, at, entity.session, *_indexed(part, heading, names), _traits(speaker, said[n])
-        )
-        for n, part in enumerate(parts)
+        Document(entity, n, pool, at, entity.session, *each, traits(speaker, said[n], each[1]))
+        for n, each in enumerate(indexed)
     ]
 
 

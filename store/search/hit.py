@@ -59,7 +59,11 @@ class Hit:
         values = "; ".join(texts_in(self.record.fields))
         text = self.passage if self.transition or len(values) > PASSAGE_CHARACTERS else values
         section = self.section(view)
-        if section and (mentions(section.text, self.terms) or not mentions(text, self.terms)):
+        if (
+            section
+            and section.text
+            and (mentions(section.text, self.terms) or not mentions(text, self.terms))
+        ):
             text = section.text
         is_located = len(text) > EXCERPT_CHARACTERS and mentions(text, self.terms)
         return excerpt(text, self.terms, EXCERPT_CHARACTERS if is_located else PASSAGE_CHARACTERS)

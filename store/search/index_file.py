@@ -7,7 +7,8 @@ keeps its slot for good: a change marks it gone and adds another, so readers onl
 import sqlite3
 import struct
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain, product
@@ -54,6 +55,8 @@ _TABLES = f"""
         facet INTEGER, amount REAL, slot INTEGER, PRIMARY KEY (facet, amount, slot)
     ) WITHOUT ROWID;
 """
+_POST = "INSERT INTO words (rowid, terms) SELECT slot, terms FROM bodies WHERE slot >= ? ORDER BY slot"
+_CHUNK_CHARACTERS = 2_000_000
 _SPARE_SLOTS = 5_000
 _SHORT_FACET = 60
 # One blob holds these as 64-bit integers, since a million rows of columns take seconds to read.
@@ -165,15 +168,13 @@ class IndexFile:
             gone += self._retire(entity, seq, uses)
             if self.history and entity.kind == "record":
                 # A deleted link's document holds the current names of its records, so it is indexed again.
-                changed = LINKS.also(
-                    "e.seq <= ? AND (e.version > 1 OR NOT e.live OR e.at != e.last_at)", known
-                )
-                links |= {link.n: link for link in view.candidates(end_key(entity.id), changed, dead=True)}
+                ended = LINKS.also("e.seq <= ? AND (e.version > 1 OR NOT e.live OR e.at != e.last_at)", known)
+                links |= {link.n: link for link in view.candidates(end_key(entity.id), ended, dead=True)}
         gone += sum(self._retire(link, seq, uses) for link in links.values())
-        for entity in chain(links.values(), view.changed_since(known)):
-            for document in self._documents(view, entity):
-                self._add(view, entity, document)
-                uses.update(set(document.words))
+        changed = chain(links.values(), view.changed_since(known, links=self.history))
+        self._add(
+            view, ((entity, each) for entity in changed for each in self._documents(view, entity)), uses
+        )
         self._count_words(uses)
         if known < 0 or slots == 0:
             db.execute("INSERT INTO words (words) VALUES ('optimize')")  # one segment is quicker to look up
@@ -187,26 +188,22 @@ class IndexFile:
         self.db.execute(f"DELETE {bodies}", (entity.n,))
         return self.db.execute(f"UPDATE documents SET gone = ? WHERE {live}", (seq, entity.n)).rowcount
 
-    def _add(self, view: View, entity: Entity, document: Document) -> None:
-        db, session = self.db, 0 if document.session is None else _digest(document.session)
-        facts = _pack_facts(
-            *(entity.n, document.part, POOLS.index(document.pool), document.at, session, document.length),
-            *(digest_of(document.text), _digest(document.subject.type), document.traits),
-            *_ranking_facts(view, entity),
-        )
-        slot = db.execute("INSERT INTO documents VALUES (NULL, ?, ?, 0)", (entity.n, facts)).lastrowid
-        terms = [document.terms]
-        for facet, amount in facets_of(view.catalog, document.subject) if document.part == 0 else ():
-            if amount is None:
-                terms.append(_facet_term(facet))
-            else:
-                db.execute("INSERT OR IGNORE INTO amounts VALUES (?, ?, ?)", (_digest(facet), amount, slot))
-        joined = " ".join(terms)
-        db.execute(
-            "INSERT INTO bodies VALUES (?, ?, ?, ?, ?)",
-            (slot, entity.id, document.part, document.text, joined),
-        )
-        db.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (slot, joined))
+    def _add(self, view: View, documents: Iterator[tuple[Entity, Document]], uses: Counter[str]) -> None:
+        """SQLite writes the postings of one chunk in another thread, while this one works out the next."""
+        db, rows, posting = self.db, _Rows(), None
+        (slot,) = db.execute("SELECT coalesce(max(slot), 0) FROM documents").fetchone()
+        with ThreadPoolExecutor(1) as other_thread:
+            for entity, document in documents:
+                rows.add(view, slot := slot + 1, entity, document)
+                uses.update(set(document.words))
+                if rows.characters > _CHUNK_CHARACTERS:
+                    if posting:
+                        posting.result()
+                    posting, rows = other_thread.submit(db.execute, _POST, rows.store(db)), _Rows()
+            if posting:
+                posting.result()
+        if rows.bodies:
+            db.execute(_POST, rows.store(db))
 
     def _count_words(self, uses: Counter[str]) -> None:
         """A word that nothing uses any more is dropped, or a typo could find out that it was once there."""
@@ -219,6 +216,40 @@ class IndexFile:
         )
         fewer = ((word,) for word, count in changes if count < 0)
         self.db.executemany("DELETE FROM vocabulary WHERE word = ? AND uses <= 0", fewer)
+
+
+class _Rows:
+    """Documents that are yet to be stored."""
+
+    def __init__(self) -> None:
+        self._documents: list[tuple[int, int, bytes]] = []
+        self._amounts: list[tuple[int, float, int]] = []
+        self.bodies: list[tuple[int, str, int, str, str]] = []
+        self.characters = 0
+
+    def add(self, view: View, slot: int, entity: Entity, document: Document) -> None:
+        session = 0 if document.session is None else _digest(document.session)
+        facts = _pack_facts(
+            *(entity.n, document.part, POOLS.index(document.pool), document.at, session, document.length),
+            *(digest_of(document.text), _digest(document.subject.type), document.traits),
+            *_ranking_facts(view, entity),
+        )
+        terms = [document.terms]
+        for facet, amount in facets_of(view.catalog, document.subject) if document.part == 0 else ():
+            if amount is None:
+                terms.append(_facet_term(facet))
+            else:
+                self._amounts.append((_digest(facet), amount, slot))
+        self._documents.append((slot, entity.n, facts))
+        self.bodies.append((slot, entity.id, document.part, document.text, joined := " ".join(terms)))
+        self.characters += len(joined) + len(document.text)
+
+    def store(self, db: Connection) -> tuple[int]:
+        """All but the postings. Returns the parameters of `_POST`."""
+        db.executemany("INSERT INTO documents VALUES (?, ?, ?, 0)", self._documents)
+        db.executemany("INSERT OR IGNORE INTO amounts VALUES (?, ?, ?)", self._amounts)
+        db.executemany("INSERT INTO bodies VALUES (?, ?, ?, ?, ?)", self.bodies)
+        return (self.bodies[0][0],)
 
 
 def _ranking_facts(view: View, entity: Entity) -> tuple[int, ...]:

@@ -18,33 +18,35 @@ _OF_THE_ASSISTANT = re.compile(
 )
 _SUMMARY = re.compile(r"\b(?:summar(?:y|i[sz]e)|sum up|recap|overview)\b")
 
-_START = r"(?:^|[.!?:;,] |\n)[-* ]{0,4}(?:(?:please|and|but|also|just),? )?"
 _ADVERB = r"(?:(?:[a-z]+ly|much|also|just|still|do|now) )?"
 # "I don't know" and "I can't find it" tell of the moment.
 _NO_THOUGHT = r"(?!know|think|understand|see|remember|recall|get|mind|worry|care|believe|really|quite)"
+# Every stored passage is searched for these. Each pattern begins with a set of characters, since one that
+# begins with `\b` or a choice is tried at every position, which is ten times slower.
+_RULE = re.compile(
+    r"[.!?:;,\n](?:(?<=\n)|(?<!\n) )[-* ]{0,4}(?:(?:please|and|but|also|just),? )?"
+    r"(?:(?:always|never|avoid|use|keep|stick to)\b(?! mind| in mind)|(?:answer|reply|respond) (?:in|with)\b"
+    rf"|(?:don't|do not) {_NO_THOUGHT}|no [a-z -]{{3,30}} (?:for me|please|ever)\b"
+    r"|(?:prefer|likes|loves|dislikes|hates)\b)"
+)
 _STANDING = re.compile(
-    # A rule.
-    rf"{_START}(?:always|never|avoid|use|keep|stick to)\b(?! mind| in mind)"
-    rf"|{_START}(?:answer|reply|respond) (?:in|with)\b"
-    rf"|{_START}(?:(?:don't|do not) {_NO_THOUGHT}|no [a-z -]{{3,30}} (?:for me|please|ever)\b)"
-    rf"|{_START}(?:prefer|likes|loves|dislikes|hates)\b|\bprefers\b"
-    r"|\b(?:from now on|going forward|as a rule|whenever i|every time i)\b"
+    r"\W(?:(?:prefers|from now on|going forward|as a rule|whenever i|every time i)\b"
     # A taste or a habit.
-    rf"|\b(?:i|we|user)(?:'d| would)? {_ADVERB}"
+    rf"|(?:i|we|user)(?:'d| would)? {_ADVERB}"
     r"(?:prefer|rather|hate|dislike|avoid|always|usually|refuse|only (?:use|eat|drink|buy|fly))s?\b"
-    rf"|\b(?:i|user) {_ADVERB}(?:like|love|enjoy)s? (?!th[aei]|it\b|your?\b|how\b)"
-    rf"|\b(?:i|user) {_ADVERB}never (?!{_PAST}\b|thought)"
-    r"|\b(?:my|user's) (?:preference|favou?rite|budget is)|\b(?:not a fan of|big fan of|can't stand)\b"
+    rf"|(?:i|user) {_ADVERB}(?:like|love|enjoy)s? (?!th[aei]|it\b|your?\b|how\b)"
+    rf"|(?:i|user) {_ADVERB}never (?!{_PAST}\b|thought)"
+    r"|(?:my|user's) (?:preference|favou?rite|budget is)|(?:not a fan of|big fan of|can't stand)\b"
     # A limit.
-    r"|\b(?:don't|do not|doesn't|does not|can't|cannot|won't|no longer|mustn't|must not)"
+    r"|(?:don't|do not|doesn't|does not|can't|cannot|won't|no longer|mustn't|must not)"
     r" (?:eat|drink|like|drive|fly|smoke|tolerate|afford|walk|climb|swim|use|own)\b"
-    r"|\bi (?:can't have|cannot have|(?:don't|do not) want(?! to\b))"
-    r"|\b(?:allerg|intoleran|vegetarian|vegan|pescatarian|kosher|halal|co?eliac|diabet|asthma|pregnant"
+    r"|i (?:can't have|cannot have|(?:don't|do not) want(?! to\b))"
+    r"|(?:allerg|intoleran|vegetarian|vegan|pescatarian|kosher|halal|co?eliac|diabet|asthma|pregnant"
     r"|wheelchair|colou?r.?blind|teetotal|afraid of|phobia"
-    r"|(?:gluten|dairy|sugar|nut)-free|on a [a-z -]{0,20}diet)"
+    r"|(?:gluten|dairy|sugar|nut)-free|on a [a-z -]{0,20}diet))"
 )
 _CHANGE = re.compile(
-    r"\b(?:now|nowadays|these days|no longer|any ?more|instead|new|moved|moving|relocated|switched|changed"
+    r"\W(?:now|nowadays|these days|no longer|any ?more|instead|new|moved|moving|relocated|switched|changed"
     r"|migrated|replaced|renamed|upgraded|stopped|quit|left|gave up|dropped|cancell?ed|sold|bought|started"
     r"|joined|became|took over|promoted|postponed|rescheduled|raised|lowered|broke up|married|divorced"
     r"|retired|resigned|signed|accepted|hired|graduated)\b"
@@ -74,8 +76,9 @@ def intent_of(question: str) -> Intent:
 
 def is_standing(statement: str) -> bool:
     """Whether it sounds like a lasting rule, preference or constraint."""
-    return _STANDING.search(_plain(statement)) is not None
+    text = f"\n{_plain(statement)}"
+    return bool(_RULE.search(text) or _STANDING.search(text))
 
 
 def tells_of_change(statement: str) -> bool:
-    return _CHANGE.search(_plain(statement)) is not None
+    return _CHANGE.search(f"\n{_plain(statement)}") is not None

@@ -30,10 +30,15 @@ def has_english(text: str) -> bool:
     return not _ENGLISH.isdisjoint(all_words(text))
 
 
+def may_be_foreign(text: str, words: list[str]) -> bool:
+    """Quick, for a text whose words, or more, are at hand."""
+    return not (text.isascii() and _OTHER.isdisjoint(words))
+
+
 def is_foreign(text: str) -> bool:
     """False for a text that gives no sign, such as a list of names."""
     words = all_words(text)
-    if text.isascii() and _OTHER.isdisjoint(words):
+    if not may_be_foreign(text, words):
         return False
     if sum(map(str.isalpha, words)) < _FEWEST_WORDS:
         return False

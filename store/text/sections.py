@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xm.store.text.terms import index_terms
+from xm.vault.walk import is_note
 
 # A fence, a heading with hashes, or a line that is underlined. A whole parse would cost more than the search.
 _MARK = re.compile(
@@ -30,11 +31,17 @@ class Section:
         return f"{self.file} > {self.heading}" if self.heading else self.file
 
 
+def is_from_a_file(values: Mapping[str, object]) -> bool:
+    """By its properties, which a peer's copy and an export have too."""
+    file = values.get("file")
+    return isinstance(file, str) and "title" in values and is_note(file)
+
+
 def section_of(values: Mapping[str, object], passage: str, terms: Sequence[str]) -> Section | None:
     """Of the sections that the passage covers, that with the most of the terms. None if it is no note."""
-    file, content = values.get("file"), values.get("content")
-    if not (isinstance(file, str) and isinstance(content, str) and "title" in values):
+    if not is_from_a_file(values):
         return None
+    file, content = str(values["file"]), str(values.get("content", ""))
     low, high = _span(content, passage)
     parts = [
         Section(file, heading, text)

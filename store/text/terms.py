@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from hashlib import blake2b
+from itertools import filterfalse
+from typing import cast
 
 from Stemmer import Stemmer
 
@@ -24,12 +26,12 @@ _MARKS = re.compile(
     "[\u0300-\u0305\u0307-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670]|(?<!и)\u0306"
 )
 _CAMEL_CASE = re.compile(r"\b[A-Za-z0-9_]*?[a-z][A-Z]\w*", re.ASCII)
-_HAS_HUMP = re.compile("[a-z][A-Z]")
+_HAS_HUMP = re.compile("[A-Z](?<=[a-z].)")
 _HAS_JOINER = re.compile("[-_.:/][A-Za-z0-9]")
 _HUMP = re.compile("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _COMPOUND = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]+(?:[-_.:/][A-Za-z0-9]+)+")
 _JOINERS = str.maketrans("", "", "-_.:/")
-_HAS_SIGN = re.compile(r"[+#]|-(?!\w)|\.\w")
+_HAS_SIGN = re.compile(r"[+#.-](?:(?<=[a-z][+#])|(?<=[a-z]-)(?![a-z0-9])|(?<=\.)(?<!\w\.)\w)")
 # C++, C#, A+ and AB-; .NET and .env.
 _SIGNED = re.compile(
     r"(?<![a-z0-9])(?:[a-z]{1,20}(?:\+\+|[+#](?![a-z0-9+#]))|(?<![-'’])[a-z]{1,2}-(?![a-z0-9>-]))"
@@ -63,12 +65,13 @@ _stemmers = _Stemmers()
 
 
 def stems_in(language: str, words: list[str]) -> list[str]:
-    return list(_stemmers.of(language).stemWords(words))
+    return cast(list[str], _stemmers.of(language).stemWords(words))
 
 
 def stems(words: list[str]) -> list[str]:
     """Words in Latin letters are taken for English. `xm.store.text.spelling` covers the other languages."""
-    words = [word[:_LONGEST_TERM] for word in words]
+    if max(map(len, words), default=0) > _LONGEST_TERM:
+        words = [word[:_LONGEST_TERM] for word in words]
     if "".join(words).isascii():
         return stems_in("english", words)
     scripts = (unicodedata.name(word[0], "").partition(" ")[0] if word else "" for word in words)
@@ -111,10 +114,13 @@ def versions(text: str) -> list[str]:
     return _VERSION.findall(text) if _HAS_VERSION.search(text) else []
 
 
-def _marked(text: str) -> list[str]:
-    """Terms that only the very spelling has. They add to the words, which match without their marks too."""
-    text = f" {normal(text)}"
-    found = _MARK_BEFORE.findall(text) + _LONE_LETTER.findall(text)
+def _marked(whole: str, part: str) -> list[str]:
+    """Terms that only the very spelling has. They add to the words, which match without their marks too.
+
+    `part` holds at least all of the text that is no plain word.
+    """
+    text = f" {normal(part)}"
+    found = _MARK_BEFORE.findall(text) + _LONE_LETTER.findall(f" {normal(whole)}")
     if "%" in text or "♭" in text:
         found += _MARK_AFTER.findall(text)
     if _HAS_VERSION.search(text):
@@ -136,9 +142,11 @@ def index_words(text: str) -> list[str]:
 
 def index_codes(text: str) -> list[str]:
     """The terms that a stored text has besides its stems. The version 2.10.1 is also a 2.10."""
-    numbers = [version.split(".") for version in versions(text)]
+    # A code is no plain word, and most words are.
+    rest = " ".join(filterfalse(str.isalpha, text.split()))
+    numbers = [version.split(".") for version in versions(rest)]
     series = [".".join(parts[:count]) for parts in numbers for count in range(2, len(parts) + 1)]
-    return [*_compounds(text), *signed_names(text), *_marked(text), *series]
+    return [*_compounds(rest), *signed_names(rest), *_marked(text, rest), *series]
 
 
 def index_terms(text: str) -> list[str]:
@@ -157,7 +165,7 @@ def query_terms(text: str) -> list[str]:
         *_compounds(text),
         *signed_names(text),
         *versions(text),
-        *_marked(text),
+        *_marked(text, text),
     ]
     return list(dict.fromkeys(terms))[:MAX_QUERY_TERMS]
 

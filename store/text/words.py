@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from xm.schemas.values import normalized
 
-_ASCII_WORD = re.compile("[a-z0-9]+")
+_ASCII_GAPS = {code: code if chr(code).isalnum() else " " for code in range(128)}
 
 # Scripts written without spaces, and Hangul, whose particles attach to the word.
 _UNSPACED = re.compile(
@@ -28,7 +28,7 @@ _STOP_WORDS = frozenset(_STOP_LIST.split())
 
 def _split(text: str, unspaced: Callable[[str], list[str]]) -> list[str]:
     if text.isascii():
-        return _ASCII_WORD.findall(text)
+        return text.translate(_ASCII_GAPS).split()
     text = _UNSPACED.sub(lambda run: f" {' '.join(unspaced(run[0]))} ", text)
     # Unlike `\w`, this keeps a letter's marks with it.
     return "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split()

@@ -58,6 +58,19 @@ def connect(
     return tx.report(before, after, superseded=not after.live)
 
 
+def plain_link_type(tx: Transaction, name: str) -> str | None:
+    """The id of a type of arrow that the caller may make, and that no rule of the schema governs.
+
+    Such a link from a record that is new can be appended as it is: it has no past and no rival.
+    """
+    type_id = tx.view.catalog.type_id(name)
+    if tx.whole.catalog.relation(type_id) or not tx.view.scope.has_link(type_id):
+        return None
+    tx.require("create")
+    tx.check_free_form(type_id, "relation")
+    return type_id
+
+
 def join(
     tx: Transaction,
     kind: Kind,

@@ -129,7 +129,7 @@ class _Follower:
             raise InvalidInput("it describes no record")
         item.extras, item.untyped = dict(note.extras), not (self._job.type or item.identity)
         item.extras_first = True
-        sums = {name: crc32(encode(value).encode()) for name, value in (item.extras | item.values).items()}
+        sums = {name: _checksum(value) for name, value in (item.extras | item.values).items()}
         if known and state.values is not None:
             item = self._edit(item, known, state.values, sums)
         elif known:
@@ -176,13 +176,15 @@ class _Follower:
         return edit
 
     def _relink(self, leaving: list[Known]) -> None:
-        staying = self._staying()
+        staying, has_keys = self._staying(), bool(self._tx.whole.catalog.schema.objects)
         linker = Linker(self._tx, self._loader, [(each.id, each.state) for each in staying])
         for known in leaving:
             linker.unlink(known.state.linked)
             known.state.linked = {}
         for known in staying:
-            known.is_changed = linker.relink(known.id, known.state) or known.is_changed
+            # A record that has an id or a key may have had links before, or have two files.
+            is_new = known.key is None and known.state.owns and not (known.state.identity or has_keys)
+            known.is_changed = linker.relink(known.id, known.state, is_new=is_new) or known.is_changed
             self._source.step()
         self.counts["unlinked"] = linker.unlinked
 
@@ -192,6 +194,10 @@ class _Follower:
         if state.owns or not state.gone:
             change[self._key(state.folder, state.path)] = state.stored()
         self._tx.batch.mark(self._record(known.id), "file", change)
+
+
+def _checksum(value: object) -> int:
+    return crc32(value.encode(), 1) if isinstance(value, str) else crc32(encode(value).encode())
 
 
 @edit()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache, partial
 
 from xm.errors import Conflict, InvalidInput, NotFound
 from xm.store.exchange.folders.state import FileState
@@ -11,6 +12,7 @@ from xm.store.exchange.items import Link
 from xm.store.exchange.jsonl import item_of
 from xm.store.exchange.loader import Loader
 from xm.store.read.serialize import quoted
+from xm.store.write.link_edits import plain_link_type
 from xm.store.write.transaction import Transaction
 
 
@@ -20,10 +22,11 @@ class Linker:
         self._tx, self._loader = tx, loader
         self._targets = Targets((state.path, id_, state.names) for id_, state in notes)
         self._exported = {state.identity: id_ for id_, state in notes if state.identity and not state.is_copy}
+        self._plain_type = cache(partial(plain_link_type, tx))
         self.unlinked = 0
 
-    def relink(self, id_: str, state: FileState) -> bool:
-        """Whether that changed the state."""
+    def relink(self, id_: str, state: FileState, *, is_new: bool) -> bool:
+        """Whether that changed the state. `is_new` says that this batch made the record."""
         wanted = {_key(link): link for link in self._wanted(id_, state)}
         if wanted.keys() == state.linked.keys():
             return False
@@ -31,7 +34,7 @@ class Linker:
         linked = {}
         for key, link in wanted.items():
             try:
-                linked[key] = state.linked[key] if key in state.linked else self._make(link)
+                linked[key] = state.linked[key] if key in state.linked else self._make(link, is_new)
             except (InvalidInput, Conflict, NotFound) as error:
                 self._loader.notice(f"links of the type {quoted(link.type)} were left out: {error.message}")
         is_changed, state.linked = linked != state.linked, linked
@@ -46,7 +49,12 @@ class Linker:
                 tx.batch.append(link, "delete", tx.batch.at, {})
                 self.unlinked += 1
 
-    def _make(self, link: Link) -> str | None:
+    def _make(self, link: Link, is_new: bool) -> str | None:
+        batch = self._tx.batch
+        # Most links of a first import, at a third of the cost.
+        if is_new and link.at is None and batch.by.at is None and (type_id := self._plain_type(link.type)):
+            self._loader.links["created"] += 1
+            return batch.create("link", type_id, link.roles, batch.at).id
         outcome, id_ = self._loader.link(link)
         self._loader.links[outcome] += 1
         self._tx.effects.clear()

@@ -56,8 +56,8 @@ def states(view: View, by: str, *, dead: bool) -> Iterator[tuple[Entity, str, Fi
 
 def digests(view: View, node: str) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = {}
-    for _, _, state in states(view, importer_of(view, node), dead=False):
-        found.setdefault(state.folder, {})[state.path] = state.digest
+    for folder, path, digest in view.imported_files(importer_of(view, node)):
+        found.setdefault(folder, {})[path] = digest or ""
     return found
 
 

@@ -27,10 +27,12 @@ class Targets:
                 self._names.setdefault(fold(name), id_)
 
     def find(self, source: str, target: str, *, is_path: bool) -> str | None:
-        return next(filter(None, self._candidates(posixpath.dirname(source), target, is_path)), None)
+        return next(filter(None, self._candidates(source.rpartition("/")[0], target, is_path)), None)
 
     def _candidates(self, folder: str, target: str, is_path: bool) -> Iterator[str | None]:
-        beside = posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
+        beside = f"{folder}/{target}" if folder else target
+        if "/" in target or target in (".", ".."):
+            beside = posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
         if target.startswith(("./", "../", "/")):
             paths = [beside]
         else:
