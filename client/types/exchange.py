@@ -28,7 +28,7 @@ class ImportFile(Piece, File, Write):
 
 
 class ImportNotes(Piece, Write):
-    """The text has a line of JSON for each note that is new, changed or gone; docs/notes.md describes them.
+    """The text has a line of JSON for each note that is new, changed or gone; SPEC.md describes them.
 
     `folder` only tells this folder from others. The node never opens it.
     """

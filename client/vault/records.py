@@ -1,4 +1,4 @@
-"""A record as an exported file, and back. docs/notes.md describes the file."""
+"""A record as an exported file, and back. docs/import/notes.md describes the file."""
 
 import re
 from collections.abc import Mapping

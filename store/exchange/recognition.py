@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from contextlib import suppress
-from itertools import dropwhile
+from itertools import takewhile
 
 from xm.chats.recognition import is_chat_export
 from xm.errors import InvalidInput
@@ -27,7 +27,8 @@ _JSON_MARKS = {
 }
 _JSON_KEY = re.compile(r'"([@\w]{1,20})"\s*:')
 _MEM0_KEYS = {"hash", "user_id", "userid", "agent_id", "run_id", "metadata", "created_at", "createdat"}
-_SAMPLE_LINES = 50
+_SAMPLE_LINES, _MOST_TITLES = 50, 5
+_THOUSANDS = re.compile(r"\d,\d{3}(?!\d)")
 _SENTENCE = re.compile(r"\s.*[.!?:。！？]$|^#+ |^[-*] |(?:\S+\s+){5}")
 
 
@@ -71,26 +72,26 @@ def _is_table(head: str, *, is_bare: bool) -> bool:
     for separator in ",;\t|":
         with suppress(csv.Error):
             rows = [row for row in csv.reader(lines, delimiter=separator) if any(map(str.strip, row))]
-            # What stands above the header is a title.
-            rows = list(dropwhile(lambda row: sum(map(bool, row)) < min(2, len(row) - 1 or 2), rows))
-            if len(rows) > max(1, len(lines) // 2) and _has_columns(rows, is_bare=is_bare):
+            titles = len(list(takewhile(lambda row: not any(row[1:]), rows)))
+            if titles <= _MOST_TITLES and _has_columns(rows[titles:], separator, is_bare=is_bare):
                 return True
     is_list = not any(re.search(r"[,;\t|]|\w \w.*[.!?]$", line) for line in lines)
     return is_bare and is_list and len(lines) > 1 and lines[0].strip().isidentifier()
 
 
-def _has_columns(rows: list[list[str]], *, is_bare: bool) -> bool:
-    header, *body = rows
-    if any(_SENTENCE.search(name.strip()) for name in header):
+def _has_columns(rows: list[list[str]], separator: str, *, is_bare: bool) -> bool:
+    if len(rows) < 2:
         return False
-    if not any(name.startswith(" ") for name in header[1:]):
-        return sum(len(row) > 1 for row in body) > len(body) / 2 or is_bare
-    is_terse = all(name.strip().isidentifier() for name in header)
-    return (
-        is_bare
-        and is_terse
-        and all(len(row) == len(header) and not _SENTENCE.search(row[-1]) for row in body)
-    )
+    header, *body = rows
+    if any(_SENTENCE.search(name.strip()) or name.count("(") != name.count(")") for name in header):
+        return False
+    if separator == "," and _THOUSANDS.search(",".join(header)):
+        return False
+    if separator in ",;" and any(name.startswith(" ") for name in header[1:]):
+        is_even = all(len(row) == len(header) and not _SENTENCE.search(row[-1]) for row in body)
+        return is_bare and is_even and all(name.strip().isidentifier() for name in header)
+    filled = sum(sum(map(bool, row)) > 1 for row in body)
+    return filled > len(body) / 2 or (is_bare and bool(header[0]))
 
 
 def _json_format(text: str, *, typed: bool) -> str:
@@ -99,7 +100,7 @@ def _json_format(text: str, *, typed: bool) -> str:
         first = json.JSONDecoder().raw_decode(text[in_array:].lstrip())[0]
     if not typed and is_chat_export(text):
         raise InvalidInput("this is a chat export, which 'xm import' reads only from a file that it is given")
-    holds_memories = "memory" in keys or "mem0" in text[:200] or not re.search(r"\[\s*\{", text)
+    holds_memories = "memory" in keys or "mem0" in text[:200] or not re.search(r"\[\s*[^\s\]]", text)
     if isinstance(first, dict):
         # The keys of a whole first object say more than those within its values.
         keys = sorted((key.strip().lower() for key in first), key=lambda key: key != "properties")

@@ -103,7 +103,8 @@ class _Follower:
             outcome, id_ = self._store(note, known, state)
         except (InvalidInput, LimitExceeded, Conflict, NotFound) as error:
             advice = "; see --leave-out and --type" if "unknown_field" in error.details else ""
-            self.skipped.append({"file": note.path, "reason": error.message + advice})
+            if self._tx.reads or not isinstance(error, Conflict):  # that tells of what is stored
+                self.skipped.append({"file": note.path, "reason": error.message + advice})
             self._loader.records["skipped"] += 1
             return
         if known and known.live and state.path != note.path and not note.was:

@@ -39,14 +39,37 @@ class Memory:
             download(self.client.call, self.client.call("export", **options)["download"])
         ).decode()
 
+    def note(self, name):
+        return self.client.get(name)["properties"]
+
     def records(self, type=None):
         return [each["properties"] for each in self.client.nodes(type, limit=1000)["items"]]
 
     def links(self):
-        return {(e["source"]["label"], e["type"], e["target"]["label"]) for e in self.client.links()["items"]}
+        return {
+            (e["source"]["label"], e["type"], e["target"]["label"])
+            for e in self.client.links(limit=1000)["items"]
+        }
 
     def told(self, words):
         return any(words in notice for notice in self.notices)
+
+
+@pytest.fixture
+def vault(tmp_path):
+    """Writes files into a folder, and returns it. None removes one."""
+    (folder := tmp_path / "vault").mkdir()
+
+    def write(files=None):
+        for name, content in (files or {}).items():
+            (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                path.unlink()
+            else:
+                path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return folder
+
+    return write
 
 
 @pytest.fixture

@@ -92,6 +92,10 @@ def test_text_between_comments_is_kept(load, rules):
         'paths: ["*.{ts,tsx}", "lib/**"]',
         'paths: "*.{ts,tsx}, lib/**"',
         "description: Types\nglobs: *.{ts,tsx},lib/**\nalwaysApply: false",
+        'globs: "*.{ts,tsx}", "lib/**"',
+        "globs: '*.{ts,tsx}', lib/**",
+        "globs: [*.{ts,tsx}, lib/**]",
+        "globs:\n  - *.{ts,tsx}\n  - lib/**",
     ],
 )
 def test_front_matter_limits_rules_to_files(owner, load, front):

@@ -152,6 +152,7 @@ READS = {
     "recall.get": lambda r: {"ref": r.ref()},
     "recall.match": lambda r: {"text": r.pick([r.ref(), r.text()]), "deleted": r.pick([True, False])},
     "project.open": lambda r: {},
+    "import.files": lambda r: {},
 }
 WRITES = {
     "node.create": lambda r: r.record() | r.when(),
@@ -164,6 +165,7 @@ WRITES = {
     "apply": lambda r: {"changes": [r.change() for _ in range(r.pick([1, 2]))]},
     "import": lambda r: {"text": json.dumps(r.record())},
     "import.upload": lambda r: {"text": json.dumps(r.record())},
+    "import.notes": lambda r: {"folder": r.pick(WORDS[:2]), "text": json.dumps(note_line(r))},
     "undo": lambda r: {"batch": r.pick([None, *r.world.batches[-20:]])},
     "feedback": lambda r: {"ref": r.ref(), "helped": r.pick([True, False])},
     "node.archive": lambda r: {"ref": r.ref()} | r.pick([{}, {"restore": True}, {"into": r.ref()}]),
@@ -186,7 +188,8 @@ ABOUT_AUTHORITY = {
 WITH_A_MODEL = {"write", "job.status", "job.list", "job.retry", "trace", "schema.generate", "schema.test"}
 REFUSED_TO_A_PART = {
     *("node.purge", "schema.apply", "schema.rollback", "schema.history", "space.drop"),
-    *("schema.suggest", "schema.accept", "schema.reject", "job.backfill", "consolidate", "capture"),
+    *("schema.suggest", "schema.accept", "schema.reject", "job.backfill", "consolidate"),
+    *("capture", "capture.chats"),
     *("instruct", "instruction.remove", "instruction.promote", "instruction.import"),
     *("instruction.list", "instruction.lint", "instruction.export"),
     *("proposal.list", "proposal.accept", "proposal.reject", "daemon.status", "daemon.listen", "daemon.stop"),
@@ -204,11 +207,18 @@ REFUSED = {name: {} for name in REFUSED_TO_A_PART} | REFUSED_TO_ONE_SPACE | REFU
 CARRIERS = {"download"}
 
 
+def note_line(r):
+    path = f"{r.pick(WORDS[:3])}.md"
+    note = {"path": path, "digest": r.pick(WORDS), "record": r.record(), "extras": {r.pick(FIELDS): r.text()}}
+    note["mentions"] = [[r.pick(ARROWS), r.pick(WORDS[:3]), False]]
+    return r.pick([{"note": note}, {"note": note}, {"gone": {"folder": r.pick(WORDS[:2]), "path": path}}])
+
+
 def answer(client, notices, operation, arguments):
     notices.clear()
     try:
         result = client.call(operation, **arguments)
-        if operation == "export":
+        if "download" in result:
             file = b"".join(download(client.call, result.pop("download")))
             assert result.pop("bytes") == len(file)
             result["lines"] = file.decode().splitlines()
@@ -319,7 +329,9 @@ def test_a_read_equals_that_of_a_node_with_only_the_permitted_data(node, new_nod
             for name, make in READS.items():
                 for _ in range(
                     2
-                    if name.startswith(("schema", "space", "doctor", "session", "instruction", "feed"))
+                    if name.startswith(
+                        ("schema", "space", "doctor", "session", "instruction", "feed", "import")
+                    )
                     else 14
                 ):
                     compare(name, make(requests))
