@@ -7,8 +7,9 @@ from contextlib import suppress
 
 from xm.chats.messages import Json, branch, newest_leaf, time_of
 
-# The other kinds are reasoning, custom instructions, and what tools returned.
-_SHOWN = ("text", "multimodal_text", "code")
+_SAID = ("text", "multimodal_text", "code")
+# Reasoning, custom instructions, and what tools returned.
+_NOT_SAID = re.compile("thoughts|reasoning_recap|.*_context|tether_.*|sonic_.*|.*_output|system_error")
 # Citations and widgets stand between private-use characters. Older citations have brackets.
 _WIDGET = re.compile("\ue200([^\ue200\ue201]*)\ue201|[\ue203-\ue206]|【[\\d:]+†[^】]{0,200}】")
 
@@ -21,21 +22,27 @@ def read(conversation: Json) -> Json:
     leaf = conversation.get("current_node")
     if leaf not in nodes:
         leaf = newest_leaf(parents, lambda id_: time_of((nodes[id_].get("message") or {}).get("create_time")))
-    shown = ((id_, nodes[id_].get("message")) for id_ in branch(leaf, parents.get))
+    kept = ((id_, nodes[id_].get("message")) for id_ in branch(leaf, parents.get))
+    shown = {id_: message for id_, message in kept if message and _was_shown(message)}
     return {
         "client": "chatgpt",
         "id": conversation.get("conversation_id") or conversation.get("id"),
         "title": conversation.get("title"),
         "at": time_of(conversation.get("create_time")),
-        "messages": [_message(id_, message) for id_, message in shown if message and _was_shown(message)],
+        "messages": [_message(id_, message) for id_, message in shown.items() if _kind(message) in _SAID],
+        "unknown": sum(_kind(message) not in _SAID for message in shown.values()),
     }
+
+
+def _kind(message: Json) -> str:
+    return str((message.get("content") or {}).get("content_type", "text"))
 
 
 def _was_shown(message: Json) -> bool:
     about = message.get("metadata") or {}
     return (
         (message.get("author") or {}).get("role") in ("user", "assistant")
-        and (message.get("content") or {}).get("content_type", "text") in _SHOWN
+        and not _NOT_SAID.fullmatch(_kind(message))
         and message.get("recipient") in (None, "all")
         and message.get("channel") != "analysis"
         and not (about.get("is_visually_hidden_from_conversation") or about.get("is_user_system_message"))

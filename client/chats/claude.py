@@ -23,8 +23,13 @@ def read(conversation: Json) -> Json:
         "id": conversation.get("uuid"),
         "title": conversation.get("name") or conversation.get("title"),
         "at": time_of(conversation.get("created_at")),
-        "messages": [_message(id_, listed[id_]) for id_ in kept if listed[id_].get("sender") in _ROLES],
+        "messages": [_message(id_, listed[id_]) for id_ in kept if _role(listed[id_])],
+        "unknown": sum(not _role(listed[id_]) for id_ in kept),
     }
+
+
+def _role(message: Json) -> str | None:
+    return _ROLES.get(str(message.get("sender")).strip().lower())
 
 
 def _kept(listed: dict[str, Json], leaf: str | None) -> list[str]:
@@ -53,7 +58,7 @@ def _message(id_: str, message: Json) -> Json:
     texts += [each.get("extracted_content") for each in pasted]
     return {
         "key": id_,
-        "role": _ROLES[message["sender"]],
+        "role": _role(message),
         "content": _NOT_SAID.sub("", "\n\n".join(filter(None, texts))),
         "files": [each.get("file_name") for each in attached if each not in pasted],
         "at": time_of(message.get("created_at")),

@@ -47,6 +47,7 @@ def import_chats(channel: Channel, path: str, *, dry_run: bool | None = None) ->
         send()
     for name, what in (
         ("unreadable", "conversations have a form that xm cannot read, and were left out"),
+        ("unknown", "messages are of a kind that xm does not know, and were left out"),
         ("cut", f"messages were cut at {MAX_MESSAGE_CHARACTERS:,} characters"),
         ("private", "messages were left out as <private>"),
     ):
@@ -81,6 +82,7 @@ def _valid(text: object, most: int) -> str:
 def _tidied(chat: Json, counts: Counter[str]) -> Json:
     """A message without a time has that of the one before it."""
     at, messages = chat["at"] or next((each["at"] for each in chat["messages"] if each["at"]), None), []
+    counts["unknown"] += chat["unknown"]
     for message in chat["messages"]:
         at = message["at"] or at
         counts["cut"] += len(message["content"]) > MAX_MESSAGE_CHARACTERS

@@ -3,12 +3,14 @@
 import csv
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import takewhile
 
 from xm.chats.recognition import is_chat_export
 from xm.errors import InvalidInput
 from xm.store.exchange.formats import by_extension
+from xm.vault.walk import MARKDOWN
 
 HEAD_CHARACTERS = 65_536
 
@@ -32,7 +34,7 @@ _THOUSANDS = re.compile(r"\d,\d{3}(?!\d)")
 _SENTENCE = re.compile(r"\s.*[.!?:。！？]$|^#+ |^[-*] |(?:\S+\s+){5}")
 
 
-def recognised(filename: str | None, head: str, type_: str | None) -> str:
+def recognised(filename: str | None, head: str, type_: str | None, notice: Callable[[str], None]) -> str:
     """`head` is the start of the file, and `type_` the type that the user named for its records."""
     name, extension = by_extension(filename), (filename or "").lower().rpartition(".")[2]
     text = _COMMENT.sub("", head).lstrip("\ufeff \t\r\n")
@@ -45,10 +47,14 @@ def recognised(filename: str | None, head: str, type_: str | None) -> str:
         return "nquads" if _QUAD.search(text[:8192]) else "trig"
     if _JSON_START.match(text) or (extension == "json" and text.startswith(("{", "["))):
         return _json_format(text, typed=type_ is not None)
-    if name or extension == "json" or not head.strip():
-        return "jsonl"
-    is_bare = filename is None and type_ != "note"
-    if "xm:type" in text.partition("\n")[0] or (type_ is not None and _is_table(head, is_bare=is_bare)):
+    if not head.strip():
+        return "jsonl" if type_ is None else "csv"
+    if name or extension == "json":
+        return name or "json"
+    if "xm:type" in text.partition("\n")[0] or (type_ is not None and _is_table(head, lenient=False)):
+        return "csv"
+    if type_ not in (None, "note") and f".{extension}" not in MARKDOWN and _is_table(head, lenient=True):
+        notice("this was read as a table, whose first line names the fields; --format markdown reads a note")
         return "csv"
     if type_ is None and text.startswith("{"):
         return "jsonl"
@@ -59,11 +65,10 @@ def recognised(filename: str | None, head: str, type_: str | None) -> str:
     )
 
 
-def _is_table(head: str, *, is_bare: bool) -> bool:
+def _is_table(head: str, *, lenient: bool) -> bool:
     """Whether rows of one width stand under a header of names. Prose must never pass.
 
-    A list of one column, or with a space after each comma, may be either. It passes only if `is_bare`, which
-    says that no file name and no type speaks of a note.
+    A list of one column, or with a space after each comma, may be either. It passes only if `lenient`.
     """
     lines = [
         line for line in head.splitlines()[: -1 if len(head) >= HEAD_CHARACTERS else None] if line.strip()
@@ -73,13 +78,13 @@ def _is_table(head: str, *, is_bare: bool) -> bool:
         with suppress(csv.Error):
             rows = [row for row in csv.reader(lines, delimiter=separator) if any(map(str.strip, row))]
             titles = len(list(takewhile(lambda row: not any(row[1:]), rows)))
-            if titles <= _MOST_TITLES and _has_columns(rows[titles:], separator, is_bare=is_bare):
+            if titles <= _MOST_TITLES and _has_columns(rows[titles:], separator, lenient=lenient):
                 return True
     is_list = not any(re.search(r"[,;\t|]|\w \w.*[.!?]$", line) for line in lines)
-    return is_bare and is_list and len(lines) > 1 and lines[0].strip().isidentifier()
+    return lenient and is_list and len(lines) > 1 and lines[0].strip().isidentifier()
 
 
-def _has_columns(rows: list[list[str]], separator: str, *, is_bare: bool) -> bool:
+def _has_columns(rows: list[list[str]], separator: str, *, lenient: bool) -> bool:
     if len(rows) < 2:
         return False
     header, *body = rows
@@ -89,9 +94,9 @@ def _has_columns(rows: list[list[str]], separator: str, *, is_bare: bool) -> boo
         return False
     if separator in ",;" and any(name.startswith(" ") for name in header[1:]):
         is_even = all(len(row) == len(header) and not _SENTENCE.search(row[-1]) for row in body)
-        return is_bare and is_even and all(name.strip().isidentifier() for name in header)
+        return lenient and is_even and all(name.strip().isidentifier() for name in header)
     filled = sum(sum(map(bool, row)) > 1 for row in body)
-    return filled > len(body) / 2 or (is_bare and bool(header[0]))
+    return filled > len(body) / 2 or (lenient and bool(header[0]))
 
 
 def _json_format(text: str, *, typed: bool) -> str:

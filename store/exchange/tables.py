@@ -112,8 +112,8 @@ def read(source: Source) -> Iterator[Item]:
         for number, cell in enumerate(map(clean, row)):
             if not cell:
                 continue
-            # Past the last heading, it is more likely the rest of a value that holds the separator.
-            if number > last_named:
+            # In a row that is wider than the header, a value more likely holds the separator.
+            if number > last_named and len(row) > len(names):
                 raise InvalidInput(
                     f"column {number + 1} holds {quoted(cell)} but has no name; name it, or quote the value"
                 )

@@ -52,6 +52,10 @@ def agents(reader, model):
     return {"xm setup": "added"}
 
 
+def notes(reader, model):
+    return {"xm search": "ops/Deploys.md > Rollback", "xm --space copy": "2 created; 1 links"}
+
+
 def backup(reader, model):
     services(reader.client)
     reader.new_node("second")
@@ -153,9 +157,9 @@ def sharing(reader, model):
 
 
 def consolidation(reader, model):
-    notes = [reader.client.create("note", {"content": f"Note {n}"})["id"] for n in range(5)]
-    reader.client.link(notes[3], notes[4], "related-to")
-    reader.words |= dict(zip(("REF", "OTHER", "ID", "NEWER", "OLDER"), notes, strict=True))
+    ids = [reader.client.create("note", {"content": f"Note {n}"})["id"] for n in range(5)]
+    reader.client.link(ids[3], ids[4], "related-to")
+    reader.words |= dict(zip(("REF", "OTHER", "ID", "NEWER", "OLDER"), ids, strict=True))
     reader.words["BATCH"] = lambda line: reader.client.apply([{"op": "put", "type": "note"}])["id"]
     return {"xm feedback": "trust", "xm link delete": "Unlinked"}
 
@@ -170,6 +174,7 @@ SCENES = {
         instructions,
         language,
         migrations,
+        notes,
         peers,
         queries,
         records,

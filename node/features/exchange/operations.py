@@ -56,7 +56,7 @@ async def import_(access: Access, args: ImportFile, files: Files) -> Imported:
             format = formats.named(args["format"])
         else:
             head = file.read(recognition.HEAD_CHARACTERS)
-            format = recognition.recognised(args["filename"], head, args["type"])
+            format = recognition.recognised(args["filename"], head, args["type"], access.notices.append)
         job = importer.Import(
             file,
             format,
