@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -32,6 +33,7 @@ class Origin(NamedTuple):
 
 def origin_of(path: Path) -> Origin | None:
     """None if the file is no transcript."""
+    aside = None
     with suppress(OSError), open_transcript(os.fspath(path)) as file:
         for line in islice(iter(lambda: file.readline(_LONGEST_ROW), b""), _ROWS_LOOKED_AT):
             with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -42,9 +44,12 @@ def origin_of(path: Path) -> Origin | None:
                     branch = (about.get("git") or {}).get("branch")
                     return Origin("codex", about["cwd"].strip(), about.get("id"), branch, is_sub_agent)
                 if row["type"] in ("user", "assistant") and "content" in row["message"] and "uuid" in row:
-                    folder, is_sub_agent = row.get("cwd", "").strip(), bool(row.get("isSidechain"))
-                    return Origin("claude-code", folder, row.get("sessionId", path.stem), None, is_sub_agent)
-    return None
+                    found = Origin("claude-code", row.get("cwd", "").strip(), row.get("sessionId", path.stem))
+                    if not row.get("isSidechain"):
+                        return found
+                    # The user's own conversation may follow a sub-agent's in one file.
+                    aside = found._replace(is_sub_agent=True)
+    return aside
 
 
 def holds_transcripts(path: Path) -> bool:
@@ -69,22 +74,23 @@ def import_history(cli: Invocation, files: list[Path], *, dry_run: bool = False)
     if cli.is_remote:
         raise InvalidInput("past transcripts are captured on this node only; leave out --remote")
     os.environ.pop("XM_PROJECT", None)  # it names the project of this shell, not that of a past one
-    result = {"transcripts": 0, "imported": 0, "created": 0}
+    result = Counter(transcripts=0, imported=0, created=0)
     unread, gone = list[Path](), set[str]()
     for done, path in enumerate(files):
         cli.progress(progress_bar(done / len(files), f"{result['created']:,} new exchanges"))
         if (origin := origin_of(path)) and origin.is_sub_agent:
             continue
+        found = Counter[str]()
         try:
-            ids, added = _capture(cli, path, origin, dry_run) if origin else (0, 0)
-        except (OSError, InvalidInput):
-            ids = added = 0
-        if origin and ids:
-            gone |= set() if os.path.isdir(origin.folder or os.sep) else {origin.folder}
-            for name, count in zip(result, (1, ids, added), strict=True):
-                result[name] += count
+            if origin:
+                _capture(cli, path, origin, found, dry_run=dry_run)
+        except (OSError, InvalidInput) as error:
+            cli.notice(f"{path} was not read to its end: {getattr(error, 'strerror', None) or error}")
         else:
-            unread.append(path)
+            unread += [] if found["imported"] else [path]
+        if origin and found["imported"]:
+            gone |= set() if os.path.isdir(origin.folder or os.sep) else {origin.folder}
+            result.update(found, transcripts=1)
     if unread:
         cli.notice(f"{len(unread):,} files hold no exchange that xm can read, such as {unread[0]}")
     if gone and not cli.space:
@@ -101,16 +107,13 @@ def import_history(cli: Invocation, files: list[Path], *, dry_run: bool = False)
     }
 
 
-def _capture(cli: Invocation, path: Path, origin: Origin, dry_run: bool) -> tuple[int, int]:
-    """How many exchanges it holds, and how many of them are new."""
+def _capture(cli: Invocation, path: Path, origin: Origin, counts: Counter[str], *, dry_run: bool) -> None:
     # A path from another system must not be read as one below the working directory.
     cli.folder = folder = origin.folder if os.path.isabs(origin.folder) else os.sep
-    turns, ids, added = turns_in(os.fspath(path), origin.client, 0), set[str](), 0
+    turns = turns_in(os.fspath(path), origin.client, 0)
     with cli.client() as client:
         sent = send_turns(
             client, origin.client, turns, folder, origin.session, origin.branch, dry_run=dry_run
         )
         for result, _ in sent:
-            ids.update(result["ids"])
-            added += result["added"]
-    return len(ids), added
+            counts.update(imported=len(result["ids"]), created=result["added"])

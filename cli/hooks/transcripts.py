@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from xm.api import Json
 
+_TIME = re.compile(r"\d{4}-[01]\d-[0-3]\dT[\d:.]{5,18}(?:Z|[+-]\d\d:\d\d)?")
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 # How the rows start that Claude Code writes in the user's name.
 _NOT_TYPED = re.compile(
@@ -28,7 +29,9 @@ class Turn:
     """`start` is the position in the transcript from which it can be read again."""
 
     def __init__(self, key: str | None, at: str | None, branch: str | None = None, start: int = 0) -> None:
-        self.key, self.at, self.branch, self.start = key, at, branch, start
+        self.key, self.branch, self.start = key, branch, start
+        self.at = at if isinstance(at, str) and _TIME.fullmatch(at) else None
+        self.needs_answer = False
         self.prompts: list[str] = []
         self.answers: list[str] = []
         self.files: list[str] = []
@@ -73,13 +76,13 @@ def _claude_row(row: Json, turn: Turn | None) -> Turn | None:
 def _claude_prompt(row: Json, text: str) -> Turn | None:
     if not is_typed(text) or row.get("promptSource") == "system":
         return None
-    if text.startswith("<command-") and (command := _COMMAND.search(text)):
-        if "turnPromptId" not in row:
-            return None  # such as /compact, which the model never sees
+    if command := text.startswith("<command-") and _COMMAND.search(text):
         text = " ".join(filter(None, command.groups()))
     # A fork gives the rows that it copies new ids of every kind but this.
     turn = Turn(row.get("uuid"), row.get("timestamp"), row.get("gitBranch"))
     turn.prompts.append(text)
+    # The model never sees some commands, such as /compact. Only newer transcripts mark those that it does.
+    turn.needs_answer = bool(command) and "turnPromptId" not in row
     return turn
 
 
@@ -135,6 +138,10 @@ def open_transcript(path: str) -> Iterator[IO[bytes]]:
             raise OSError(errno.EIO, "the file is damaged") from None
 
 
+def _if_said(turn: Turn | None) -> list[Turn]:
+    return [turn] if turn and (turn.answers or not turn.needs_answer) else []
+
+
 def turns_in(path: str, client: str, start: int) -> Iterator[Turn]:
     """Rows of an unknown form are passed over: the formats are not documented, and they grow."""
     read, turn = READERS[client], None
@@ -145,7 +152,7 @@ def turns_in(path: str, client: str, start: int) -> Iterator[Turn]:
             with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 started = read(json.loads(line.decode("utf-8-sig", "replace")), turn)
             if started:
-                yield from filter(None, [turn])
+                yield from _if_said(turn)
                 turn, started.start = started, position
             position += len(line)
-    yield from filter(None, [turn])
+    yield from _if_said(turn)

@@ -13,6 +13,7 @@ _NOT_SAID = re.compile(
 )
 # A long text that the user pastes becomes an attachment.
 _PASTED = re.compile(r"(paste(-\d+)?\.txt)?")
+_ALL_PRIVATE = re.compile(r"<\s{0,3}private.*private\s{0,3}>", re.IGNORECASE | re.DOTALL)
 
 
 def read(conversation: Json) -> Json:
@@ -55,7 +56,8 @@ def _message(id_: str, message: Json) -> Json:
         texts = [message.get("text")]
     attached = [*(message.get("attachments") or ()), *(message.get("files") or ())]
     pasted = [each for each in attached if _PASTED.fullmatch(each.get("file_name") or "")]
-    texts += [each.get("extracted_content") for each in pasted]
+    if not _ALL_PRIVATE.fullmatch("".join(filter(None, texts)).strip()):
+        texts += [each.get("extracted_content") for each in pasted]
     return {
         "key": id_,
         "role": _role(message),

@@ -1,5 +1,6 @@
 """Sending an export's conversations to the node, which masks their secrets before it stores them."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
@@ -13,7 +14,8 @@ from xm.transfer import Channel
 # The end is cut off, since a `<private>` may have been opened before it.
 MAX_MESSAGE_CHARACTERS = 400_000
 
-_CHARACTERS_A_REQUEST, _MESSAGES_A_REQUEST = 400_000, 1_000
+# In bytes of JSON. A chat goes whole if it can, since a secret is known by what stands elsewhere in it.
+_A_REQUEST, _A_PART, _A_MESSAGE = 500_000, 10_000_000, 500
 # How much of the time the first reading takes.
 _CHECKING = 0.1
 
@@ -38,7 +40,7 @@ def import_chats(channel: Channel, path: str, *, dry_run: bool | None = None) ->
 
     for chat, share in _chats(path, Counter()):
         for part, weight in _parts(chat):
-            if waiting and size + weight > _CHARACTERS_A_REQUEST:
+            if waiting and size + weight > _A_REQUEST:
                 send()
             waiting.append(part)
             size += weight
@@ -99,20 +101,19 @@ def _tidied(chat: Json, counts: Counter[str]) -> Json:
 
 
 def _parts(chat: Json) -> Iterator[tuple[Json, int]]:
-    """Each part with its size. One that starts with answers repeats their prompt, which may be private."""
+    """Each part with its size. A later one has no title, and repeats the prompt that its first answer has."""
     part, size, prompt = list[Json](), 0, None
     for message in chat["messages"]:
-        if part and size + _weight(message) > _CHARACTERS_A_REQUEST:
+        if size + (weight := _weight(message)) > _A_PART and part:
             yield chat | {"messages": part}, size
-            part = [prompt] if prompt and message["role"] != "user" else []
+            chat, part = chat | {"title": None}, [prompt] if prompt and message["role"] != "user" else []
             size = sum(map(_weight, part))
         prompt = message if message["role"] == "user" else prompt
         part.append(message)
-        size += _weight(message)
+        size += weight
     if part:
         yield chat | {"messages": part}, size
 
 
 def _weight(message: Json) -> int:
-    size = len(message["content"]) + sum(map(len, message["files"]))
-    return max(size, _CHARACTERS_A_REQUEST // _MESSAGES_A_REQUEST)
+    return max(len(json.dumps(message)), _A_MESSAGE)

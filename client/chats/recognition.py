@@ -1,13 +1,12 @@
-"""Telling a chat export from other JSON."""
+"""Telling a chat export from other files."""
 
 import re
 
-# An escaped quotation mark would stand before a key that is only quoted in a text.
-_MARKS = re.compile(
-    r'(?<!\\)"(?:chat_messages"\s*:\s*\[|current_node"\s*:|mapping"\s*:\s*\{\s*"[^"]*"\s*:\s*\{\s*'
-    r'"(?:id|message|parent|children)")'
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]', re.DOTALL)
+_MESSAGES = re.compile(
+    r'"chat_messages"\s*:\s*\[|"mapping"\s*:\s*\{\s*"[^"]*"\s*:\s*\{\s*"(?:id|message|parent|children)"'
 )
-_OTHER = re.compile(r'\{\s*"(?:xm_export|type|kind)"')
+_WRAPPED = re.compile(r'\{\s*"conversations"\s*:\s*\[')
 
 
 def is_zip(head: bytes) -> bool:
@@ -15,6 +14,13 @@ def is_zip(head: bytes) -> bool:
 
 
 def is_chat_export(head: str) -> bool:
-    """`head` is the start of the file."""
+    """Whether an outermost object in the start of a file holds messages as one of the exports does."""
     text = head.lstrip("\ufeff \t\r\n")
-    return text.startswith(("[", "{")) and not _OTHER.match(text) and _MARKS.search(text) is not None
+    if not (text.startswith(("[", "{")) and _MESSAGES.search(text)):
+        return False
+    depth = -1 if _WRAPPED.match(text) else 0
+    for token in _TOKEN.finditer(text):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if depth == 1 and _MESSAGES.match(text, token.start()):
+            return True
+    return False

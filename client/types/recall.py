@@ -10,7 +10,7 @@ from xm.types.records import Record
 
 MAX_RECALLED = 100
 MAX_EXCHANGES = 100
-MAX_MESSAGES = 2_000
+MAX_MESSAGES = 25_000
 
 # `space` is one that the caller named, or that its capability is for.
 Source = Literal["project", "user", "conversation", "space"]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
 
 from xm.errors import InvalidInput
@@ -10,6 +11,7 @@ from xm.schemas.times import parse_end
 from xm.store.exchange.items import Item, Link, Record, Source
 from xm.store.exchange.jsonl import short_text, time_in
 from xm.store.journal.entity import Fields, encode
+from xm.store.journal.ids import now
 from xm.store.read.serialize import Json, quoted
 from xm.store.write.validation import check_size
 
@@ -89,6 +91,8 @@ def read_mem0(source: Source) -> Iterator[Item]:
             continue
         id_, created_at = short_text(data, "id"), time_in(data, "created_at")
         rest = {k: v for k, v in data.items() if k not in _MEM0_BOOKKEEPING and v not in (None, {}, [])}
+        if (expiry := _expiry(data)) is not None and expiry <= now():
+            source.notice("some memories have expired, so only a search with --archived finds them")
         yield Record(
             source.type or "memory",
             {"memory": _text(data, "memory")},
@@ -97,7 +101,7 @@ def read_mem0(source: Source) -> Iterator[Item]:
             session=short_text(data, "run_id"),
             created_at=created_at,
             updated_at=time_in(data, "updated_at"),
-            expires_at=_expiry(data),
+            expires_at=expiry,
             extras=rest | ({"mem0_id": id_} if id_ else {}),
         )
     held = sum(count for _, count in pages)
@@ -114,6 +118,7 @@ def _is_respelled(key: str, data: Json) -> bool:
 def _expiry(data: Json) -> int | None:
     """mem0 shows a memory to the end of that day, in UTC. Some of its SDKs keep the date in `metadata`."""
     for holder in (data, data.get("metadata")):
-        if isinstance(holder, dict) and time_in(holder, "expiration_date") is not None:
-            return parse_end(holder["expiration_date"])
+        if isinstance(holder, dict) and isinstance(day := holder.get("expiration_date"), str):
+            with suppress(InvalidInput):  # nor does mem0 mind what is no date
+                return parse_end(day)
     return None

@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, count, islice
+from itertools import chain, count, dropwhile, islice, pairwise
 
 from xm.errors import InvalidInput, LimitExceeded
 from xm.schemas.values import fold
@@ -40,6 +40,7 @@ _NEEDS_GUARD = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\n]|(?i:xm:))")
 _NEEDS_JSON = re.compile(r"\A\Z|[\x00-\x08\x0b-\x1f\ufeff]")
 _FENCE = re.compile(r"```\w*\s*")
 _SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
 _SAMPLE_LINES = 200
 
 csv.field_size_limit(MAX_LINE_CHARACTERS)
@@ -83,13 +84,9 @@ def _unguarded(cell: str) -> str:
 
 def read(source: Source) -> Iterator[Item]:
     separator, filled = _layout(source)
-    table = _rows(source, separator)
-    for header in table:
-        if _named(header) >= filled and not header[0].lower().startswith("sep="):
-            break
-        source.notice(f"line {source.place} was taken for a title, and left out")
-    else:
+    if (header := _header(source, separator, filled)) is None:
         return
+    table = dropwhile(lambda row: row != header, _rows(source, separator))
     names = [name.strip() for name in header]
     own = {name: name.lower()[len(_OWN) :] for name in names if name.lower().startswith(_OWN)}
     if unknown := [name for name, key in own.items() if key not in _BOOKKEEPING + _STRUCTURED]:
@@ -184,17 +181,28 @@ def _rows(source: Source, separator: str) -> Iterator[list[str]]:
                 yield source.scrub(row)
     except csv.Error as error:
         source.place = start
-        raise InvalidInput(f"a quotation mark is out of place: {error}") from None
+        cause = ", or the header names too few columns" if separator == _NO_SEPARATOR else f": {error}"
+        raise InvalidInput(f"a quotation mark is out of place{cause}") from None
 
 
 def _filled(row: list[str]) -> int:
     return sum(1 for cell in row if cell.strip())
 
 
-def _named(header: list[str]) -> int:
-    """pandas and R give the first column no name, and that one counts too."""
-    rest = _filled(header[1:])
-    return rest + 1 if rest == len(header) - 1 else _filled(header)
+def _header(source: Source, separator: str, filled: int) -> list[str] | None:
+    """The first row that fills enough cells. pandas and R leave those above the rows' names empty."""
+    rows = ((source.place, row) for row in _rows(source, separator))
+    for (place, row), (_, below) in pairwise(chain(rows, [(None, [])])):
+        source.place = place
+        if _filled(row) >= filled and not row[0].lower().startswith("sep="):
+            return row
+        names = list(dropwhile(lambda cell: not cell.strip(), row))
+        # A title may stand in the second column too, but it has spaces, and a header below it has no figures.
+        is_title = " " in "".join(names).strip() and not re.search(r"\d", "".join(below))
+        if len(below) == len(row) > len(names) == _filled(names) and not is_title:
+            return row
+        source.notice(f"line {place} was taken for a title, and left out")
+    return None
 
 
 def _layout(source: Source) -> tuple[str, int]:
@@ -211,7 +219,7 @@ def _layout(source: Source) -> tuple[str, int]:
             width = max(widths.keys() - {1}, key=lambda each: (widths[each], -each))
             most = max(_filled(row) for row in table if len(row) == width)
             found.append(((widths[width], width), separator, max(min(most, 2), most // 2 + 1)))
-    _, separator, filled = max(found, key=lambda each: each[0], default=(0, "\x1f", 1))
+    _, separator, filled = max(found, key=lambda each: each[0], default=(0, _NO_SEPARATOR, 1))
     return separator, filled
 
 

@@ -1,16 +1,16 @@
 """Conversations from a chat's export: one record for each message. They are as private as captured ones."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import islice
 
 from xm.schemas.times import parse_time
 from xm.store.journal.entity import Fields, encode
-from xm.store.recall.exchanges import without_private
+from xm.store.recall.exchanges import apart, without_copies
 from xm.store.text.secrets import masked
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
-from xm.types.recall import Chat, Message
+from xm.types.recall import Chat
 
 MESSAGE = "message"
 
@@ -29,42 +29,52 @@ def ids_of(chat: Chat, node: str) -> list[str]:
     return [sha256(key.encode()).hexdigest()[:24] for key in keys]
 
 
-def _turns(messages: list[Message]) -> Iterator[list[Message]]:
-    """Each prompt with its answers. The first has no prompt if the assistant spoke first."""
-    starts = [n for n, each in enumerate(messages) if n == 0 or each["role"] == "user"]
-    return (messages[start:end] for start, end in zip(starts, [*starts[1:], len(messages)], strict=False))
-
-
 def prepared(chat: Chat, node: str) -> list[Prepared]:
-    """What may be stored of each message. One that was all private is missing, and so are its answers."""
-    texts, private = list[str | None](), list[str]()
-    for turn in _turns(chat["messages"]):
-        said = [each["content"] for each in turn]
-        opening = [] if turn[0]["role"] == "user" else [""]
-        (prompt, *answers), spans = without_private(*opening, *said)
-        is_private = bool(spans) and not prompt.strip()
-        texts += [None if is_private else each for each in [prompt, *answers][len(opening) :]]
-        private += spans
-    (title,), _ = without_private(chat.get("title") or "")
-    title, _, *clean = masked([title, "\n".join(private), *(each or "" for each in texts)])
-    found = []
-    for id_, message, text, content in zip(ids_of(chat, node), chat["messages"], texts, clean, strict=True):
+    """What may be stored of each message. A wholly private prompt is missing, and so are its answers."""
+    kept, private, title, is_hidden = [], list[str](), chat.get("title") or "", False
+    opening = next((each for each in chat["messages"] if each["role"] == "user"), None)
+    for id_, message in zip(ids_of(chat, node), chat["messages"], strict=True):
+        text, spans = apart(message["content"])
+        if message["role"] == "user":
+            private, is_hidden = private + spans, bool(spans) and not text.strip()
+        if spans and message is opening:
+            title = ""  # it was made from this prompt
+        if not is_hidden:
+            names = (apart(name)[0] for name in message.get("files") or ())
+            kept.append((id_, message, [without_copies(each, private) for each in (text, *names)]))
+    # All at once, so that a secret that one text gives away is known in the others.
+    title = without_copies(apart(title)[0], private)
+    _, title, *rest = masked(["\n".join(private), title, *(text for _, _, texts in kept for text in texts)])
+    found, clean = [], iter(rest)
+    for id_, message, texts in kept:
+        content, *files = (each.strip() for each in islice(clean, len(texts)))
         fields = {
             "role": message["role"],
-            "content": content.strip(),
-            "files": masked(list(message.get("files") or ())),
-            "title": title,
+            "content": content,
+            "files": list(filter(None, files)),
+            "title": title.strip(),
             "client": chat["client"],
         }
-        if text is not None and (fields["content"] or fields["files"]):
+        if content or fields["files"]:
             found.append(Prepared(id_, {k: v for k, v in fields.items() if v}, message.get("at"), chat["id"]))
     return found
 
 
 @edit("conversations", "create", whole=True)
-def stored_ids(tx: Transaction, ids: list[str]) -> set[str]:
-    sql = "SELECT id FROM entities WHERE id IN (SELECT value FROM json_each(?))"
-    return {id_ for (id_,) in tx.batch.db.execute(sql, (encode(ids),))}
+def with_news(tx: Transaction, chats: list[Chat]) -> list[Chat]:
+    """Those with a message that is not stored, or that is longer than it was."""
+    sql = """SELECT id, iif(live, coalesce(length(json_extract(fields, '$.content')), 0), NULL) FROM entities
+             WHERE id IN (SELECT value FROM json_each(?))"""
+
+    def has_news(chat: Chat) -> bool:
+        ids = ids_of(chat, tx.batch.by.node)
+        lengths = dict(tx.batch.db.execute(sql, (encode(ids),)).fetchall())
+        return any(
+            id_ not in lengths or (lengths[id_] is not None and lengths[id_] < len(message["content"]))
+            for id_, message in zip(ids, chat["messages"], strict=True)
+        )
+
+    return list(filter(has_news, chats))
 
 
 @edit("conversations", "create", whole=True)
@@ -77,5 +87,10 @@ def store_messages(tx: Transaction, messages: list[Prepared]) -> int:
             at = min(parse_time(each.at), batch.recorded_at) if each.at else batch.at
             batch.create("record", MESSAGE, each.fields, at, session=each.session, id_=each.id)
             added += 1
+        elif stored := tx.view.get(each.id):
+            # A reply may have been under way at the time of an earlier export.
+            old, new = str(stored.fields.get("content", "")), each.fields.get("content", "")
+            if len(new) > len(old) and new.startswith(old) and stored.version == 1:
+                batch.append(stored, "set", max(stored.last_at, batch.at), {"content": new})
     batch.flush()
     return added

@@ -25,7 +25,7 @@ _RECOGNISABLE = 6
 _MOST_RECOGNISED = 200
 
 
-def _apart(text: str) -> tuple[str, list[str]]:
+def apart(text: str) -> tuple[str, list[str]]:
     """The text without its private spans, and those spans. One that is never closed runs to the end."""
     kept, private, depth, position = list[str](), list[str](), 0, 0
     for tag in _PRIVATE.finditer(text):
@@ -35,18 +35,16 @@ def _apart(text: str) -> tuple[str, list[str]]:
     return "".join(kept), private
 
 
-def without_private(prompt: str, *answers: str) -> tuple[list[str], list[str]]:
-    """The texts without their private spans, and those of the prompt. An answer loses its copies of them."""
-    prompt, private = _apart(prompt)
-    texts = [_apart(answer)[0] for answer in answers]
-    for span in [each.strip() for each in private[:_MOST_RECOGNISED]]:
-        texts = [text.replace(span, "") for text in texts] if len(span) >= _RECOGNISABLE else texts
-    return [prompt, *texts], private
+def without_copies(text: str, private: list[str]) -> str:
+    """The text without what it repeats of private spans."""
+    for span in (each.strip() for each in private[:_MOST_RECOGNISED]):
+        text = text.replace(span, "") if len(span) >= _RECOGNISABLE else text
+    return text
 
 
 def harmless(prompt: str) -> str:
     """For a search, whose embedder may be a hosted one."""
-    return masked([_apart(prompt)[0]])[0]
+    return masked([apart(prompt)[0]])[0]
 
 
 def _shortened(text: str) -> str:
@@ -58,7 +56,8 @@ def _shortened(text: str) -> str:
 
 def fields_of(exchange: Exchange) -> Fields | None:
     """What may be stored of it. None if the whole prompt was private, since the answer is then too."""
-    (prompt, answer), private = without_private(exchange["prompt"], exchange["answer"])
+    prompt, private = apart(exchange["prompt"])
+    answer = without_copies(apart(exchange["answer"])[0], private)
     if not prompt.strip():
         return None
     # With the private spans, so that a secret in one is known where the answer repeats it.

@@ -82,7 +82,8 @@ def _show_with_history(
 
 
 def _captured(history: Json) -> str:
-    return f"Captured {history['created']:,} new exchanges from {history['transcripts']:,} past transcripts."
+    verb = "Would capture" if history.get("dry_run") else "Captured"
+    return f"{verb} {history['created']:,} new exchanges from {history['transcripts']:,} past transcripts."
 
 
 def _summary(result: Json) -> str:

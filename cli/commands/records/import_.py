@@ -28,7 +28,7 @@ def _imported(result: Json) -> str:
     if result.get("unlinked"):
         line += f"; {result['unlinked']:,} links removed"
     lines = [line, *_skipped(result.get("skipped_files", ()))]
-    if result.get("space"):
+    if result.get("space") and not result.get("dry_run"):
         lines.append(
             f"They are captured conversation, which no link shows unasked. "
             f"Search them with 'xm --space {result['space']} search TEXT'."

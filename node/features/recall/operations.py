@@ -213,21 +213,17 @@ async def capture_chats(access: Access, args: CaptureChats, places: Places) -> C
 
     access.require("create")
     place, node = await places.to_capture(dry_run=bool(args["dry_run"])), access.caller_node_id
-    given = await access.in_thread(
-        lambda: [(e, chats.ids_of(e, node)) for e in _without_links(args["chats"])]
-    )
+    given = await access.in_thread(lambda: _without_links(args["chats"]))
     # Masking is most of the work, and a newer export mostly repeats an older one.
-    all_ids = [id_ for _, ids in given for id_ in ids]
-    stored = await place.access.write(lambda editor: chats.stored_ids(editor, all_ids), commit=False)
-    fresh = [(chat, ids) for chat, ids in given if not stored.issuperset(ids)]
-    messages = await access.in_thread(lambda: [m for chat, _ in fresh for m in chats.prepared(chat, node)])
+    fresh = await place.access.write(lambda editor: chats.with_news(editor, given), commit=False)
+    messages = await access.in_thread(lambda: [each for chat in fresh for each in chats.prepared(chat, node)])
     added = await place.access.write(
         lambda editor: chats.store_messages(editor, messages), commit=not args["dry_run"]
     )
     return {
         "space": place.space,
         "added": added,
-        "private": sum(len(ids) for _, ids in fresh) - len(messages),
+        "private": sum(len(chat["messages"]) for chat in fresh) - len(messages),
     }
 
 

@@ -91,6 +91,19 @@ def test_codex_has_older_events_and_compressed_files(home, tmp_path):
     assert home.json("import", tmp_path / ".codex")["unchanged"] == 1
 
 
+def test_older_transcripts_have_warmups_unmarked_commands_and_bad_times(home, tmp_path):
+    command = "<command-name>/review</command-name><command-args>{}</command-args>"
+    rows = [
+        *claude(tmp_path, "w", "Warmup", isSidechain=True),
+        *claude(tmp_path, "a", "Why?", timestamp="unknown"),
+        *claude(tmp_path, "b", command.format("the <private>merger</private> ledger")),
+        *claude(tmp_path, "c", "<command-name>/exit</command-name>")[:2],
+    ]
+    home.run("import", write(tmp_path / "a.jsonl", rows))
+    said = [(each["prompt"], each["answer"]) for each in exchanges(home, "default")]
+    assert said == [("Why?", "Done."), ("/review the  ledger", "Done.")]
+
+
 def test_the_last_thing_done_stays_the_latest_when_older_ones_are_imported(home, tmp_path):
     shop = repository(tmp_path / "shop")
     for day in (9, 1, 2, 3, 4):

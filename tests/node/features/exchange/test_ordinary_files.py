@@ -16,6 +16,12 @@ PROSE = [
     "\tIt was late\n\tNobody came\n",
     "[2026-03-01] Deployed, at last\n[2026-03-02] Rolled back, again\n",
     "call(a,b)\ncall(c,d)\n",
+    "Deploys\n\nWe ship on Tuesdays.\n\n| who | what |\n|---|---|\n| Ada | DB |\n",
+    "Hi Ada,\nthanks for the notes,they help\nWe use Postgres,Redis and more\n",
+    "我们使用Postgres,还有Redis\n部署在周二,不在周五\n",
+    "Roles\nOwner\tAda\nBackup\tBo\nAsk them first.\n",
+    "[ ] buy milk\n[x] call Bo, today\n",
+    "<b>Important</b> news, for all\n",
 ]
 
 
@@ -40,6 +46,20 @@ def test_a_table_in_a_text_file_is_still_one(here, tmp_path):
     for text in ("name, age\nBo, 3\n", "name\nCy\n"):
         here.load(text, type="person")
     assert here.records() == [{"name": "Ada", "Born on": "1990"}, {"name": "Bo", "age": "3"}, {"name": "Cy"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,Do you agree?\nAda,yes\n",
+        "first name, name\nA, Ada\n",
+        ",Staff list\nname,city\nAda,Oslo\n",
+        ",,name\na,1,Ada\n",
+    ],
+)
+def test_a_header_may_ask_a_question_or_stand_under_an_indented_title(here, text):
+    here.load(text, type="answer")
+    assert [each["name"] for each in here.records()] == ["Ada"]
 
 
 @pytest.mark.parametrize(
@@ -160,7 +180,8 @@ def test_an_expiration_date_is_an_expiry(here, there):
     def found(memory, **options):
         return sorted(e["properties"]["memory"] for e in memory.client.search("trial", **options)["items"])
 
-    here.load(json.dumps(memories))
+    assert here.load(json.dumps([*memories, {"memory": "Tea", "metadata": {"expiration_date": "never"}}]))
+    assert here.told("have expired")
     there.load(here.dump())
     for memory in (here, there):
         assert found(memory) == ["New trial"] and found(memory, archived=True) == ["New trial", "Old trial"]

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 import xm
-from xm.chats import archive
+from xm.chats import archive, importing
 
 AWS = "AKIA" + "Q3EGRTZ7KXW4MN2B"
 START = 1_700_000_000
@@ -160,10 +160,36 @@ def test_chats_are_as_private_as_captured_conversation(home, connect, peer, load
         assert holder.call("recall", text="ledgers")["items"] == []
 
 
-def test_a_long_chat_is_sent_in_parts_and_a_private_prompt_still_covers_its_answers(load, stored):
-    chat = chatgpt(f"<private>{'x ' * 150_000}", "SORRY " * 50_000, *(f"Said {n}" for n in range(1_100)))
-    result = load(chat)
-    assert (result["created"], result["unchanged"]) == (1_100, 0) and contents(stored())[0] == "Said 0"
+def test_what_is_private_stays_out_of_titles_file_names_and_later_messages(home, load, stored):
+    files = [{"file_name": "Xk29fjQ8zzP1.txt"}, {"file_name": "", "extracted_content": "PASTED"}]
+    messages = [
+        claude("a", None, "human", "<private>Zanzibar merger</private>", 1, attachments=files[1:]),
+        claude("b", None, "assistant", "ANSWER", 2),
+        claude("c", None, "human", "On the Zanzibar merger, password: Xk29fjQ8zzP1", 3, files=files[:1]),
+    ]
+    load({"uuid": "1", "name": "Plans for Zanzibar", "chat_messages": messages})
+    assert len(stored()) == 1
+    assert not any(map(home.files_holding, ("Zanzibar", "Xk29fjQ8zzP1", "PASTED", "ANSWER")))
+
+
+def test_a_long_chat_is_sent_in_parts_and_a_private_prompt_still_covers_its_answers(
+    load, stored, monkeypatch
+):
+    monkeypatch.setattr(importing, "_A_PART", 2_000)
+    result = load(chatgpt(f"<private>{'x ' * 900}", "SORRY " * 100, *(f"Said {n}" for n in range(20))))
+    assert (result["created"], result["unchanged"]) == (20, 0) and contents(stored())[0] == "Said 0"
+
+
+def test_a_reply_that_was_under_way_is_completed(load, stored):
+    for answer in ("Because", "Because of the auditors", "Because"):
+        load(chatgpt("Why?", answer))
+    assert contents(stored()) == ["Why?", "Because of the auditors"]
+
+
+def test_an_export_is_not_stored_unmasked_and_other_json_is_not_taken_for_one(node, owner, tmp_path):
+    assert "chat export" in node.error(2, "import", "-", "-t", "x", input=json.dumps([chatgpt("Hi")]))
+    (file := tmp_path / "a.json").write_text(json.dumps([{"current_node": "n", "in": {"chat_messages": []}}]))
+    assert owner.import_file(file, type="job")["created"] == 1
 
 
 def test_a_zip_may_hold_several_parts_and_a_damaged_one_stores_nothing(home, connect, stored, tmp_path):
