@@ -29,6 +29,11 @@ build/peers/ready: .venv/ready
 	npm install --silent --prefix build/peers @modelcontextprotocol/server-memory@2026.8.31
 	touch $@
 
+# Optional, since it needs Python 3.12: make build/peers/basic-memory PYTHON=python3.12
+build/peers/basic-memory:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet basic-memory==0.24.1
+
 lint: .venv/ready tree
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

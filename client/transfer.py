@@ -113,6 +113,8 @@ def import_file(call: Call, path: PathName, **options: Any) -> Json:
 
 def export_file(call: Call, path: PathName, **options: Any) -> Json:
     """Write what the caller may see to a file, whole or not at all."""
+    if os.path.isdir(path) and path != "-":
+        raise InvalidInput(f"{os.fspath(path)} is a directory; name a file, or add --format markdown")
     result = call("export", **(_named(path) | options))
     save(download(call, str(result.pop("download", ""))), path)
     return result

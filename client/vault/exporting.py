@@ -9,10 +9,10 @@ from contextlib import suppress
 from datetime import datetime
 from typing import IO, Any
 
-from xm.errors import Conflict, InvalidInput, XmError
+from xm.errors import Conflict, InvalidInput
 from xm.transfer import Channel, Json, download, replace_file
 from xm.vault import names, notes, records
-from xm.vault.known import KnownFiles
+from xm.vault.survey import Survey
 from xm.vault.walk import SIDECAR
 
 _NAMED = 5
@@ -44,83 +44,49 @@ class _Vault:
         self._wanted: dict[str, tuple[str, list[str]]] = {}
         self._links = defaultdict[str, list[Json]](list)
         self._rest: list[Json] = []
-        self._types: set[str] = set()
+        types, self._names = set[str](), set[str]()
         for line in self._read():
             if "properties" in line:
                 self._wanted[line["id"]] = line["created_at"], names.wanted(line)
-                self._types.add(line["type"])
+                self._names.update(map(names.folded, records.names_of(line["properties"])))
+                types.add(line["type"])
             elif holder := next((end for end in line.get("roles", {}).values() if end in self._wanted), None):
                 self._links[holder].append(line)
             else:
                 self._rest.append(line)
-        self._is_partial = type_ is not None
-        # What is in the folder: xm's files with their records' ids, edited ones by id, and the rest.
-        self._own: dict[str, str] = {}
-        self._edited: dict[str, str] = {}
-        self._others: list[str] = []
-        self._folders: list[str] = []
-        self._survey()
+        self._found = Survey(channel, root, self._wanted.keys(), None if type_ is None else types)
+        # The records whose files are not written.
+        self._kept = self._found.edited | self._found.sources
 
     @property
     def is_anothers(self) -> bool:
-        return bool(self._own) and self._wanted.keys().isdisjoint([*self._own.values(), *self._edited])
+        return (
+            bool(self._found.own)
+            and not self._kept
+            and self._wanted.keys().isdisjoint(self._found.own.values())
+        )
 
     def _read(self) -> Iterator[Json]:
         self._lines.seek(0)
         return map(json.loads, self._lines)
 
-    def _survey(self) -> None:
-        claims = []
-        for folder, inner, files in os.walk(self._root):
-            above = "" if folder == self._root else os.path.relpath(folder, self._root) + "/"
-            # Nothing is written through a link.
-            links = [name for name in inner if os.path.islink(os.path.join(folder, name))]
-            inner[:] = sorted(name for name in inner if name not in links and not name.startswith("."))
-            self._folders += [above + name for name in inner]
-            for path in (above + name for name in sorted(files + links, key=os.path.splitext)):
-                data, text = self._contents(path)
-                id_ = records.untouched_id(path, text)
-                own = None if id_ in self._wanted else records.own_part(text)
-                if id_ and (own is None or not self._is_partial or own.get("type") in self._types):
-                    self._own[path] = id_
-                elif own and str(own["id"]) in self._wanted:
-                    claims.append((path, str(own["id"]), notes.digest_of(data)))
-                else:
-                    self._others.append(path)
-        known = KnownFiles(self._channel.call, is_remote=self._channel.is_remote) if claims else None
-        imported, settled = known.files_of(self._root) if known else {}, set(self._own.values())
-        for path, id_, digest in claims:
-            if id_ in settled:
-                self._others.append(path)  # a copy
-            elif imported.get(path) == digest:
-                self._own[path] = id_  # the space has the edit
-            else:
-                self._edited[id_] = path
-            settled.add(id_)
-
-    def _contents(self, path: str) -> tuple[bytes, str]:
-        with suppress(XmError):
-            if path.endswith(".md") and path.isprintable():
-                data = notes.read_file(os.path.join(self._root, path))[0]
-                return data, notes.text_of(data)
-        return b"", ""
-
     def _paths(self) -> dict[str, str]:
         """Older records choose first, so a new namesake renames no file."""
-        giver = names.Names([*self._others, *self._edited.values()], self._folders)
+        found = self._found
+        giver = names.Names([*found.others, *self._kept.values()], found.folders)
         order = sorted(self._wanted, key=lambda id_: (datetime.fromisoformat(self._wanted[id_][0]), id_))
-        paths = {id_: self._edited.get(id_) or giver.give(self._wanted[id_][1], id_) for id_ in order}
-        others = set(map(names.folded, self._others))
-        wanted = (
-            "/".join(parts) + ".md" for id_, (_, parts) in self._wanted.items() if id_ not in self._edited
+        paths = {id_: self._kept.get(id_) or giver.give(self._wanted[id_][1], id_) for id_ in order}
+        others = set(map(names.folded, found.others))
+        wanted = ("/".join(self._wanted[id_][1]) + ".md" for id_ in order if id_ not in self._kept)
+        in_the_way = [path for path in wanted if names.folded(path) in others]
+        self._tell("these files are not xm's, so their records got other names", in_the_way)
+        self._tell(
+            "these files were edited, and stay as they are until you import them", [*found.edited.values()]
         )
         self._tell(
-            "these files are not xm's, so their records got other names",
-            [path for path in wanted if names.folded(path) in others],
+            "these files are your own, and stand for the notes that came from them", [*found.sources.values()]
         )
-        self._tell(
-            "these files were edited, and stay as they are until you import them", [*self._edited.values()]
-        )
+        self._tell("these files were edited, so they stay although their records are gone", found.orphans)
         return paths
 
     def _tell(self, what: str, paths: list[str]) -> None:
@@ -136,18 +102,20 @@ class _Vault:
         paths, written = self._paths(), 0
         os.makedirs(self._root, mode=0o700, exist_ok=True)
         # First, since on a disk that ignores case, an old name and a new one may be one file.
-        for path in (stale := self._own.keys() - set(paths.values())):
+        for path in (stale := self._found.own.keys() - set(paths.values())):
             os.unlink(os.path.join(self._root, path))
+        findable = self._names | {records.last_name(path) for path in paths.values()}
         for done, line in enumerate(each for each in self._read() if "properties" in each):
             self._channel.show_share(done / len(paths), f"writing {len(paths):,} files")
-            if (id_ := line["id"]) not in self._edited:
-                text = records.render(line, self._links[id_], paths)
-                if self._own.get(paths[id_]) != id_ or self._contents(paths[id_])[1] != text:
+            if (id_ := line["id"]) not in self._kept:
+                text = records.render(line, self._links[id_], paths, findable)
+                if self._found.own.get(paths[id_]) != id_ or self._found.contents(paths[id_])[1] != text:
                     self._save(paths[id_], text)
                     written += 1
         self._write_sidecar()
-        for folder in sorted({each for path in stale for each in notes.folders_above(path) if each})[::-1]:
-            with suppress(OSError):  # it is not empty
+        emptied = {folder for path in stale for folder in notes.folders_above(path) if folder}
+        for folder in sorted(emptied, reverse=True):
+            with suppress(OSError):  # it still holds something
                 os.rmdir(os.path.join(self._root, folder))
         return {"written": written, "removed": len(stale)}
 
@@ -159,7 +127,8 @@ class _Vault:
             if os.path.isfile(path) and not os.path.islink(path):
                 with open(path, "rb") as file:
                     old = file.read().replace(b"\r\n", b"\n")
+        has_more_than_its_version = bool(self._rest[1:]) or "schema" in self._rest[0]
         if old is not None and not old.startswith(b'{"xm_export"'):
             self._tell("this file is not xm's, so the schema and sessions were not written", [SIDECAR])
-        elif old != text and (old is not None or self._rest[1:] or "schema" in self._rest[0]):
+        elif old != text and (old is not None or has_more_than_its_version):
             replace_file(path, [text], durable=False)

@@ -10,8 +10,9 @@ from xm.errors import InvalidInput, LimitExceeded, XmError
 from xm.files import read_chunks
 from xm.transfer import Channel, Json, upload
 from xm.vault import notes, walk
-from xm.vault.known import KnownFiles
+from xm.vault.known import KnownFiles, Place
 from xm.vault.parallel import mapped
+from xm.wire import parse_json
 
 MAX_NOTES = 200_000
 MAX_LINKS = 100_000
@@ -32,7 +33,7 @@ def import_notes(
     text = upload(channel.call, sync.lines(gone))
     if sync.is_one_file and sync.skipped:
         raise InvalidInput(f"{path}: {sync.skipped[0]['reason']}")
-    result = channel.call("import.notes", folder=sync.known.label(sync.root), **text, **options)
+    result = channel.call("import.notes", folder=sync.label, **text, **options)
     refused = result["skipped_files"]
     if len(refused) == len(sync.digests) > 0 and not gone:
         raise InvalidInput(f"nothing was imported; {refused[0]['file']}: {refused[0]['reason']}")
@@ -47,16 +48,21 @@ class _Sync:
     def __init__(self, channel: Channel, path: str, leave_out: Sequence[str]) -> None:
         self._channel, self._given, self._path = channel, path, os.path.realpath(path)
         self._leave_out = sorted({name.casefold() for name in leave_out})
-        self.known = KnownFiles(channel.call, is_remote=channel.is_remote)
+        self._known = KnownFiles(channel)
         exists = os.path.exists(self._path)
         self.is_one_file = not os.path.isdir(self._path) and (exists or walk.is_note(path))
-        self.root = self.known.root_of(os.path.dirname(self._path) if self.is_one_file else self._path)
-        self._stored = self.known.files_of(self.root)
+        folder = self._known.imported_through(self._path)
+        self._is_loose = self.is_one_file and folder is None
+        self._root = folder or (os.path.dirname(self._path) if self.is_one_file else self._path)
+        self.label = self._known.label(self._root, one_by_one=self._is_loose)
+        self._stored = {path: each.digest for path, each in self._known.files(self.label).items()}
         # The notes that are there now, and what could not be read.
         self.digests: dict[str, str] = {}
         self._unread: set[str] = set()
+        # Exported files that are where they were written. Of several with one id, such a one is the record's.
+        self._originals: set[str] = set()
         # Notes that are known through another folder.
-        self._elsewhere: dict[str, tuple[str, str]] = {}
+        self._elsewhere: dict[str, Place] = {}
         self.skipped: list[Json] = []
         self.unchanged = 0
         self._notices: set[str] = set()
@@ -64,15 +70,13 @@ class _Sync:
     def scan(self) -> None:
         found: Iterator[walk.Entry] = iter(())
         if os.path.isdir(self._path):
-            found = walk.entries(self.root, self._path)
+            found = walk.entries(self._root, self._path)
         elif os.path.exists(self._path):
-            found = iter([walk.Entry(os.path.relpath(self._path, self.root))])
+            found = iter([walk.Entry(os.path.relpath(self._path, self._root))])
         for path, why, may_be_there in found:
             if why is None:
                 try:
-                    self.digests[path] = _digest(
-                        notes.read_file(os.path.join(self.root, path))[0], self._leave_out
-                    )
+                    self._note(path, notes.read_file(os.path.join(self._root, path))[0])
                 except XmError as error:
                     why, may_be_there = error.message, True
             if why:
@@ -80,11 +84,18 @@ class _Sync:
                 self._unread |= {path} if may_be_there else set()
             if len(self.digests) > MAX_NOTES:
                 raise LimitExceeded(f"one folder holds at most {MAX_NOTES:,} notes; import its parts")
-        if self.digests.keys() - self._stored.keys() and not self.is_one_file:
-            folders = {folder for path in self.digests for folder in notes.folders_above(path) if folder}
-            self._elsewhere = self.known.below(self.root, {each.removesuffix("/") for each in folders})
+        if not self._is_loose:
+            folders = {folder for path in self.digests for folder in notes.folders_above(path)}
+            self._elsewhere = self._known.within(self._root, folders)
             if not (self._stored or self._elsewhere):
-                self._elsewhere = self.known.before_a_move(self.digests)
+                self._elsewhere = self._known.before_a_move(self.digests)
+
+    def _note(self, path: str, data: bytes) -> None:
+        self.digests[path] = _digest(data, self._leave_out)
+        if self.digests[path] != self._stored.get(path) and b"check: " in data:
+            from xm.vault.records import was_written_to  # only here: it loads the parsers
+
+            self._originals |= {path} if was_written_to(path, data) else set()
 
     def _skip(self, path: str, reason: str) -> None:
         self.skipped.append({"file": (path or ".").encode(errors="replace").decode(), "reason": reason})
@@ -95,10 +106,10 @@ class _Sync:
             is_last = len(self._notices) > _MOST_NOTICES
             self._channel.notice("there were more notices than these" if is_last else text)
 
-    def gone(self) -> list[tuple[str, str]]:
+    def gone(self) -> list[Place]:
         """The label and path of each known note, within what the user named, that has no file now."""
-        named, label = os.path.relpath(self._path, self.root), self.known.label(self.root)
-        known = {path: (label, path) for path in self._stored} | self._elsewhere
+        named = os.path.relpath(self._path, self._root)
+        known = {path: (self.label, path) for path in self._stored} | self._elsewhere
         return [
             place
             for path, place in known.items()
@@ -121,15 +132,16 @@ class _Sync:
         examples = "".join(f"; {each['file']} is skipped ({each['reason']})" for each in self.skipped[:3])
         raise InvalidInput(f"the directory {self._given} holds no Markdown or text files{examples}")
 
-    def lines(self, gone: list[tuple[str, str]]) -> Iterator[str]:
+    def lines(self, gone: list[Place]) -> Iterator[str]:
         changed = [path for path, digest in self.digests.items() if self._stored.get(path) != digest]
+        changed.sort(key=lambda path: path not in self._originals)
         self.unchanged = len(self.digests) - len(changed)
         if changed:
             yield from self._sidecar()
         for folder, path in gone:
             yield json.dumps({"gone": {"folder": folder, "path": path}}) + "\n"
         files = [(path, self._elsewhere.get(path)) for path in changed]
-        for done, parsed in enumerate(mapped(partial(_parsed, self.root, self._leave_out), files)):
+        for done, parsed in enumerate(mapped(partial(_parsed, self._root, self._leave_out), files)):
             self._channel.show_share(done / len(changed), f"reading {len(changed):,} notes")
             if isinstance(parsed, XmError):
                 self._skip(changed[done], parsed.message)
@@ -139,10 +151,15 @@ class _Sync:
                 self._notice(text)
 
     def _sidecar(self) -> Iterator[str]:
-        path = os.path.join(self.root, walk.SIDECAR)
+        path = os.path.join(self._root, walk.SIDECAR)
         if os.path.isfile(path) and not os.path.islink(path):
-            yield from read_chunks(path)
-            yield "\n"
+            try:
+                lines = [line + "\n" for line in "".join(read_chunks(path)).split("\n") if line.strip()]
+                for line in lines:
+                    parse_json(line)
+            except XmError as error:
+                raise error.within(path) from None
+            yield from lines
 
 
 def _digest(data: bytes, leave_out: list[str]) -> str:
@@ -150,7 +167,7 @@ def _digest(data: bytes, leave_out: list[str]) -> str:
 
 
 def _parsed(
-    root: str, leave_out: list[str], file: tuple[str, tuple[str, str] | None]
+    root: str, leave_out: list[str], file: tuple[str, Place | None]
 ) -> tuple[str, list[str]] | XmError:
     """The line for a path and the place where it was before, with the notices about it."""
     (path, was), notices = file, list[str]()
@@ -163,6 +180,8 @@ def _parsed(
     for values in (note["record"]["properties"], note.get("extras", {})):
         for name in [name for name in values if name.casefold() in leave_out]:
             del values[name]
+    note["mentions"] = [each for each in note["mentions"] if each[0].casefold() not in leave_out]
+    note["edited"] = [name for name in note.get("edited", ()) if name.casefold() not in leave_out]
     note |= {
         "path": path,
         "digest": _digest(data, leave_out),

@@ -19,8 +19,9 @@ MAX_CHARACTERS = 1_000_000
 
 # Obsidian reads these names in any letter case.
 _STANDARD = ("title", "name", "tags", "tag", "aliases", "alias", "permalink")
+# To YAML, `up: [[Home]], [[Work]]` is a list of lists, or an error.
 _UNQUOTED_WIKILINK = re.compile(
-    r"^([ \t]*(?:-|[^\s\"'#][^:\n]{0,200}:) +)(\[\[[^\"'\\\n]*\]\])[ \t]*$", re.MULTILINE
+    r"^([ \t]*(?:-|[^\s\"'#][^:\n]{0,200}:) +)((?:\[\[[^\[\]\"\\\n]*\]\],? ?)+)[ \t]*$", re.MULTILINE
 )
 _MOST_NAMES, _LONGEST_NAME = 100, 1_000
 

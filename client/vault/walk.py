@@ -48,12 +48,24 @@ def entries(root: str, start: str) -> Iterator[Entry]:
         for each in found:
             is_folder = each.is_dir(follow_symlinks=False)
             if why := _passed_over(each, root, rules, is_folder=is_folder):
-                yield from [Entry(prefix + each.name + "/" * is_folder, why)] * (each.name != SIDECAR)
+                if each.name != SIDECAR:
+                    yield Entry(prefix + each.name + "/" * is_folder, why)
             elif is_folder:
                 inner.append((each.path, rules))
             else:
                 yield Entry(prefix + each.name)
         waiting += reversed(inner)
+
+
+def reaches(root: str, path: str) -> bool:
+    """Whether the walk of a folder comes to this file or folder within it, or would if that were there."""
+    rules, folder = _rules_above(root), root
+    for name in os.path.relpath(path, root).split(os.sep) if path != root else ():
+        rules += _patterns(folder, ".gitignore")
+        is_file = os.path.isfile(folder := os.path.join(folder, name))
+        if name.startswith(".") or _is_ignored(folder + "/" * (not is_file), rules):
+            return False
+    return is_note(path) or not os.path.isfile(path)
 
 
 def _passed_over(entry: os.DirEntry[str], root: str, rules: _Rules, *, is_folder: bool) -> str | None:

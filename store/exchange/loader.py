@@ -92,6 +92,11 @@ class Loader:
         is_changed = field_diff(tx.view, type_id, stored.fields, after.fields)
         return "updated" if is_changed else "unchanged", stored.id
 
+    def holder_of_key(self, item: Record) -> Entity | None:
+        type_id = self._type_id(item.type)
+        values = typed(self._tx, type_id, self._with_extras(item, type_id))
+        return by_stated_key(self._tx, type_id, values, self._batch.at)[0]
+
     def _with_extras(self, item: Record, type_id: str) -> Fields:
         values, kind = {} if item.extras_first else dict(item.values), self._tx.view.catalog.object(type_id)
         for name, value in (item.extras or {}).items():

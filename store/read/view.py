@@ -287,13 +287,13 @@ class View:
         )
         return dict(self._db.execute(sql, chosen.parameters).fetchall())
 
-    def imported_files(self, by: str) -> list[tuple[str, str, str | None]]:
-        """The folder, path and digest of each file that an importer with this very view has a record of."""
+    def imported_files(self, by: str) -> list[tuple[str, str, str, str]]:
+        """The folder, path, digest and record id of each file of an importer that has this very view."""
         chosen = self._narrow(FROM_FILES if self.scope.whole else RECORDS.also(FROM_FILES.where), dead=False)
-        sql = f"""SELECT json_extract(f.value, '$.by', '$.folder', '$.path', '$.digest')
-                  FROM entities e, json_each(e.marks, '$.files') f WHERE {chosen.where}"""
-        rows = json.loads(f"[{','.join(row for (row,) in self._db.execute(sql, chosen.parameters))}]")
-        return [(folder, path, digest) for importer, folder, path, digest in rows if importer == by]
+        parts = ", ".join(f"json_extract(f.value, '$.{name}')" for name in ("folder", "path", "digest"))
+        chosen = chosen.also("json_extract(f.value, '$.by') = ?", by)
+        sql = f"SELECT {parts}, e.id FROM entities e, json_each(e.marks, '$.files') f WHERE {chosen.where}"
+        return self._db.execute(sql, chosen.parameters).fetchall()
 
     def candidates(
         self, index_key: int, selection: Selection, *, dead: bool = False, newest_first: bool = False

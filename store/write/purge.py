@@ -92,7 +92,7 @@ def purge(tx: Transaction, record: Entity) -> int:
     )
     if files := record.marks.get("files"):
         # Keyed digests of its files' paths and bytes, by which an import knows not to bring it back.
-        traces: Fields = {trace: {} for key, file in files.items() for trace in (key, file["trace"])}
+        traces: Fields = {trace: {} for key, file in files.items() for trace in (key, file["trace"]) if trace}
         db.execute("UPDATE entities SET marks = ? WHERE n = ?", (encode({"files": traces}), record.n))
     batch.forget_timelines()
     fail_orphans(db)

@@ -65,7 +65,8 @@ def _watch(cli: Invocation, path: str, arguments: Json, first: Json) -> None:
                 click.echo(f"Note: {output.plain(error.message)}", err=True)
             failure, retry_at = error.message, time.monotonic() + _RETRY_SECONDS
             continue
-        news = [each for each in result["skipped_files"] if each not in skipped]
+        told = {(each["file"], each["reason"]) for each in skipped}
+        news = [each for each in result["skipped_files"] if (each["file"], each["reason"]) not in told]
         failure, skipped = None, result["skipped_files"]
         if news or any(map(result.get, (*_OUTCOMES[:4], "linked", "unlinked"))):
             cli.show(result | {"skipped_files": news}, _imported)

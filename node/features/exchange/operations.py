@@ -88,12 +88,12 @@ async def import_notes(access: Access, args: ImportNotes, files: Files) -> Impor
 
 @operation("import.files", "read")
 async def imported_files(access: Access, args: NoArguments, files: Files) -> Download:
-    """The digest of each note's file that the caller has imported, by folder and path, as a JSON download."""
-    from xm.store.exchange.folders.state import digests
+    """The digest and record id of each file that the caller has imported, by folder and path, as JSON."""
+    from xm.store.exchange.folders.state import listing
 
     access.open_space()
     with files.download() as spool:
-        await access.read(lambda view: spool.write(encode(digests(view, access.caller_node_id)).encode()))
+        await access.read(lambda view: spool.write(encode(listing(view, access.caller_node_id)).encode()))
     return {"download": spool.id, "bytes": spool.size}
 
 

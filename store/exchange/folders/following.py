@@ -2,28 +2,25 @@
 
 from dataclasses import replace
 from typing import cast
-from zlib import crc32
 
-from xm.errors import Conflict, InvalidInput, LimitExceeded, NotFound
-from xm.schemas.times import parse_time
+from xm.errors import Conflict, InvalidInput, LimitExceeded, NotFound, XmError
 from xm.store.exchange.folders import lines
 from xm.store.exchange.folders.lines import Note, Place
 from xm.store.exchange.folders.linking import Linker
 from xm.store.exchange.folders.matching import Known, matched
 from xm.store.exchange.folders.state import FileState, importer_of, keyed, states
+from xm.store.exchange.folders.values import PURGED, NoteWriter
 from xm.store.exchange.importer import Import
-from xm.store.exchange.items import Record, SchemaText, Source
+from xm.store.exchange.items import SchemaText, Source
 from xm.store.exchange.jsonl import item_of
 from xm.store.exchange.loader import Loader
-from xm.store.journal.entity import Entity, Fields, encode
+from xm.store.journal.entity import Entity, Fields
 from xm.store.read.selection import HAS_FILES
 from xm.store.write.edits import edit
 from xm.store.write.record_edits import remove
 from xm.store.write.transaction import Transaction
 from xm.types.exchange import ImportedNotes, Skipped
 
-_NOTE = "note"
-_PURGED = "its note was purged, and is not brought back"
 _TRACES = f"SELECT file.key FROM entities, json_each(marks, '$.files') file WHERE {HAS_FILES} AND version = 0"
 
 
@@ -33,8 +30,10 @@ class _Follower:
         self._by = importer_of(tx.view, tx.batch.by.node)
         self._known: list[Known] = []
         self._purged: set[str] = set()
-        # The exported records that have a file in the folder.
-        self._identities: set[str | None] = set()
+        # The records that have a file in the folder: by the ids that exported files state, and by their own.
+        self._identities: set[str] = set()
+        self._taken: set[str] = set()
+        self._revived: set[str] = set()
         self.skipped: list[Skipped] = []
         self.counts = dict.fromkeys(("renamed", "deleted", "unlinked"), 0)
 
@@ -51,10 +50,15 @@ class _Follower:
         # First, since a new note may need the key that an old one has.
         for known in leaving:
             self._let_go(known)
-        self._identities = {each.state.identity for each in self._staying() if not each.state.is_copy}
+        staying = self._staying()
+        self._identities = {e.state.identity for e in staying if e.state.identity and not e.state.is_copy}
+        self._taken = {each.id for each in staying}
+        # A folder's new notes are like its others, also when the user does not name their type again.
+        type_ = self._job.type or next((each.state.type for each in staying if each.state.type), None)
+        writer = NoteWriter(tx, self._loader, type_, self._taken)
         for line in lines.read(source):
             if isinstance(line, Note):
-                self._take(line, matches.pop(line.path, None))
+                self._take(writer, line, matches.pop(line.path, None))
             elif isinstance(line, SchemaText):
                 self._job.adopt(tx, line)
             elif not isinstance(line, Place):
@@ -90,91 +94,45 @@ class _Follower:
             self.counts["deleted"] += 1
         known.live, known.state.gone, known.is_changed = False, True, True
 
-    def _take(self, note: Note, known: Known | None) -> None:
+    def _take(self, writer: NoteWriter, note: Note, known: Known | None) -> None:
         state = replace(known.state) if known else FileState(self._by, self._folder, note.path)
-        trace = keyed(self._job.secret, self._by, note.digest)
+        if known is None:
+            state.identity, state.is_copy = note.identity, note.identity in self._identities
+        # One empty file is like any other.
+        trace = keyed(self._job.secret, self._by, note.digest) if note.content else ""
         try:
             if known is None and not self._purged.isdisjoint([self._key(self._folder, note.path), trace]):
-                raise Conflict(_PURGED)
+                raise Conflict(PURGED)
             if known and not (known.live or state.gone) and state.digest == note.digest:
                 raise Conflict("its note was deleted in xm, and comes back when the file changes")
             for link in note.links:
-                item_of(link | {"kind": "link"})
-            outcome, id_ = self._store(note, known, state)
+                item_of(link | {"kind": "link"})  # a damaged one costs only this file
+            outcome, id_ = writer.store(note, known.id if known else None, state)
         except (InvalidInput, LimitExceeded, Conflict, NotFound) as error:
-            advice = "; see --leave-out and --type" if "unknown_field" in error.details else ""
-            if self._tx.reads or not isinstance(error, Conflict):  # that tells of what is stored
-                self.skipped.append({"file": note.path, "reason": error.message + advice})
-            self._loader.records["skipped"] += 1
+            self._skip(note, error)
             return
         if known and known.live and state.path != note.path and not note.was:
             self.counts["renamed"] += 1
         else:
             self._loader.records[outcome] += 1
-        state.folder, state.path, state.gone, state.trace = self._folder, note.path, False, trace
-        state.digest = "" if outcome == "skipped" else note.digest
-        state.names, state.mentions = note.names, note.mentions
+        state.folder, state.path, state.digest, state.trace = self._folder, note.path, note.digest, trace
+        state.names, state.mentions, state.gone = note.names, note.mentions, False
         state.links = [] if state.is_copy else note.links
-        state.owns = state.owns or outcome == "created"
+        state.owns, state.type = state.owns or outcome == "created", self._job.type or state.type
         if known is None:
             self._known.append(known := Known(id_, True, state))
         elif not known.live:
-            state.linked = {}  # they ended with the record
+            self._revived.add(id_)
         known.live = outcome != "skipped" or self._record(id_).live
         known.state, known.is_changed = state, True
+        self._taken.add(id_)
+        self._identities.update(filter(None, [state.identity]))
 
-    def _store(self, note: Note, known: Known | None, state: FileState) -> tuple[str, str]:
-        """What became of the note, and its record's id. `state` learns which values were taken."""
-        tx, item = self._tx, item_of({"type": self._job.type or _NOTE} | note.record)
-        if not isinstance(item, Record):
-            raise InvalidInput("it describes no record")
-        item.extras, item.untyped = dict(note.extras), not (self._job.type or item.identity)
-        item.extras_first = True
-        sums = {name: _checksum(value) for name, value in (item.extras | item.values).items()}
-        if known and state.values is not None:
-            item = self._edit(item, known, state.values, sums)
-        elif known:
-            item.identity = known.id
-        elif item.identity:
-            state.identity, state.is_copy = item.identity, item.identity in self._identities
-            self._identities.add(item.identity)
-            if state.is_copy:
-                item = Record(item.type, item.values, extras=item.extras, memory_type=item.memory_type)
-        elif note.modified_at and self._may_backdate(item):
-            item.at = item.created_at = min(parse_time(note.modified_at), tx.batch.at)
-        outcome, id_ = self._loader.record(item)
-        tx.effects.clear()
-        if id_ is None:
-            raise Conflict(_PURGED)
-        if outcome != "skipped":
-            state.values = sums
-        return outcome, id_
-
-    def _may_backdate(self, item: Record) -> bool:
-        """With a key, a note dated in the past could go into the history of another record."""
-        catalog = self._tx.view.catalog
-        has_key = bool(catalog.key_ids(catalog.type_id(item.type)))
-        return self._loader.ids.trusted and self._tx.batch.by.at is None and not has_key
-
-    def _edit(self, item: Record, known: Known, before: dict[str, int], after: dict[str, int]) -> Record:
-        """Only what the file changed is written, so what was changed in xm stays."""
-        tx, stored = self._tx, self._record(known.id)
-
-        def changed(values: Fields) -> Fields:
-            is_partial = known.live and item.kind == "record"
-            return {k: v for k, v in values.items() if not is_partial or before.get(k) != after[k]}
-
-        removed: Fields = dict.fromkeys(before.keys() - after.keys())
-        extras = changed(item.extras or {}) | removed
-        edit = Record(
-            item.type, changed(item.values), known.id, item.kind, extras=extras, untyped=item.untyped
-        )
-        if tx.whole.catalog.key_ids(stored.type):
-            # A clash of keys shows only once the change is written.
-            tx.batch.flush()
-            with tx.trial():
-                self._loader.record(edit)
-        return edit
+    def _skip(self, note: Note, error: XmError) -> None:
+        self._loader.records["skipped"] += 1
+        advice = "; see --leave-out and --type" if "unknown_field" in error.details else ""
+        if self._tx.reads or not isinstance(error, Conflict):  # that tells of what is stored
+            self.skipped.append({"file": note.path, "reason": error.message + advice})
 
     def _relink(self, leaving: list[Known]) -> None:
         staying, has_keys = self._staying(), bool(self._tx.whole.catalog.schema.objects)
@@ -183,6 +141,12 @@ class _Follower:
             linker.unlink(known.state.linked)
             known.state.linked = {}
         for known in staying:
+            if self._revived:
+                # Its links ended with a record, so they are made anew.
+                linked = known.state.linked.items()
+                known.state.linked = {
+                    key: made for key, made in linked if self._revived.isdisjoint(key.split())
+                }
             # A record that has an id or a key may have had links before, or have two files.
             is_new = known.key is None and known.state.owns and not (known.state.identity or has_keys)
             known.is_changed = linker.relink(known.id, known.state, is_new=is_new) or known.is_changed
@@ -195,10 +159,6 @@ class _Follower:
         if state.owns or not state.gone:
             change[self._key(state.folder, state.path)] = state.stored()
         self._tx.batch.mark(self._record(known.id), "file", change)
-
-
-def _checksum(value: object) -> int:
-    return crc32(value.encode(), 1) if isinstance(value, str) else crc32(encode(value).encode())
 
 
 @edit()

@@ -36,6 +36,8 @@ class Note(BaseModel):
     was: Place | None = None
     names: Annotated[list[_Text], Field(max_length=1_000)] = []
     mentions: Annotated[list[tuple[_Text, _Text, bool]], Field(max_length=_MOST_LINKS)] = []
+    # In an exported file, the properties that were changed, added or removed since.
+    edited: Annotated[list[_Text], Field(max_length=10_000)] = []
     links: Annotated[list[dict[str, Any]], Field(max_length=_MOST_LINKS)] = []
 
     @property

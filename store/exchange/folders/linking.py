@@ -21,7 +21,11 @@ class Linker:
         """`notes` are all of the folder's live notes, each with its record's id."""
         self._tx, self._loader = tx, loader
         self._targets = Targets((state.path, id_, state.names) for id_, state in notes)
-        self._exported = {state.identity: id_ for id_, state in notes if state.identity and not state.is_copy}
+        # By what an exported link calls a note. One that came from the user's own file has its own id.
+        self._exported = {id_: id_ for id_, _ in notes}
+        self._exported |= {
+            state.identity: id_ for id_, state in notes if state.identity and not state.is_copy
+        }
         self._plain_type = cache(partial(plain_link_type, tx))
         self.unlinked = 0
 

@@ -15,12 +15,14 @@ class FileState:
     by: str
     folder: str
     path: str
-    # Of the file's bytes. Empty while its values have not been taken.
+    # Of the file's bytes.
     digest: str = ""
     # The digest, keyed. It outlasts a purge.
     trace: str = ""
     # A checksum of each value that the file gave, by which an edit changes only what it touched.
-    values: dict[str, int] | None = None
+    values: dict[str, int] = field(default_factory=dict)
+    # The type that the user named for it.
+    type: str | None = None
     # Whether the record came from the file. If not, it outlives the file.
     owns: bool = False
     # Whether the record was deleted because the file was.
@@ -29,8 +31,9 @@ class FileState:
     names: list[str] = field(default_factory=list)
     # Each as a link type, a target as it is written, and whether that is a relative path.
     mentions: list[tuple[str, str, bool]] = field(default_factory=list)
-    # For a file that xm exported: its record's id there, and its links as JSON Lines has them.
+    # For a file that xm exported: its record's id there, when that was last changed, and its links.
     identity: str | None = None
+    exported_at: int | None = None
     links: list[Fields] = field(default_factory=list)
     # Another file had that id first, so this one is a note of its own.
     is_copy: bool = False
@@ -38,7 +41,7 @@ class FileState:
     linked: dict[str, str | None] = field(default_factory=dict)
 
     def stored(self) -> Fields:
-        return {name: value for name, value in vars(self).items() if value or name in ("trace", "values")}
+        return {name: value for name, value in vars(self).items() if value or name == "trace"}
 
 
 def importer_of(view: View, node: str) -> str:
@@ -54,10 +57,11 @@ def states(view: View, by: str, *, dead: bool) -> Iterator[tuple[Entity, str, Fi
                 yield record, key, FileState(**stored)
 
 
-def digests(view: View, node: str) -> dict[str, dict[str, str]]:
-    found: dict[str, dict[str, str]] = {}
-    for folder, path, digest in view.imported_files(importer_of(view, node)):
-        found.setdefault(folder, {})[path] = digest or ""
+def listing(view: View, node: str) -> dict[str, dict[str, tuple[str, str]]]:
+    """Each file's digest and its record's id, by folder and path."""
+    found: dict[str, dict[str, tuple[str, str]]] = {}
+    for folder, path, digest, id_ in view.imported_files(importer_of(view, node)):
+        found.setdefault(folder, {})[path] = digest, id_
     return found
 
 

@@ -17,6 +17,7 @@ class Targets:
         self._names: dict[str, str] = {}
         # Of several that fit, Markdown comes before plain text, and then the one nearest the top.
         for path, id_, names in sorted(notes, key=lambda each: _precedence(each[0])):
+            self._exact[path] = id_
             for spelling in (path, posixpath.splitext(path)[0]):
                 self._exact.setdefault(spelling, id_)
                 self._paths.setdefault(folded := fold(spelling), id_)

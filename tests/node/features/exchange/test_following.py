@@ -57,6 +57,26 @@ def test_a_file_that_comes_back_has_its_id_and_links_again(here, vault):
     assert (ids(here), here.links()) == before and "mood" not in here.note("b")
 
 
+def test_links_return_with_a_note_that_was_deleted_in_xm(here, vault):
+    here.client.import_file(vault({"a.md": "[[b]]", "b.md": "B", "Untitled.md": ""}))
+    here.client.delete("b")
+    here.client.call("node.purge", ref="Untitled")
+    here.client.import_file(vault({"b.md": "More", "New.md": ""}))
+    assert here.links() == {("a", "links-to", "b")} and sorted(ids(here)) == ["New.md", "a.md", "b.md"]
+
+
+def test_a_part_belongs_to_the_imported_folder_above_it_unless_that_skips_it(here, vault):
+    load = here.client.import_file
+    load(vault({"ops/n.md": "[[a]]", "a.md": "A", "tmp/x.md": "X", ".gitignore": "tmp"}) / "ops")
+    load(vault() / "tmp")
+    (vault() / "ops").rename(vault() / "run")
+    assert counts(load(vault())) == {"created": 1, "renamed": 1, "linked": 1}
+    load(vault({"new/m.md": "[[a]]", "tmp/x.md": "X2"}) / "new" / "m.md")
+    load(vault() / "tmp")
+    assert sorted(ids(here)) == ["a.md", "new/m.md", "run/n.md", "x.md"] and len(here.links()) == 2
+    assert counts(load(vault({"new/m.md": None}))) == {"deleted": 1}
+
+
 def test_notes_from_one_template_and_copies_are_not_taken_for_renames(here, vault):
     here.client.import_file(vault({"mon.md": LONG + "Rain", "tue.md": LONG + "Sun", "x.md": "Draft"}))
     before = ids(here)

@@ -14,6 +14,8 @@ due: 2026-03-01
 version: 1.10
 reviewed: no
 size: 3
+grid: [[1, 2], [3]]
+up: [[Ada]]
 owner: "[[Ada]]"
 empty:
 ---
@@ -35,12 +37,14 @@ def test_front_matter_becomes_properties_and_tags_are_kept(here, vault, saved):
         "version": "1.10",
         "reviewed": "no",
         "size": 3,
+        "grid": [[1, 2], [3]],
+        "up": "[[Ada]]",
         "owner": "[[Ada]]",
         "tags": ["work", "q3", "urgent"],
         "file": "work/Plan.md",
         "content": "We ship in March, #urgent, as in issue #12.",
     }
-    assert here.links() == {("Plan", "owner", "Ada"), ("Ada", "links-to", "Plan")}
+    assert here.links() == {("Plan", "owner", "Ada"), ("Plan", "up", "Ada"), ("Ada", "links-to", "Plan")}
 
 
 def test_a_note_is_named_by_its_title_or_else_its_file(here, vault):
@@ -190,6 +194,8 @@ def test_a_declared_type_takes_the_fields_that_it_has(here, vault):
     assert here.note("a") == {"title": "a", "size": 3, "content": "A"} and here.told("'mood' was not kept")
     result = here.client.import_file(vault({"b.md": None, "c.md": "---\ntitle: a\n---\nClash"}))
     assert "already has" in skipped(result)["c.md"] and here.note("c")["content"] == "C"
+    result = here.client.import_file(vault({"c.md": "C", "x/a.md": "Another A"}))
+    assert "already has its key" in skipped(result)["x/a.md"] and here.note("a")["content"] == "A"
 
 
 def test_a_single_note_that_cannot_be_stored_is_an_error(here, vault):

@@ -99,7 +99,7 @@ def test_any_records_come_back_the_same_under_names_that_are_safe(here, there, t
 
     made = []
     for _ in range(40):
-        keys = rng.sample(["name", "title", "content", "file", "tags"], 3) + rng.sample(names, 2)
+        keys = rng.sample(["name", "title", "content", "file", "tags"], 3) + [rng.choice(names)]
         made.append(here.client.create(rng.choice(names), {key: value() for key in keys})["id"])
     for _ in range(30):
         here.client.link(rng.choice(made), rng.choice(made), rng.choice(names))
@@ -174,6 +174,54 @@ def test_an_edit_in_the_vault_goes_into_the_space_and_the_file_follows_again(her
     assert sorted(each["title"] for each in here.records()) == ["A", "B", "C", "D"]
     export(here, out)
     assert "size: 2" in file.read_text()
+
+
+def edit(file, old, new, to=None):
+    (to or file).write_text(file.read_text().replace(old, new))
+
+
+def test_an_untouched_file_never_beats_a_later_change_and_an_edit_always_counts(here, tmp_path):
+    client, out = here.client, tmp_path / "out"
+    for name in ("Ada", "Bo", "Cy"):
+        client.create("Person", {"name": name, "city": "A", "job": "x"})
+    for city in "BC":
+        export(here, out)
+        client.import_file(out)
+        for name in ("Ada", "Bo", "Cy"):
+            client.update(name, {"city": city})
+    export(here, out)
+    for name in ("Ada", "Cy"):
+        client.update(name, {"city": "D"})
+    client.delete("Bo")
+    edit(out / "Person" / "Cy.md", "job: x\n", "age: 3\n")
+    client.import_file(out)
+    assert here.records() == [{"name": "Ada", "city": "D", "job": "x"}, {"name": "Cy", "city": "D", "age": 3}]
+
+
+def test_a_copy_of_a_file_is_a_new_record_whatever_its_name(here, tmp_path):
+    carl = here.client.create("Person", {"name": "Carl", "city": "Rome"})["id"]
+    export(here, out := tmp_path / "top" / "out")
+    edit(file := out / "Person" / "Carl.md", "name: Carl", "name: Bob", to=out / "Person" / "Bob.md")
+    edit(file, "Rome", "Oslo")
+    (out / "Idea.md").write_text("For [[Carl]]")
+    here.client.import_file(out)
+    assert here.note(carl) == {"name": "Carl", "city": "Oslo"} and here.note("Bob")["city"] == "Rome"
+    here.client.link("Carl", "Idea", "had")
+    export(here, out)
+    assert sorted(files(out)) == ["Idea.md", "Person/Bob.md", "Person/Carl.md"] and not here.told("edited")
+    assert here.client.import_file(out)["created"] == 0 and len(here.links()) == 2
+
+
+def test_links_find_the_right_file_and_new_ones_count(here, there, tmp_path):
+    for name in ("README", "README.md", "Ada"):
+        here.client.create("page", {"name": name, "content": "See [[Ada]] and [[Future]]"})
+    here.client.link("Ada", "README.md", "reads")
+    export(here, out := tmp_path / "out")
+    edit(out / "page" / "README.md", "name: README\n", "name: README\nowner: '[[Ada]]'\n")
+    (out / "Future.md").write_text("")
+    there.client.import_file(out)
+    later = {(name, "links-to", "Future") for name in ("README", "README.md", "Ada")}
+    assert there.links() == {("Ada", "reads", "README.md"), ("README", "owner", "Ada"), *later}
 
 
 def test_two_records_may_swap_their_files(here, there, tmp_path):
