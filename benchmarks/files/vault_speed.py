@@ -14,6 +14,8 @@ from markdown_it import MarkdownIt
 
 BASIC_MEMORY = PEERS / "basic-memory/bin/basic-memory"
 LAST_WORD = "quokka"
+# Basic Memory needs minutes for these.
+COMPARED = 1_000
 
 
 def note(n: int, count: int, rng: random.Random, text: Iterator[str]) -> str:
@@ -65,6 +67,22 @@ def basic_memory(vault: Path, folder: Path) -> tuple[float, float]:
     return first, second
 
 
+def compare(count: int) -> None:
+    with tempfile.TemporaryDirectory(prefix="xm-bench-") as scratch, new_node() as node:
+        write_vault(vault := Path(scratch) / "vault", count)
+        first = timed(lambda: (node.run("import", str(vault)), node.run("search", LAST_WORD)))
+        node.settle()
+        again = timed(lambda: node.run("import", str(vault)))
+        theirs, their_second = basic_memory(vault, Path(scratch))
+    version = next(PEERS.glob("basic-memory/lib/*/*/basic_memory-*.dist-info")).stem.partition("-")[2]
+    for what, ours, other in (
+        (f"{count:,} such notes, from a cold start until searchable", first, theirs),
+        ("The same again, unchanged", again, their_second),
+    ):
+        figure = f"{ours / 1e3:.2f} s; Basic Memory {version} {other / 1e3:.1f} s: {other / ours:.0f}x faster"
+        report(what, figure)
+
+
 def main() -> None:
     without_embedder()
     count = int(sys.argv[1]) if sys.argv[1:] else 10_000
@@ -93,14 +111,8 @@ def main() -> None:
         report("Importing them again, unchanged", f"{again / 1e3:.2f} s: {share}", "10%")
         report("Importing them again, with one note edited", f"{edited / 1e3:.2f} s")
         report("Exporting them as Markdown", f"{exported / 1e3:.1f} s")
-        if BASIC_MEMORY.exists():
-            theirs, their_second = basic_memory(vault, Path(scratch))
-            version = next(PEERS.glob("basic-memory/lib/*/*/basic_memory-*.dist-info")).stem.partition("-")[2]
-            report(
-                f"Basic Memory {version} indexes them, and again unchanged",
-                f"{theirs / 1e3:.0f} s, {their_second / 1e3:.1f} s: xm is {theirs / searchable:.0f}x and "
-                f"{their_second / again:.0f}x faster",
-            )
+    if BASIC_MEMORY.exists():
+        compare(min(count, COMPARED))
 
 
 if __name__ == "__main__":

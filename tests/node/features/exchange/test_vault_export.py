@@ -99,7 +99,7 @@ def test_any_records_come_back_the_same_under_names_that_are_safe(here, there, t
 
     made = []
     for _ in range(40):
-        keys = rng.sample(["name", "title", "content", "file", "tags"], 3) + [rng.choice(names)]
+        keys = [*rng.sample(["name", "title", "content", "file", "tags"], 3), rng.choice(names)]
         made.append(here.client.create(rng.choice(names), {key: value() for key in keys})["id"])
     for _ in range(30):
         here.client.link(rng.choice(made), rng.choice(made), rng.choice(names))
