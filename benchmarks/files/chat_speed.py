@@ -13,12 +13,12 @@ from itertools import islice
 from pathlib import Path
 
 import psutil
-from harness import XM, Node, new_node, report, sentences, timed, without_embedder
+from harness import XM, Node, new_node, report, sentences, timed
 
 
 def conversation(n: int, text: Iterator[str]) -> dict[str, object]:
     """Ten prompts of two sentences with answers of twelve, and the keys that a real message has."""
-    mapping, parent, start = {}, None, 1_700_000_000 + 3_600 * n
+    mapping, parent, start = {}, None, 1_680_000_000 + 1_800 * n
     for turn in range(20):
         id_, role = str(uuid.UUID(int=20 * n + turn)), "assistant" if turn % 2 else "user"
         said = ". ".join(islice(text, 12 if turn % 2 else 2))
@@ -83,7 +83,6 @@ def refusal(node: Node, path: Path) -> float:
 
 
 def main() -> None:
-    without_embedder()
     megabytes = int(sys.argv[1]) if sys.argv[1:] else 1_000
     with tempfile.TemporaryDirectory(prefix="xm-bench-") as folder, new_node() as node:
         write_export(path := Path(folder) / "export.zip", megabytes)
@@ -96,6 +95,11 @@ def main() -> None:
         result, seconds, *_ = imported(node, path)
         assert result["created"] == 0
         report("The same export again", f"{seconds:.0f} s")
+        with node.peak_megabytes() as samples:
+            took = timed(lambda: node.run("--space", "default.conversations", "search", "token"))
+            time.sleep(60)
+        figure = f"{took / 1e3:.0f} s; {max(samples):,.0f} MB at most, until a minute later"
+        report("The first search of it, which indexes it and starts the embedding", figure)
         report("Refusing a zip of 1 MB that unpacks to 1 GB", f"{refusal(node, path):.0f} ms")
 
 

@@ -34,6 +34,10 @@ def remember_purges(registry: Registry, space_id: str, ids: Iterable[str]) -> No
         registry.set(PURGES + space_id, sorted(known))
 
 
+# In seconds: the longest that an import in many batches takes between two of them.
+_PAUSE_OF_AN_IMPORT = 15
+
+
 class HeldSpace(Space):
     """A space with what the daemon tracks about it."""
 
@@ -58,6 +62,15 @@ class HeldSpace(Space):
         self.has_withdrawn = False
         # The link that last used each narrow view, by the view's fingerprint, oldest first.
         self.view_users: dict[str, str] = {}
+        self._filling_until = 0.0
+
+    def expect_more_writes(self) -> None:
+        """For a long import in many batches. Indexing beside it would slow it, and triple its memory."""
+        self._filling_until = time.monotonic() + _PAUSE_OF_AN_IMPORT
+
+    @property
+    def is_being_filled(self) -> bool:
+        return time.monotonic() < self._filling_until
 
     def announce_change(self) -> None:
         changed, self.next_change = self.next_change, trio.Event()

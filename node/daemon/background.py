@@ -51,9 +51,10 @@ async def maintain_spaces(node: Node) -> None:
 
 async def _maintain(node: Node, space: HeldSpace) -> None:
     await node.erase_withdrawn(space)
-    if not space.write_turn.locked():
-        await node.warm(space)
-    embed_if_due(node, node.indexes, space)
+    if not space.is_being_filled:
+        if not space.write_turn.locked():
+            await node.warm(space)
+        embed_if_due(node, node.indexes, space)
     if space.has_narrow_copies:
         space.has_narrow_copies = False
         users = dict(space.view_users)

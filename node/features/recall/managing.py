@@ -40,13 +40,15 @@ class Places(Service):
             return self._place(self._call.space(DEFAULT))
         return self._place(await self._here())
 
-    async def to_capture(self, *, dry_run: bool) -> Place:
+    async def to_capture(self, *, dry_run: bool, in_bulk: bool = False) -> Place:
         call, beside = self._call, await self._here(new_project=not dry_run)
         call.require_whole("conversations", "create")
         if not beside.captured_for:
             if not dry_run:
                 await call.in_thread(lambda: call.core.spaces.confirm(beside))
             beside = call.core.spaces.reserve_conversations(beside)
+        if in_bulk:
+            beside.expect_more_writes()
         return self._place(beside)
 
     async def project_space(self, *, create: bool) -> str | None:

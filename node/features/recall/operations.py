@@ -212,7 +212,8 @@ async def capture_chats(access: Access, args: CaptureChats, places: Places) -> C
     from xm.store.recall import chats
 
     access.require("create")
-    place, node = await places.to_capture(dry_run=bool(args["dry_run"])), access.caller_node_id
+    place = await places.to_capture(dry_run=bool(args["dry_run"]), in_bulk=True)
+    node = access.caller_node_id
     given = await access.in_thread(lambda: _without_links(args["chats"]))
     # Masking is most of the work, and a newer export mostly repeats an older one.
     fresh = await place.access.write(lambda editor: chats.with_news(editor, given), commit=False)
