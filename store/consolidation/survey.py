@@ -19,7 +19,7 @@ from xm.store.consolidation.findings import (
 )
 from xm.store.journal.entity import RELATED_TO, Entity
 from xm.store.journal.ids import DAY
-from xm.store.journal.marks import MEMORY_TYPES, STATEMENTS, archived, has_decayed
+from xm.store.journal.marks import MEMORY_TYPES, STATEMENTS, archived, expiry, has_decayed
 from xm.store.journal.space import Space
 from xm.store.read.selection import LINKS, Selection
 from xm.store.read.view import View
@@ -64,9 +64,13 @@ def survey(space: Space, view: View, options: SurveyOptions) -> Findings:
 
 
 def _is_eligible(view: View, entity: Entity) -> bool:
-    """Whether consolidation may touch it. Declared types are left alone: their keys say what is the same."""
+    """Whether consolidation may touch it. Declared types are left alone: their keys say what is the same.
+
+    So is a memory with an expiry: what gave way to it would leave search with it.
+    """
     is_memory = entity.kind in ("record", "text") and entity.live and bool(entity.fields)
-    return is_memory and not archived(entity) and view.catalog.object(entity.type) is None
+    is_lasting = not archived(entity) and expiry(entity) is None
+    return is_memory and is_lasting and view.catalog.object(entity.type) is None
 
 
 def _statement(view: View, entity: Entity) -> bytes:

@@ -190,3 +190,12 @@ def test_an_expiration_date_is_an_expiry(here, there):
     assert here.load(json.dumps([memories[0] | {"expiration_date": "2998-01-01"}]))["updated"] == 1
     there.client.call("node.archive", ref=there.client.nodes()["items"][0]["id"], restore=True)
     assert found(here) == found(there) == ["New trial", "Old trial"]
+
+
+@pytest.mark.parametrize("ends", ["2020-01-31", "2999-01-31"])
+def test_a_lasting_memory_never_gives_way_to_a_repeat_that_expires(here, ends):
+    note = {"type": "note", "properties": {"content": "The trial runs on the staging cluster"}}
+    here.load("\n".join(map(json.dumps, [note, note | {"expires_at": f"{ends}T00:00:00Z"}])))
+    result = here.client.call("consolidate")
+    assert (result["duplicate"], result["offers"]) == (0, [])
+    assert [each for each in here.client.search("trial")["items"] if "expires_at" not in each]
