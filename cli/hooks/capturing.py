@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from xm.api import Client, Json
-from xm.checkouts import repository_at
+from xm.checkouts import Repository, repository_at
 from xm.cli.hooks.progress import Progress
 from xm.cli.hooks.transcripts import READERS, Turn, turns_in
 from xm.errors import XmError
@@ -34,8 +34,8 @@ def own_words(text: str) -> str:
 def capture(client: Client, name: str, event: Json, folder: str, progress: Progress) -> None:
     repository, path = repository_at(folder), event.get("transcript_path")
     turns = _from_transcript(name, event, progress) if name in READERS else _from_event(event, progress)
-    branch = repository.branch if repository else None
-    for result, last in send_turns(client, name, turns, folder, event.get("session_id"), branch):
+    session, branch = event.get("session_id"), repository.branch if repository else None
+    for result, last in send_turns(client, name, turns, folder, repository, session, branch):
         # The last turn is read again next time, since it may go on.
         progress.note(seen=result["ids"], ended=True, position=(path, last.start) if last.start else None)
 
@@ -45,13 +45,14 @@ def send_turns(
     name: str,
     turns: Iterator[Turn],
     folder: str,
+    repository: Repository | None,
     session: str | None,
     branch: str | None,
     *,
     dry_run: bool = False,
 ) -> Iterator[tuple[Json, Turn]]:
     """Yields the result of each request, with the last turn in it."""
-    repository, waiting, size = repository_at(folder), list[Json](), 0
+    waiting, size = list[Json](), 0
     root = repository.root if repository else os.path.realpath(folder)
 
     def send(last: Turn) -> tuple[Json, Turn]:

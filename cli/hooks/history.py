@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xm.api import Json
+from xm.checkouts import repository_at
 from xm.cli.command import Invocation
 from xm.cli.hooks.capturing import send_turns
 from xm.cli.hooks.transcripts import open_transcript, turns_in
@@ -110,10 +111,10 @@ def import_history(cli: Invocation, files: list[Path], *, dry_run: bool = False)
 def _capture(cli: Invocation, path: Path, origin: Origin, counts: Counter[str], *, dry_run: bool) -> None:
     # A path from another system must not be read as one below the working directory.
     cli.folder = folder = origin.folder if os.path.isabs(origin.folder) else os.sep
-    turns = turns_in(os.fspath(path), origin.client, 0)
+    turns, repository = turns_in(os.fspath(path), origin.client, 0), repository_at(folder)
     with cli.client() as client:
         sent = send_turns(
-            client, origin.client, turns, folder, origin.session, origin.branch, dry_run=dry_run
+            client, origin.client, turns, folder, repository, origin.session, origin.branch, dry_run=dry_run
         )
         for result, _ in sent:
             counts.update(imported=len(result["ids"]), created=result["added"])

@@ -11,10 +11,10 @@ from contextlib import ExitStack
 from functools import partial
 from typing import IO
 
-from xm.chats.messages import Json
 from xm.chats.recognition import is_zip
 from xm.errors import InvalidInput, LimitExceeded, XmError
 from xm.json_stream import JsonStream
+from xm.transfer import Json
 
 MAX_BYTES = 8 * 2**30
 # Chats pack to between a fourth and a twentieth. A small file may pack as well as it likes.

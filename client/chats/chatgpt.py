@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from xm.chats.messages import Json, branch, newest_leaf, time_of
+from xm.chats.messages import branch, newest_leaf, time_of
+from xm.transfer import Json
 
 _SAID = ("text", "multimodal_text", "code")
 # Reasoning, custom instructions, and what tools returned.

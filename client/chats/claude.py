@@ -2,7 +2,8 @@
 
 import re
 
-from xm.chats.messages import Json, branch, newest_leaf, time_of
+from xm.chats.messages import branch, newest_leaf, time_of
+from xm.transfer import Json
 
 _ROLES = {"human": "user", "user": "user", "assistant": "assistant"}
 _ROOT = "00000000-0000-4000-8000-000000000000"

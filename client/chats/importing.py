@@ -7,9 +7,8 @@ from hashlib import sha256
 
 from xm.chats import chatgpt, claude
 from xm.chats.archive import conversations
-from xm.chats.messages import Json
 from xm.errors import InvalidInput
-from xm.transfer import Channel
+from xm.transfer import Channel, Json
 
 # The end is cut off, since a `<private>` may have been opened before it.
 MAX_MESSAGE_CHARACTERS = 400_000

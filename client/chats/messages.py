@@ -2,9 +2,6 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
-
-Json = dict[str, Any]
 
 # No chat is this many seconds after 1970, so a larger number counts milliseconds.
 _MILLISECONDS_FROM = 10**11

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from xm.vault.walk import is_note
+from xm.vault.walk import is_from_a_file
 
 # What some system refuses in a name, and what ends a wikilink.
 _UNSAFE = re.compile(r'[<>:"/\\|?*#^\[\]]')
@@ -30,8 +30,10 @@ def safe(name: str) -> str:
 def wanted(record: dict[str, Any]) -> list[str]:
     """The folders and the name, without `.md`. An imported note keeps its place, so its text's links work."""
     values = record["properties"]
-    if isinstance(file := values.get("file"), str) and is_note(file) and "title" in values:
-        parts = list(filter(None, map(safe, posixpath.splitext(file)[0].split("/")[-_MOST_FOLDERS:])))
+    if is_from_a_file(values):
+        parts = list(
+            filter(None, map(safe, posixpath.splitext(values["file"])[0].split("/")[-_MOST_FOLDERS:]))
+        )
         if parts and len("/".join(parts).encode()) <= _MOST_PATH_BYTES:
             return parts
     names = (safe(str(values[name])) for name in ("name", "title") if name in values)

@@ -8,11 +8,9 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from hashlib import blake2b
 from itertools import count
-from typing import Any
 
 from xm.errors import InvalidInput, LimitExceeded
-
-Json = dict[str, Any]
+from xm.transfer import Json
 
 MAX_FILE_BYTES = 6 * 2**20
 MAX_CHARACTERS = 1_000_000

@@ -4,16 +4,14 @@ import json
 import re
 from collections.abc import Mapping, Set
 from hashlib import blake2b
-from typing import Any
 
 from xm.errors import InvalidInput
+from xm.transfer import Json
 from xm.vault import front_matter
 from xm.vault.front_matter import OneLine
 from xm.vault.markdown import Body, Mention, read_body, wikilinks_in
 from xm.vault.names import folded
 from xm.vault.walk import is_note
-
-Json = dict[str, Any]
 
 FORMAT = 1
 

@@ -1,7 +1,7 @@
 """The notes in a folder, and why each other thing in it is passed over."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,6 +29,12 @@ class Entry(NamedTuple):
 
 def is_note(name: str) -> bool:
     return name.lower().endswith(MARKDOWN + PLAIN)
+
+
+def is_from_a_file(values: Mapping[str, object]) -> bool:
+    """Whether a record is an imported note: by its properties, which a peer's copy and an export have too."""
+    file = values.get("file")
+    return isinstance(file, str) and "title" in values and is_note(file)
 
 
 def entries(root: str, start: str) -> Iterator[Entry]:

@@ -85,9 +85,7 @@ class Import:
             tx.notice("the file holds no records")
         for name in (name for name in self.leave_out if not left_out[tables.letters(name)]):
             tx.notice(f"the file has no {quoted(name)} to leave out")
-        result = {"id": tx.batch.id, "format": self.format, "imported": loader.records.total()}
-        outcome = {**loader.records, "skipped": loader.records["skipped"], "linked": loader.links["created"]}
-        return cast(Imported, result | {"links": loader.links.total()} | (outcome if tx.reads else {}))
+        return cast(Imported, loader.result(self.format))
 
     def adopt(self, tx: Transaction, item: SchemaText) -> None:
         """A space takes the file's schema only if it has none."""

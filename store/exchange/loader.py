@@ -249,6 +249,13 @@ class Loader:
                     del value["at"]
             self._batch.mark(entity, name, value)
 
+    def result(self, format_: str) -> Fields:
+        """How much was taken. What became of it tells of what is stored, so only a reader learns that."""
+        records, links = self.records, self.links
+        taken = {"id": self._batch.id, "format": format_, "imported": records.total(), "links": links.total()}
+        outcome = {**records, "skipped": records["skipped"], "linked": links["created"]}
+        return taken | outcome if self._tx.reads else taken
+
     def _skipped(self, why: str) -> str:
         self._tell(why)
         return "skipped"

@@ -1,12 +1,10 @@
 """Conversations from a chat's export: one record for each message. They are as private as captured ones."""
 
 from dataclasses import dataclass
-from hashlib import sha256
 from itertools import islice
 
-from xm.schemas.times import parse_time
 from xm.store.journal.entity import Fields, encode
-from xm.store.recall.exchanges import apart, without_copies
+from xm.store.recall.exchanges import apart, said_at, stable_id, without_copies
 from xm.store.text.secrets import masked
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
@@ -24,9 +22,7 @@ class Prepared:
 
 
 def ids_of(chat: Chat, node: str) -> list[str]:
-    """A message that was deleted or purged keeps its id, so it does not come back."""
-    keys = (encode([node, chat["client"], chat["id"], each["key"]]) for each in chat["messages"])
-    return [sha256(key.encode()).hexdigest()[:24] for key in keys]
+    return [stable_id(node, chat["client"], chat["id"], each["key"]) for each in chat["messages"]]
 
 
 def prepared(chat: Chat, node: str) -> list[Prepared]:
@@ -84,7 +80,7 @@ def store_messages(tx: Transaction, messages: list[Prepared]) -> int:
     batch.gathers = True
     for each in messages:
         if not batch.taken([each.id]):
-            at = min(parse_time(each.at), batch.recorded_at) if each.at else batch.at
+            at = said_at(batch, each.at)
             batch.create("record", MESSAGE, each.fields, at, session=each.session, id_=each.id)
             added += 1
         elif stored := tx.view.get(each.id):

@@ -4,6 +4,7 @@ import re
 from hashlib import sha256
 
 from xm.schemas.times import parse_time
+from xm.store.journal.batch import Batch
 from xm.store.journal.entity import DISTILLED_FROM, Entity, Fields, encode
 from xm.store.read.selection import RECORDS, Selection
 from xm.store.read.view import View
@@ -72,16 +73,23 @@ def fields_of(exchange: Exchange) -> Fields | None:
     return {name: value for name, value in fields.items() if value}
 
 
+def stable_id(node: str, client: str, *key: str) -> str:
+    """A record that was deleted or purged keeps its id, so it does not come back when it is sent again."""
+    return sha256(encode([node, client, *key]).encode()).hexdigest()[:24]
+
+
+def said_at(batch: Batch, stated: str | None) -> int:
+    """Never in the future, since the client's clock may be ahead."""
+    return min(parse_time(stated), batch.recorded_at) if stated else batch.at
+
+
 @edit("conversations", "create", whole=True)
 def store_exchange(tx: Transaction, exchange: Exchange, fields: Fields) -> tuple[str, bool]:
-    """Its id, and whether it is new.
-
-    The id comes from the key. A record that was deleted or purged keeps its id, so it does not come back.
-    """
+    """Its id, and whether it is new."""
     batch = tx.batch
-    id_ = sha256(encode([batch.by.node, exchange["client"], exchange["key"]]).encode()).hexdigest()[:24]
-    if not batch.db.execute("SELECT 1 FROM entities WHERE id = ?", (id_,)).fetchone():
-        at = min(parse_time(said), batch.recorded_at) if (said := exchange.get("at")) else batch.at
+    id_ = stable_id(batch.by.node, exchange["client"], exchange["key"])
+    if not batch.taken([id_]):
+        at = said_at(batch, exchange.get("at"))
         batch.create("record", EXCHANGE, fields, at, session=exchange.get("session"), id_=id_)
         return id_, True
     if stored := tx.view.get(id_):

@@ -14,9 +14,9 @@ from xm.store.read.serialize import Json, field_diff, label, link_json
 from xm.store.read.view import View
 from xm.store.text.cues import is_standing, tells_of_change
 from xm.store.text.languages import is_foreign, may_be_foreign
-from xm.store.text.sections import is_from_a_file
 from xm.store.text.terms import index_codes, index_terms, index_words, name_term, stems
 from xm.store.text.words import pieces
+from xm.vault.walk import is_from_a_file
 
 Pool = Literal["events", "notes", "transitions"]
 POOLS: tuple[Pool, ...] = ("events", "notes", "transitions")

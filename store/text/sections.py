@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xm.store.text.terms import index_terms
-from xm.vault.walk import is_note
+from xm.vault.walk import is_from_a_file
 
 # A fence, a heading with hashes, or a line that is underlined. A whole parse would cost more than the search.
 _MARK = re.compile(
@@ -29,12 +29,6 @@ class Section:
     @property
     def place(self) -> str:
         return f"{self.file} > {self.heading}" if self.heading else self.file
-
-
-def is_from_a_file(values: Mapping[str, object]) -> bool:
-    """By its properties, which a peer's copy and an export have too."""
-    file = values.get("file")
-    return isinstance(file, str) and "title" in values and is_note(file)
 
 
 def section_of(values: Mapping[str, object], passage: str, terms: Sequence[str]) -> Section | None:

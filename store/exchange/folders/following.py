@@ -41,7 +41,7 @@ class _Follower:
         tx, source = self._tx, self._source
         if next(source.lines(), None) is None:
             return
-        found = states(tx.view, self._by, dead=True)
+        found = states(tx.view, self._by)
         self._known = [Known(record.id, record.live, state, key) for record, key, state in found]
         self._purged = {key for (key,) in tx.batch.db.execute(_TRACES)}
         sent = lines.read(source) if self._known else ()
@@ -166,13 +166,6 @@ def follow_folder(tx: Transaction, job: Import, folder: str) -> ImportedNotes:
     with job.opened(tx, "notes") as (source, loader):
         follower = _Follower(tx, job, folder, source, loader)
         follower.run()
-    records, links = loader.records, loader.links
-    result = {
-        "id": tx.batch.id,
-        "format": job.format,
-        "imported": records.total() + follower.counts["renamed"],
-        "links": links.total(),
-        "skipped_files": follower.skipped,
-    }
-    outcome = {**records, "skipped": records["skipped"], "linked": links["created"], **follower.counts}
-    return cast(ImportedNotes, result | (outcome if tx.reads else {}))
+    result: Fields = loader.result(job.format) | {"skipped_files": follower.skipped}
+    result["imported"] += follower.counts["renamed"]
+    return cast(ImportedNotes, result | (follower.counts if tx.reads else {}))

@@ -49,9 +49,9 @@ def importer_of(view: View, node: str) -> str:
     return blake2b(f"{node} {view.fingerprint}".encode(), digest_size=8).hexdigest()
 
 
-def states(view: View, by: str, *, dead: bool) -> Iterator[tuple[Entity, str, FileState]]:
-    """Each with its record, and with its key among the record's files."""
-    for record in view.scan(FROM_FILES, dead=dead):
+def states(view: View, by: str) -> Iterator[tuple[Entity, str, FileState]]:
+    """Each with its record, which may be deleted, and with its key among the record's files."""
+    for record in view.scan(FROM_FILES, dead=True):
         for key, stored in record.marks["files"].items():
             if stored["by"] == by:
                 yield record, key, FileState(**stored)
