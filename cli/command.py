@@ -26,6 +26,7 @@ class Invocation:
     cap: str | None = None
     session: str | None = None
     json = False
+    missing_ok = False
     # Where the caller works, for a command that follows the project.
     folder: str | None = None
 
@@ -58,6 +59,7 @@ class Invocation:
             cap=self.cap,
             session=self.session,
             folder=self.folder,
+            missing_ok=self.missing_ok,
             on_notice=self.notice,
             on_progress=self.progress,
         )
@@ -94,19 +96,28 @@ class Invocation:
         self.show(self.client().call(operation, **arguments), as_text)
 
     def decide(
-        self, operation: str, as_text: AsText, question: Callable[[Json], str | None], /, **arguments: Any
+        self,
+        operation: str,
+        as_text: AsText,
+        question: Callable[[Json], str | None],
+        /,
+        *,
+        insist: bool = False,
+        **arguments: Any,
     ) -> None:
         """Run an operation for a command that has `options.deciding`.
 
         At a terminal, the user first sees a dry run and is asked its `question`, if it has one. The node
-        then gives exactly the outcome that was shown, or refuses.
+        then gives exactly the outcome that was shown, or refuses. With `insist`, a script has to say --yes.
         """
         yes, dry_run, shown = map(arguments.pop, ("yes", "dry_run", "shown"))
-        client = self.client()
-        if not (yes or dry_run or shown or self.json) and sys.stdin.isatty() and sys.stdout.isatty():
+        client, can_ask = self.client(), not self.json and sys.stdin.isatty() and sys.stdout.isatty()
+        if not (yes or dry_run or shown) and (can_ask or insist):
             trial = client.call(operation, dry_run=True, **arguments)
             shown = trial.get("shown")
             if asked := question(trial):
+                if not can_ask:
+                    raise InvalidInput(f"{asked} Add --yes to go ahead, or --dry-run to see examples")
                 self.show(trial | {"dry_run": None}, lambda _: as_text(trial))
                 click.confirm(asked, abort=True, err=True)
             self._notices.clear()
@@ -139,6 +150,7 @@ def _global(name: str, metavar: str | None, help: str) -> click.Option:
 _GLOBAL_OPTIONS = (
     _global("--home", "DIR", "The node's folder (XM_HOME)."),
     _global("--space", "NAME", "The space to use (XM_SPACE)."),
+    _global("--missing-ok", None, "Read a space that does not exist as empty."),
     _global("--remote", "LINK|PEER|@FILE", "Act on that peer, or the node that gave this link (XM_REMOTE)."),
     _global("--cap", "NAME", "Act with only this capability."),
     _global("--session", "ID", "The conversation or run that writes belong to (XM_SESSION)."),

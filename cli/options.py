@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 import click
 
-from xm.errors import InvalidInput
+from xm.errors import InvalidInput, XmError
 from xm.files import read_text
+from xm.wire import parse_json
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,17 +40,21 @@ cursor = click.option("--cursor", metavar="NEXT", help="Continue a listing from 
 _limit = click.option("--limit", type=click.IntRange(1), metavar="N", help="Items a page (100).")
 paged = together(_limit, cursor)
 as_of = click.option("--as-of", metavar="TIME", help="Read the space as it was true then.")
+in_session = click.option("--in-session", metavar="ID", help="Only what this session wrote.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show the outcome and change nothing.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
-_shown = click.option(
+shown = click.option(
     "--shown", metavar="TOKEN", help="Refuse unless the outcome is the one shown with this token."
 )
-deciding = together(dry_run, _shown, yes)
+deciding = together(dry_run, shown, yes)
 mode = click.option(
     "--mode", type=click.Choice(["fast", "deep"]), help="Read the text in one call (fast), or in stages."
 )
 idempotency_key = click.option(
     "--idempotency-key", metavar="KEY", help="Sent again with this key, the write applies once."
+)
+expires = click.option(
+    "--expires", metavar="3d|TIME|never", help="When it leaves search and packs. It stays stored."
 )
 MEMORY_TYPES = click.Choice(
     ["session", "project", "semantic", "episodic", "procedural"], case_sensitive=False
@@ -74,10 +79,13 @@ writing = together(
 
 _COMPARISON = re.compile(r"([^=<>]+?) *(!=|<=|>=|[<>](?!.*=)) *(.*)", re.DOTALL)
 _IN_WORDS = re.compile(r"([^=]+?) (?:(in|not in) ([^=]*)|(exists|missing))")
+_CONTAINS = re.compile(r"([^=<> ]+) (i?contains) (.*)", re.DOTALL)
 _OPERATORS = {"!=": "ne", "<": "lt", "<=": "lte", ">": "gt", ">=": "gte", "in": "in", "not in": "nin"}
 
 
 def _condition(text: str) -> tuple[str, Any]:
+    if found := _CONTAINS.fullmatch(text):
+        return found[1], {found[2]: found[3]}
     if found := _COMPARISON.fullmatch(text):
         return found[1], {_OPERATORS[found[2]]: found[3]}
     if found := _IN_WORDS.fullmatch(text):
@@ -88,7 +96,7 @@ def _condition(text: str) -> tuple[str, Any]:
     if not sign:
         raise click.UsageError(
             "--filter takes KEY=VALUE, the same with !=, <, <=, > or >=, 'KEY in A,B', 'KEY not in A,B', "
-            "'KEY exists' or 'KEY missing'."
+            "'KEY contains TEXT', 'KEY exists' or 'KEY missing'."
         )
     return key, value.removeprefix(" ") if key.endswith(" ") else value
 
@@ -106,6 +114,14 @@ filters = click.option(
 def text_of(*words: str) -> str:
     """The words as one text. A lone `-` stands for standard input."""
     return read_text("-") if words == ("-",) else " ".join(words)
+
+
+def json_in(file: str) -> Any:
+    source = read_text(file)
+    try:
+        return parse_json(source)
+    except XmError as error:
+        raise error.within(file) from None
 
 
 def pairs(texts: tuple[str, ...], option: str) -> list[tuple[str, str]]:

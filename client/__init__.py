@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from xm.types.common import Page
     from xm.types.instructions import Instruction
     from xm.types.language import Answer, Job
+    from xm.types.messages import Added
     from xm.types.queries import Backlink, Route, Solutions
-    from xm.types.records import Batch, Deleted, Event, Link, Record, Unlinked
+    from xm.types.records import Batch, Deleted, Event, Link, Matched, Merged, Record, Unlinked
     from xm.types.schema import Schema
     from xm.types.search import Hit, Hits, Pack
     from xm.types.sharing import Capability, Shared
@@ -38,6 +39,7 @@ else:
 
 
 __all__ = [
+    "Added",
     "Answer",
     "AsyncClient",
     "Backlink",
@@ -55,6 +57,8 @@ __all__ = [
     "Job",
     "LimitExceeded",
     "Link",
+    "Matched",
+    "Merged",
     "NotFound",
     "Pack",
     "Page",

@@ -8,6 +8,7 @@ import anyio
 from anyio.lowlevel import RunVar
 
 from xm.api import Client, Json, connect, ignore
+from xm.connection import Connections
 from xm.files import PathName
 from xm.types.common import Page
 
@@ -16,7 +17,6 @@ T = TypeVar("T")
 
 # Well under the 256 descriptors that macOS gives a process.
 MAX_CALLS_AT_ONCE = 100
-_IDLE_CONNECTIONS = 16
 
 _threads = RunVar[anyio.CapacityLimiter]("xm threads")
 
@@ -46,7 +46,6 @@ class AsyncClient:
 
     def __init__(self, template: Client) -> None:
         self._template = template
-        self._idle: list[Client] = []
 
     async def __aenter__(self) -> Self:
         return self
@@ -56,24 +55,23 @@ class AsyncClient:
 
     async def aclose(self) -> None:
         """Drop the connections. Calls under way finish, and a later call connects again."""
-        idle, self._idle = self._idle, []
-        for client in idle:
-            client.close()
+        self._template.close()
+
+    def in_space(self, name: str, *, session: str | None = None, missing_ok: bool = True) -> "AsyncClient":
+        """As `Client.in_space`. It sends no request, so it is not awaited."""
+        return AsyncClient(self._template.in_space(name, session=session, missing_ok=missing_ok))
 
     async def _run(self, work: Callable[[Client], T]) -> T:
-        idle = self._idle
-        client = idle.pop() if idle else self._template._twin()
-        try:
-            return await anyio.to_thread.run_sync(work, client, abandon_on_cancel=True, limiter=_limiter())
-        except anyio.get_cancelled_exc_class():
-            client._connection.abandon()
-            raise
-        finally:
-            if not client._connection.abandoned:
-                if idle is self._idle and len(idle) < _IDLE_CONNECTIONS:
-                    idle.append(client)
-                else:
-                    client.close()
+        connections = self._template._connection
+        assert isinstance(connections, Connections)
+        with connections.borrowed() as connection:
+            try:
+                return await anyio.to_thread.run_sync(
+                    work, self._template._over(connection), abandon_on_cancel=True, limiter=_limiter()
+                )
+            except anyio.get_cancelled_exc_class():
+                connection.abandon()
+                raise
 
     @overload
     def each(
@@ -98,6 +96,11 @@ class AsyncClient:
     get = _awaitable(Client.get)
     update = _awaitable(Client.update)
     delete = _awaitable(Client.delete)
+    add = _awaitable(Client.add)
+    delete_all = _awaitable(Client.delete_all)
+    archive_all = _awaitable(Client.archive_all)
+    purge_all = _awaitable(Client.purge_all)
+    merge = _awaitable(Client.merge)
     history = _awaitable(Client.history)
     save = _awaitable(Client.save)
     load = _awaitable(Client.load)
@@ -141,6 +144,7 @@ def connect_async(
     cap: str | None = None,
     session: str | None = None,
     folder: PathName | None = None,
+    missing_ok: bool = False,
     on_notice: Callable[[str], None] = ignore,
     on_progress: Callable[[str], None] = ignore,
 ) -> AsyncClient:
@@ -153,6 +157,7 @@ def connect_async(
             cap=cap,
             session=session,
             folder=folder,
+            missing_ok=missing_ok,
             on_notice=lambda text: anyio.from_thread.run_sync(on_notice, text),
             on_progress=lambda text: anyio.from_thread.run_sync(on_progress, text),
         )

@@ -5,13 +5,13 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, Unpack, overload
 
 from xm import types
-from xm.connection import Connection
+from xm.connection import Connection, Connections
+from xm.errors import InvalidInput
 from xm.files import PathName, read_text, schema_source
 from xm.home import home_path
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     M = TypeVar("M", bound=BaseModel)
 
 Json = dict[str, Any]
+Filters = Mapping[str, Any] | Sequence[tuple[str, Any]]
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ def ignore(text: str) -> None:
 
 
 class Client:
-    """Made by `connect`. Threads may share one; their calls take turns.
+    """Made by `connect`. Threads may share one, and their calls run side by side.
 
     A `ref` is a record's id, IRI, key, name or title. Further keyword arguments go to the operation as
     they are; SPEC.md lists them.
@@ -43,16 +44,15 @@ class Client:
 
     def __init__(
         self,
-        home: str,
+        connection: Connection | Connections,
         context: Mapping[str, object],
         on_notice: Callable[[str], None],
         on_progress: Callable[[str], None],
     ) -> None:
-        self._connection = Connection(home)
+        self._connection = connection
         self._context = context
         self._on_notice = on_notice
         self._on_progress = on_progress
-        self._turn = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -61,19 +61,29 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        """Drop the connection. The daemon keeps running, and a later call connects again."""
+        """Drop the connections. The daemon keeps running, and a later call connects again."""
         self._connection.close()
 
-    def _twin(self) -> Client:
-        return Client(self._connection.home, self._context, self._on_notice, self._on_progress)
+    def in_space(self, name: str, *, session: str | None = None, missing_ok: bool = True) -> Client:
+        """A client of another space, over the same connections. Making one costs no request.
+
+        Until its first write the space reads as empty or, without `missing_ok`, as not found.
+        """
+        if not (isinstance(name, str) and name.strip()):
+            # Such as the id of a user who is not signed in. It must not lead to the owner's own memory.
+            raise InvalidInput("the name of a space must be text, and not empty")
+        context = {**self._context, "space": name, "checkout": None, "missing_ok": missing_ok}
+        context |= {} if session is None else {"session": session}
+        return Client(self._connection, context, self._on_notice, self._on_progress)
+
+    def _over(self, connection: Connection) -> Client:
+        return Client(connection, self._context, self._on_notice, self._on_progress)
 
     def call(self, operation: str, /, **arguments: Any) -> Json:
         """Any operation, by its name in SPEC.md. An argument that is None is left out."""
         given = {name: value for name, value in arguments.items() if value is not None}
-        with self._turn:
-            reply = self._connection.request(
-                {"op": operation, "args": given, **self._context}, self._on_progress
-            )
+        request = {"op": operation, "args": given, **self._context}
+        reply = self._connection.request(request, self._on_progress)
         for notice in reply["notices"]:
             self._on_notice(notice)
         result: Json = reply["result"]
@@ -108,13 +118,45 @@ class Client:
         return self._shaped("node.get", ref=ref, **options)
 
     def update(
-        self, ref: str, properties: Mapping[str, Any], **options: Unpack[types.records.ChangeOptions]
+        self, ref: str, properties: Mapping[str, Any], **options: Unpack[types.records.UpdateOptions]
     ) -> types.records.Record:
         """Set the given properties. None clears one."""
         return self._shaped("node.update", ref=ref, properties=dict(properties), **options)
 
     def delete(self, ref: str, **options: Unpack[types.records.ChangeOptions]) -> types.records.Deleted:
         return self._shaped("node.delete", ref=ref, **options)
+
+    def add(
+        self, messages: str | Mapping[str, Any] | Sequence[Any], **options: Unpack[types.messages.AddOptions]
+    ) -> types.messages.Added:
+        """Store a text, or messages as chat APIs spell them. What is sent again is stored once."""
+        given = messages if isinstance(messages, list | tuple) else [messages]
+        # The replies of the providers' SDKs are Pydantic models.
+        plain = [each.model_dump(mode="json") if hasattr(each, "model_dump") else each for each in given]
+        return self._shaped("add", messages=plain, **options)
+
+    def delete_all(
+        self, filters: Filters | None = None, **options: Unpack[types.records.Matching]
+    ) -> types.records.Matched:
+        """Delete the records that match, as one batch. An empty filter is refused."""
+        return self._shaped("bulk.delete", filters=filters, **options)
+
+    def archive_all(
+        self, filters: Filters | None = None, **options: Unpack[types.records.ArchiveOptions]
+    ) -> types.records.Matched:
+        return self._shaped("bulk.archive", filters=filters, **options)
+
+    def purge_all(
+        self, filters: Filters | None = None, **options: Unpack[types.records.Matching]
+    ) -> types.records.Matched:
+        """Erase the records that match, deleted or not. This cannot be undone."""
+        return self._shaped("bulk.purge", filters=filters, **options)
+
+    def merge(
+        self, ref: str, into: str, **options: Unpack[types.records.MergeOptions]
+    ) -> types.records.Merged:
+        """Move a duplicate's values and links to the record that stays."""
+        return self._shaped("node.merge", ref=ref, into=into, **options)
 
     def history(
         self, ref: str, **options: Unpack[types.records.HistoryOptions]
@@ -174,7 +216,7 @@ class Client:
     def nodes(
         self,
         type: str | None = None,
-        filters: Mapping[str, Any] | Sequence[tuple[str, Any]] | None = None,
+        filters: Filters | None = None,
         **options: Unpack[types.queries.NodesOptions],
     ) -> types.common.Page[types.records.Record]:
         # A node of an earlier release takes only pairs.
@@ -310,6 +352,7 @@ def connect(
     cap: str | None = None,
     session: str | None = None,
     folder: PathName | None = None,
+    missing_ok: bool = False,
     on_notice: Callable[[str], None] = ignore,
     on_progress: Callable[[str], None] = ignore,
 ) -> Client:
@@ -330,8 +373,8 @@ def connect(
         from xm.checkouts import checkout_of  # only here: it would slow every command down
 
         checkout = checkout_of(folder)
-    given = {**context, "cap": cap, "checkout": checkout, "timezone": _time_zone()}
-    return Client(home_path(home), given, on_notice, on_progress)
+    given = {**context, "cap": cap, "checkout": checkout, "timezone": _time_zone(), "missing_ok": missing_ok}
+    return Client(Connections(home_path(home)), given, on_notice, on_progress)
 
 
 def _time_zone() -> str:

@@ -1,14 +1,16 @@
-"""One connection to a home's daemon, which is started on demand."""
+"""Connections to a home's daemon, which is started on demand."""
 
 import json
 import os
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 from xm import wire
 from xm.errors import InvalidInput, LimitExceeded, XmError, from_json
+
+_IDLE_CONNECTIONS = 16
 
 
 class Connection:
@@ -99,3 +101,38 @@ class Connection:
             raise XmError("the daemon ended before it answered; a write was applied whole or not at all")
         reply: dict[str, Any] = json.loads(line)
         return reply
+
+
+class Connections:
+    """As many connections as there are calls at once. Any thread may borrow one."""
+
+    def __init__(self, home: str) -> None:
+        self._home = home
+        self._idle: list[Connection] = []
+
+    @contextmanager
+    def borrowed(self) -> Iterator[Connection]:
+        idle = self._idle
+        try:
+            connection = idle.pop()
+        except IndexError:
+            connection = Connection(self._home)
+        try:
+            yield connection
+        finally:
+            if not connection.abandoned:
+                if idle is self._idle and len(idle) < _IDLE_CONNECTIONS:
+                    idle.append(connection)
+                else:
+                    connection.close()
+
+    def request(self, message: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+        with self.borrowed() as connection:
+            return connection.request(message, progress)
+
+    def close(self) -> None:
+        """Close the idle connections now, and the borrowed ones when they return."""
+        idle, self._idle = self._idle, []
+        with suppress(IndexError):
+            while True:
+                idle.pop().close()

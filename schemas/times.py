@@ -123,6 +123,21 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
+def parse_expiry(text: str, now: int) -> int | None:
+    """From a duration after `now`, a time, or `never`."""
+    if text.strip().lower() == "never":
+        return None
+    if re.fullmatch(_AMOUNT, text.strip()):
+        raise InvalidInput(f"the expiry {shown(text)} needs a unit, as in 3d, or is a date, as 2030-03-01")
+    terms = _TERM.findall(text.strip()[:_MAX_LENGTH])
+    if terms and not _TERM.sub("", text.strip()) and all(unit.lower() in SECONDS_IN for _, unit in terms):
+        return now + round(parse_duration(text) * 1e6)
+    try:
+        return parse_time(text)
+    except InvalidInput as error:
+        raise error.within("an expiry is a duration like 3d, a time, or never") from None
+
+
 def _not_a_duration(text: str) -> InvalidInput:
     return InvalidInput(f"{shown(text)} is not a duration; write it like 30s, 90m, 1h30m, 7d or 2w")
 

@@ -10,7 +10,18 @@ A class named `...Options` holds what a method of the client takes as keywords. 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from xm.types import common, instructions, language, queries, records, schema, search, sharing, spaces
+    from xm.types import (
+        common,
+        instructions,
+        language,
+        messages,
+        queries,
+        records,
+        schema,
+        search,
+        sharing,
+        spaces,
+    )
 else:
 
     def __getattr__(name):
@@ -26,6 +37,7 @@ __all__ = [
     "common",
     "instructions",
     "language",
+    "messages",
     "queries",
     "records",
     "schema",

@@ -33,6 +33,7 @@ class Put(_RecordChange):
     values: dict[str, Any] = Field(default_factory=dict)
     session: SessionId | None = None
     memory_type: MemoryType | None = None
+    expires: Annotated[str, Field(max_length=100)] | None = None
     # A name by which later changes of the batch can refer to this record.
     alias: Annotated[str, Field(min_length=1, max_length=128)] | None = None
 

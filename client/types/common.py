@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 T = TypeVar("T")
 
 MAX_PEERS = 256
+MAX_JOINED = 16
 MAX_SOURCE_CHARACTERS = 100_000
 
 MemoryType = Literal["session", "project", "semantic", "episodic", "procedural"]
@@ -27,6 +28,8 @@ class Limits:
 
 
 SessionId = Annotated[str, Limits(min_length=1, max_length=256)]
+# The names of further spaces that a read covers.
+Joined = Annotated[Sequence[str], Limits(max_length=MAX_JOINED)]
 
 
 class NoArguments(TypedDict):
@@ -62,6 +65,8 @@ Filters = (
 class Filtered(TypedDict, total=False):
     types: Annotated[Sequence[str], Limits(max_length=100)] | None
     filters: Filters | None
+    in_session: SessionId | None
+    join: Joined | None
 
 
 class Across(TypedDict, total=False):
@@ -89,6 +94,12 @@ class Write(Trial, total=False):
     source: Annotated[str, Limits(max_length=MAX_SOURCE_CHARACTERS)] | None
     memory_type: MemoryType | None
     idempotency_key: Annotated[str, Limits(min_length=1, max_length=256)] | None
+
+
+class Expiring(TypedDict, total=False):
+    """`expires` is a duration from now, such as `3d`, a time, or `never`."""
+
+    expires: Annotated[str, Limits(max_length=100)] | None
 
 
 class Waiting(TypedDict, total=False):

@@ -8,6 +8,7 @@ from xm.types.common import (
     Across,
     Author,
     Counted,
+    Expiring,
     Filtered,
     Identified,
     Limits,
@@ -25,7 +26,7 @@ MAX_DESCRIPTION_CHARACTERS = 20_000
 Mode = Literal["fast", "deep"]
 
 
-class TextOptions(Write, Waiting, total=False):
+class TextOptions(Write, Waiting, Expiring, total=False):
     mode: Mode | None
 
 

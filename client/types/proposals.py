@@ -1,12 +1,13 @@
 """Writes that wait for review."""
 
-from typing import Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from xm.types.common import (
     Decision,
     Identified,
+    Limits,
     Paged,
 )
 from xm.types.records import Effect
@@ -20,6 +21,12 @@ class AcceptProposal(Identified, Decision):
     pass
 
 
+class RejectProposal(Identified, total=False):
+    """The proposer is shown the `reason`."""
+
+    reason: Annotated[str, Limits(max_length=2_000)] | None
+
+
 class Preview(TypedDict, total=False):
     """What accepting a proposal changes, and the token that stands for that."""
 
@@ -28,7 +35,7 @@ class Preview(TypedDict, total=False):
 
 
 class Proposed(Preview):
-    """One that waits has its `request`, and a preview or the `problem` that prevents one."""
+    """One that waits has its `request`. A reviewer also gets a preview, or the `problem` with it."""
 
     id: str
     status: str
@@ -40,6 +47,8 @@ class Proposed(Preview):
     source: NotRequired[str | None]
     at: NotRequired[str | None]
     problem: NotRequired[str]
+    decided_at: NotRequired[str]
+    reason: NotRequired[str]
 
 
 class Decided(Preview):

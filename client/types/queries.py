@@ -1,6 +1,5 @@
 """Structured reads, and SPARQL."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict
@@ -8,14 +7,13 @@ from typing_extensions import TypedDict
 from xm.types.common import (
     Counted,
     Filters,
+    Joined,
     Limits,
     MemoryType,
     Paged,
     Read,
 )
 from xm.types.records import End, Link, Record
-
-MAX_JOINED = 16
 
 
 class ListingOptions(Read, Paged):
@@ -51,7 +49,7 @@ class Graph(Read):
 
 class SparqlOptions(Read, total=False):
     timeout: Annotated[float, Limits(ge=0.001)] | None
-    join: Annotated[Sequence[str], Limits(max_length=MAX_JOINED)] | None
+    join: Joined | None
 
 
 class Sparql(SparqlOptions):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import MAX_SOURCE_CHARACTERS, Limits, SessionId, Situated, Written
+from xm.types.common import MAX_SOURCE_CHARACTERS, Expiring, Limits, SessionId, Situated, Written
 from xm.types.records import Record
 
 MAX_RECALLED = 100
@@ -18,7 +18,7 @@ _Ids = Annotated[Sequence[str], Limits(max_length=10_000)]
 _Short = Annotated[str, Limits(max_length=1_000)]
 
 
-class Remember(TypedDict):
+class Remember(Expiring):
     """The scope is the project's by default, and outside a project the user's."""
 
     text: Annotated[str, Limits(max_length=MAX_SOURCE_CHARACTERS)]

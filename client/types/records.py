@@ -7,8 +7,11 @@ from typing_extensions import TypedDict
 from xm.types.common import (
     Author,
     Decision,
+    Expiring,
+    Filters,
     Paged,
     Read,
+    SessionId,
     Write,
     Written,
 )
@@ -22,8 +25,12 @@ class Ref(OfType):
     ref: str
 
 
-class CreateOptions(Write, total=False):
+class Versioned(Write, total=False):
     expected_version: int | None
+
+
+class CreateOptions(Versioned, Expiring):
+    pass
 
 
 class Create(CreateOptions):
@@ -39,7 +46,11 @@ class Get(GetOptions, Ref):
     pass
 
 
-class ChangeOptions(CreateOptions, OfType):
+class ChangeOptions(Versioned, OfType):
+    pass
+
+
+class UpdateOptions(ChangeOptions, Expiring):
     pass
 
 
@@ -47,7 +58,7 @@ class Remove(ChangeOptions, Ref):
     pass
 
 
-class Update(Remove):
+class Update(UpdateOptions, Ref):
     properties: dict[str, Any]
 
 
@@ -74,6 +85,32 @@ class ListLinks(LinksOptions, total=False):
 
 class Undo(Decision, total=False):
     batch: str | None
+
+
+class MergeOptions(Decision, OfType):
+    pass
+
+
+class Merge(MergeOptions, Ref):
+    into: str
+
+
+class Matching(Decision, OfType, total=False):
+    """It takes a filter or a session, or both."""
+
+    in_session: SessionId | None
+
+
+class ByFilter(Matching, total=False):
+    filters: Filters | None
+
+
+class ArchiveOptions(Matching, total=False):
+    restore: bool | None
+
+
+class ArchiveByFilter(ByFilter, ArchiveOptions):
+    pass
 
 
 class Archived(TypedDict):
@@ -180,6 +217,8 @@ class Event(Quoted):
     at: str
     recorded_at: str
     by: Author
+    # If the caller manages that capability.
+    capability_name: NotRequired[str | None]
     batch: str
     operation: str
     source: str | None
@@ -209,3 +248,33 @@ class Batch(Written):
     changes: list[Effect]
     undone: NotRequired[str]
     shown: NotRequired[str]
+
+
+class Clash(TypedDict):
+    field: str
+    kept: Any
+    dropped: Any
+
+
+class Merged(Written):
+    """`id` is that of the batch. `record` stayed, and `moved` has the values that it gained."""
+
+    merged: End
+    record: Record
+    moved: dict[str, Any]
+    clashes: list[Clash]
+    links_moved: int
+    links_dropped: list[Link]
+    shown: str
+
+
+class Matched(TypedDict):
+    """`count` records matched, and `examples` has the first ten. `batch` is None if nothing was written."""
+
+    count: int
+    examples: list[End]
+    # The facts that went with their messages, beside those that matched.
+    facts: int
+    batch: str | None
+    shown: str
+    dry_run: NotRequired[bool]

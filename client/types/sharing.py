@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from xm.types.common import (
+    Joined,
     Limits,
     MemoryType,
     Paged,
@@ -20,6 +21,7 @@ class ShareOptions(TypedDict, total=False):
     name: str | None
     ttl: str | None
     all_spaces: bool | None
+    join: Joined | None
     types: Names | None
     records: Names | None
     fields: Names | None
@@ -64,6 +66,7 @@ class Capability(TypedDict):
     permissions: list[str]
     expires_at: str | None
     spaces: list[str] | None
+    join: NotRequired[list[str]]
     types: list[str] | None
     memory_types: list[str] | None
     fields: dict[str, list[str]] | None

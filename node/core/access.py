@@ -54,9 +54,19 @@ class Access:
         """Name what was made in the audit log. Never give it a stored value."""
         self._call.logged.detail = detail
 
-    def open_space(self, *, create: bool = False) -> None:
-        """Refuse if the space is not there. From now on, stay with it whatever happens to its name."""
-        self._call.pin(self._call.space(create=create))
+    def open_space(self, *, create: bool = False, or_absent: bool = False) -> bool:
+        """Refuse if the space is not there. From now on, stay with it whatever happens to its name.
+
+        With `or_absent`, a caller that said `missing_ok` gets an empty one, which takes no commit.
+        Returns whether it is a real one.
+        """
+        self._call.may_be_absent |= or_absent
+        self._call.pin(space := self._call.space(create=create))
+        return space.state != "absent"
+
+    def name_of(self, capability_id: str) -> str | None:
+        """The name of a capability that the caller manages."""
+        return self._call.name_of(capability_id)
 
     async def project_names(self, *, create: bool = False) -> list[str]:
         """What the rules for the caller's repository are stored under. New ones take the first."""

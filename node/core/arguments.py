@@ -78,6 +78,8 @@ def _first_problem(problem: Any) -> str:
         where, place = f" (change {place[1] + 1})", place[3:]
     if place[:1] == ["filters"]:
         return "'filters' takes an object, or a list of pairs, of at most 100 paths with their values"
+    if place[:1] == ["messages"] and problem["type"] != "missing":
+        return "'messages' takes a text, an object with 'role' and 'content', or a list of them"
     name = quoted(".".join(map(str, place)))
     if problem["type"] == "extra_forbidden":
         return f"{name} is not a known key{where}" + ("; a put has 'values'" if where else "")

@@ -5,10 +5,10 @@ This is trusted code, as are the services that are built on it. A handler gets a
 
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import TypeVar, cast
 
@@ -21,6 +21,7 @@ from xm.node.core.keyring import Scrubber
 from xm.node.core.projects import Checkout
 from xm.node.core.shares import OWNER_PATIENCE_SECONDS, in_spare_thread
 from xm.node.core.spaces import DEFAULT, HeldSpace
+from xm.schemas.model import check_name
 from xm.schemas.times import parse_time, parse_zone
 from xm.store.journal.batch import Batch, Provenance
 from xm.store.journal.snapshot import Snapshot
@@ -57,6 +58,8 @@ class Caller:
     checkout: Checkout | None = None
     # The caller's time zone, if it has said.
     timezone: str | None = None
+    # Whether a read of a space that does not exist finds it empty.
+    missing_ok: bool = False
 
     @property
     def zone(self) -> tzinfo | None:
@@ -72,7 +75,9 @@ class Logged:
 
 
 class Call:
-    def __init__(self, core: Core, caller: Caller, operation: str, *, rests: bool = False) -> None:
+    def __init__(
+        self, core: Core, caller: Caller, operation: str, *, rests: bool = False, only_reads: bool = False
+    ) -> None:
         self.core = core
         self.caller = caller
         self.capability = caller.capability
@@ -81,6 +86,7 @@ class Call:
         self.share = core.shares.of(caller.capability.branch)
         # Whether work waits while its link has had its part of the time. Not so if others wait for that work.
         self.rests = rests
+        self.may_be_absent = only_reads
         self.scrub = Scrubber(core.keyring)
         self.notices: list[str] = []
         self.logged = Logged()
@@ -130,7 +136,7 @@ class Call:
         """The named space, else the one that the request names, else the capability's own."""
         if self._pinned and name is None:
             return self._pinned
-        spaces, name = self.core.spaces, name or self.caller.space
+        spaces, is_own, name = self.core.spaces, name is None, name or self.caller.space
         if self.grant.spaces is not None:
             if not self.caller.local:
                 self.core.require_shareable(self.grant.spaces)
@@ -145,8 +151,10 @@ class Call:
             name = name or DEFAULT
             space = spaces.reserve(name) if create and self.may_create_spaces else spaces.named(name)
             if space is None or not self.covers(space):
-                raise NotFound(f"no space '{name}'; see 'xm space list'")
-            if space.state == "new":
+                if not (is_own and self.may_be_absent and self.caller.missing_ok):
+                    raise NotFound(f"no space '{name}'; see 'xm space list'")
+                space = self._pinned = spaces.absent(name)
+            if not space.has_files:
                 self._reserved = space
         mirror = self.core.mirrors.get(space.id)
         if mirror and space.name != self.logged.space and (staleness := mirror.staleness):
@@ -165,6 +173,19 @@ class Call:
         other.pin(space)
         return other
 
+    def joined(self, name: str) -> "Call":
+        """The same request, as a read of a further space. A capability's `joins` are open to this alone."""
+        if not self.grant.scope.whole:
+            raise Denied("capability sees only part of its space, so it cannot join spaces")
+        other, space = copy(self), self.core.spaces.named(name := check_name(name, "space"))
+        other.logged = Logged()
+        if space and space.id in self.grant.joins:
+            other.grant = replace(
+                self.grant, spaces=(space.id,), permissions=self.grant.permissions & {"read"}
+            )
+        other.pin(other.space(name))
+        return other
+
     async def projects(self, *, create: bool = False) -> list[HeldSpace]:
         """The spaces of the repository in which a local caller works, as far as it may use them."""
         if (checkout := self.caller.checkout) is None:
@@ -177,6 +198,10 @@ class Call:
         """Whether the caller is that capability, or manages it."""
         me, other = self.capability, self.core.capabilities.get(capability_id)
         return me.is_root or other is me or (other is not None and me.manages(other))
+
+    def name_of(self, capability_id: str) -> str | None:
+        me, other = self.capability, self.core.capabilities.get(capability_id)
+        return other.name_for(me) if other and me.manages(other) else None
 
     async def consult(self, work: Callable[[Snapshot], T]) -> T:
         """Read what is no part of any view, such as jobs. The service decides what the caller may see."""
@@ -209,10 +234,19 @@ class Call:
         assert self.covers(chosen)
 
         def run() -> T:
-            with chosen.snapshot(trio.from_thread.check_cancelled) as snapshot:
-                return work(View(snapshot, self.grant.scope, past))
+            with self._view(chosen, past) as view:
+                return work(view)
 
         return await self.in_thread(run)
+
+    def view(self, as_of: str | None) -> AbstractContextManager[View]:
+        """For work that is in a thread already, such as a read of several spaces."""
+        return self._view(self.space(), self._past(as_of))
+
+    @contextmanager
+    def _view(self, space: HeldSpace, past: int | None) -> Iterator[View]:
+        with space.snapshot(trio.from_thread.check_cancelled) as snapshot:
+            yield View(snapshot, self.grant.scope, past)
 
     async def sparql(
         self, query: str, as_of: str | None, *, seconds: float, max_bytes: int, join: Sequence[str] = ()
@@ -220,6 +254,8 @@ class Call:
         """W3C results JSON."""
         others = [self.space(name) for name in join]
         space, scope = self.space(), self.grant.scope
+        if not space.has_files:
+            await self.in_thread(lambda: None)
         if others and not scope.whole:
             raise Denied("capability sees only part of its space, so it cannot join spaces")
         job = Job(
@@ -276,6 +312,7 @@ class Call:
             self.core.capabilities.check(self.capability, caller.node)
             if space.state == "dropped":
                 raise NotFound(f"space '{space.name}' was dropped")
+            assert space.state != "absent" or not commit
             if space.id in self.core.mirrors and not mirror:
                 raise Denied(f"space '{space.name}' is a read-only mirror; write to its peer with --remote")
 

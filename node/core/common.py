@@ -25,7 +25,7 @@ DEFAULT_PAGE_ITEMS = 100
 MAX_TEXT_CHARACTERS = 10_000
 # Arguments that say how content arrives, not what is written.
 _CARRY_CONTENT = ("text", "upload", "filename", "wait")
-_CONTENT = ("properties", "changes", "text", "source")
+_CONTENT = ("properties", "changes", "text", "source", "messages")
 _TEXTS_SCANNED, _CHARACTERS_SCANNED = 2_000, 100_000
 
 
@@ -72,9 +72,7 @@ async def write(access: Access, args: Write, work: Callable[[Editor], R], conten
         if args["idempotency_key"] is None:
             return work(editor)
         left_out = {"dry_run", *(_CARRY_CONTENT if content else ())}
-        given = {name: value for name, value in args.items() if name not in left_out}
-        if not given.get("leave_out", True):
-            del given["leave_out"]  # the digests of an earlier release lack it
+        given = receipts.as_asked({name: value for name, value in args.items() if name not in left_out})
         request = receipts.digest([access.operation, *([content] if content else []), given])
         # An earlier release kept the digest of the content alone.
         same = (request, receipts.digest([access.operation, content])) if content else (request,)

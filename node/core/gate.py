@@ -31,7 +31,7 @@ async def call(core: Core, caller: Caller, name: str, arguments: object, *, admi
     A request that was `admitted` already is not counted against the rate again.
     """
     operation = OPERATIONS.get(name)
-    request = Call(core, caller, name, rests=True)
+    request = Call(core, caller, name, rests=True, only_reads=operation is not None and not operation.changes)
     request.share.pay_for_this_task()
     outcome, detail = "cancelled", None
     try:

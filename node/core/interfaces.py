@@ -53,6 +53,18 @@ class Retrieval(Service, ABC):
     async def embed_all(self) -> Embedded: ...
 
 
+class Extraction(Service, ABC):
+    """The queue of texts that a language model reads."""
+
+    @property
+    @abstractmethod
+    def has_model(self) -> bool: ...
+
+    @abstractmethod
+    def wake(self) -> None:
+        """Say that the caller's space has new jobs."""
+
+
 class Peers(Service, ABC):
     """Other nodes. Only a local caller with `peers` reaches them."""
 

@@ -2,7 +2,7 @@
 
 A space that a first write asks for is `new`, and unlisted until that write commits. It has no files
 until a thread `make`s them. Start-up removes the folders of spaces that are still new or already `dropped`,
-and finishes a purge that was `erasing`.
+and finishes a purge that was `erasing`. An `absent` space stands in for one that does not exist, in a read.
 """
 
 import math
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import trio
 
+from xm import wire
 from xm.node.core.keyring import Keyring
 from xm.node.core.registry import SPACES, Registry
 from xm.store.journal.database import ConnectionPool
@@ -44,7 +45,7 @@ class HeldSpace(Space):
     def __init__(self, folder: Path, name: str, pool: ConnectionPool, state: str) -> None:
         super().__init__(folder, name, pool)
         self.state = state
-        self.has_files = state != "new"
+        self.has_files = state not in ("new", "absent")
         # If it holds captured conversation, the id of the space that this belongs to.
         self.captured_for: str | None = None
         self.write_turn = trio.Lock()
@@ -89,6 +90,7 @@ class HeldSpace(Space):
 class Spaces:
     def __init__(self, home: Path, registry: Registry, keyring: Keyring) -> None:
         self._folder = home / SPACES
+        self._blank, self._has_blank = home / wire.SCRATCH / "blank", False
         self._registry = registry
         self._keyring = keyring
         self.pool = ConnectionPool()
@@ -125,6 +127,10 @@ class Spaces:
             self._by_name[name] = self._by_id[space.id] = space
         return self._by_name[name]
 
+    def absent(self, name: str) -> HeldSpace:
+        """All of these share one empty journal, which nothing writes."""
+        return HeldSpace(self._blank, name, self.pool, "absent")
+
     def reserve_unused(self, name: str) -> HeldSpace:
         """A new space, with a number after its name if that is taken."""
         names = (f"{name}-{number}" if number > 1 else name for number in count(1))
@@ -146,7 +152,12 @@ class Spaces:
         if space.has_files:
             return
         with self._making:
-            if not space.has_files:
+            if space.state == "absent":
+                if not self._has_blank:
+                    shutil.rmtree(space.folder, ignore_errors=True)
+                    space.initialise()
+                self._has_blank = space.has_files = True
+            elif not space.has_files:
                 self._registry.execute(
                     "INSERT OR IGNORE INTO spaces VALUES (?, ?, 'new', ?)",
                     space.id,

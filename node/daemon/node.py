@@ -10,7 +10,7 @@ import trio
 from xm import wire
 from xm.node.core.call import Call
 from xm.node.core.core import Core
-from xm.node.core.interfaces import Addresses, Listening, Peers, Retrieval
+from xm.node.core.interfaces import Addresses, Extraction, Listening, Peers, Retrieval
 from xm.node.daemon.backups import swap
 from xm.node.features.language.job_states import JobStates
 from xm.node.features.language.jobs import Jobs
@@ -38,10 +38,12 @@ class Node(Core):
         self.stopping = trio.Event()
 
         searcher = partial(Searcher, cache=self.indexes, encoders=self.models.encoders)
+        jobs = partial(Jobs, states=self.job_states)
         self.services = {
             Addresses: partial(_Addresses, node=self),
             Calls: partial(Calls, models=self.models),
-            Jobs: partial(Jobs, states=self.job_states),
+            Extraction: jobs,
+            Jobs: jobs,
             PeerManager: partial(PeerManager, peering=self.peering),
             Peers: partial(PeerReader, peering=self.peering),
             Retrieval: searcher,

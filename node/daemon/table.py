@@ -12,11 +12,13 @@ import xm.node.features.instructions.operations
 import xm.node.features.language.operations.asking
 import xm.node.features.language.operations.authoring
 import xm.node.features.language.operations.writing
+import xm.node.features.messages.operations
 import xm.node.features.peers.operations
 import xm.node.features.proposals.operations
 import xm.node.features.queries.operations
 import xm.node.features.recall.operations
 import xm.node.features.records.batches
+import xm.node.features.records.bulk
 import xm.node.features.records.links
 import xm.node.features.records.records
 import xm.node.features.schema.operations

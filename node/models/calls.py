@@ -80,7 +80,7 @@ class Calls(Service):
     async def traced(self, kind: str, id_: str | None = None) -> AsyncIterator[Trace]:
         """Keep the body's model calls, however it ends. Failing to keep them fails nothing."""
         call, trace, self.steps = self._call, Trace(id_ or new_id()), []
-        store, epoch = TraceStore(call.space()), await call.consult(lambda snapshot: snapshot.epoch)
+        store, epoch = TraceStore(space := call.space()), await call.consult(lambda snapshot: snapshot.epoch)
         try:
             yield trace
         except XmError as error:
@@ -91,9 +91,13 @@ class Calls(Service):
             call.rests = False  # a revocation waits for this
             try:
                 with trio.CancelScope(shield=True):
-                    await call.in_thread(
-                        lambda: store.add(trace.id, call.capability.id, kind, self.steps, trace.gaps, epoch)
-                    )
+                    # Dropping a space erases its traces, and one that does not exist cannot be dropped.
+                    if space.state != "absent":
+                        await call.in_thread(
+                            lambda: store.add(
+                                trace.id, call.capability.id, kind, self.steps, trace.gaps, epoch
+                            )
+                        )
             except (XmError, sqlite3.Error, OSError) as cause:
                 logging.getLogger(__name__).warning("a trace was not kept: %s", type(cause).__name__)
 

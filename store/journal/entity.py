@@ -25,6 +25,9 @@ INSTRUCTION_TYPE = "instruction\t0"
 # The types of what consolidation derives.
 RELATED_TO, DISTILLED_FROM, PROCEDURE = "related-to", "distilled-from", "procedure"
 
+# The types of what was said in a conversation, and of what is read from plain language without a schema.
+MESSAGE, FACT, ENTITY = "message", "fact", "entity"
+
 # `affirm` restates what already held: it makes no version, but outranks an older report.
 # `imply` is an `affirm` that nobody said: its fields count only where none were given before.
 # `set` changes fields, and neither begins nor ends the entity.

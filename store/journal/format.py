@@ -139,6 +139,12 @@ MIGRATIONS = (
     -- Past transcripts are imported after later exchanges.
     CREATE INDEX exchanges_by_time ON entities (at) WHERE type = 'exchange' AND live = 1
     """,
+    """
+    -- From here on, marks also hold merges, and a job may read a message.
+    CREATE INDEX messages_by_session ON entities (session) WHERE type = 'message';
+    ALTER TABLE proposals ADD COLUMN reason TEXT;  -- why it was rejected
+    ALTER TABLE proposals ADD COLUMN decided_at INTEGER
+    """,
 )
 
 

@@ -1,7 +1,7 @@
 """A memory's type and lifetime, the trust in it, and whether it is archived.
 
-Feedback, archiving, an expiry and what an import knows of a note's file are marks. They are journaled and can
-be undone, but make no new version.
+Feedback, archiving, an expiry, the two sides of a merge and what an import knows of a note's file are marks.
+They are journaled and can be undone, but make no new version.
 """
 
 import json
@@ -17,7 +17,17 @@ MEMORY_TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
 # Memory of these types says what holds, even if it was written in a session.
 STATEMENTS = ("project", "semantic", "procedural")
 Mark = Literal[
-    "helped", "misled", "archived", "restored", "declined", "restated", "inherited", "expires", "file"
+    "helped",
+    "misled",
+    "archived",
+    "restored",
+    "declined",
+    "restated",
+    "inherited",
+    "expires",
+    "file",
+    "merged",
+    "absorbed",
 ]
 VOTES = ("helped", "misled", "declined")
 
@@ -94,6 +104,10 @@ def refresh_marks(db: Connection, entity_n: int, seq: int) -> dict[str, Any]:
         elif name == "expires":
             total.pop("expires_at", None)
             total |= {"expires_at": json.loads(value)["at"]} if value else {}
+        elif name == "merged":
+            total["merged"] = json.loads(value)
+        elif name == "absorbed":
+            total["absorbed"] = [*total.get("absorbed", ()), *json.loads(value)["ids"]]
         elif name == "file":
             # It has an entry for each file that it changes. Null takes that file away.
             if files := merged(total.pop("files", {}), json.loads(value)):

@@ -14,7 +14,7 @@ _LINKS_COMPARED = 20
 def distinct(view: View, hits: Iterable[Hit]) -> Iterator[Hit]:
     seen: set[Hashable] = set()
     for hit in hits:
-        if (key := _key(view, hit)) not in seen:
+        if (key := _key(hit.joined or view, hit)) not in seen:
             seen.add(key)
             yield hit
 

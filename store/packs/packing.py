@@ -152,7 +152,7 @@ def pack(view: View, rules: list[Entity], hits: Iterable[Hit], packing: Packing)
 
     for hit in distinct(view, hits if len(leading) == len(rules) else ()):
         view.check()
-        entry = _entry(view, hit, packing)
+        entry = _entry(hit.joined or view, hit, packing)
         peer = [last_of_type[entry.type]] if entry.type in last_of_type else []
         cost = tokens([*peer, entry]) - tokens(peer)
         if estimate + cost <= packing.budget:
@@ -174,7 +174,7 @@ def pack(view: View, rules: list[Entity], hits: Iterable[Hit], packing: Packing)
         del chosen[min(len(chosen) - 1, len(chosen) * packing.budget // printed) :]
     return {
         "text": text,
-        "items": [_item(view, hit, entry) for hit, entry in chosen],
+        "items": [_item(hit.joined or view, hit, entry) for hit, entry in chosen],
         "instructions": [instruction_json(rule) for rule in rules[: len(leading)]],
         "format": packing.format,
         "tokens": count_tokens(text),

@@ -1,7 +1,8 @@
 """Conditions on a record's values. Listings and the search index both use these, so that they agree.
 
 A record gives facets: texts that say "it has this path" and "it has this value there", and the numbers
-and times at each path. A condition names the facets of which a record needs one.
+and times at each path. A condition names the facets of which a record needs one. `AND`, `OR` and `NOT` make
+a group of conditions.
 """
 
 import math
@@ -9,9 +10,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import cast
 
-from xm.errors import InvalidInput
+from xm.errors import InvalidInput, LimitExceeded
 from xm.schemas.model import MAX_NAME_LENGTH, ObjectType, check_name
 from xm.schemas.times import parse_end, parse_time
 from xm.schemas.values import as_bool, coerce, fold
@@ -25,8 +27,10 @@ Filters = Sequence[tuple[str, object]]
 Facet = tuple[str, float | None]
 
 MAX_CHOICES = 1_000
+MAX_CONDITIONS, MAX_NESTING = 1_000, 8
 _BOUNDS = ("gt", "gte", "lt", "lte")
-_OPERATORS = ("eq", "ne", "in", "nin", *_BOUNDS, "exists")
+_OPERATORS = ("eq", "ne", "in", "nin", *_BOUNDS, "exists", "contains", "icontains")
+_GROUPS = ("AND", "OR", "NOT")
 _NUMBER = re.compile(r"[-+]?\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,2})?", re.ASCII)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.,]{2,20}(?:Z|[-+][\d:]{2,5})?)?", re.ASCII)
 
@@ -113,11 +117,84 @@ class Condition:
         return self.negated != any(fits(*each) for each in facets_of(catalog, record, self.path))
 
 
-def conditions(catalog: Catalog, types: Sequence[str], filters: Filters) -> list[Condition]:
-    """All must hold. If the `types` are declared, a field or value that none of them can have is an error."""
+@dataclass(frozen=True)
+class Containing:
+    """A record passes if a text at the path holds `part`. No index answers this, so each record is read."""
+
+    paths: frozenset[str]
+    part: str
+    any_case: bool
+
+    def holds(self, catalog: Catalog, record: Entity) -> bool:
+        texts = self._texts("", catalog.named(record.type, record.fields))
+        return any(self.part in (text.casefold() if self.any_case else text) for text in texts)
+
+    def _texts(self, path: str, value: object) -> Iterator[str]:
+        if isinstance(value, dict):
+            for name, each in value.items():
+                inner = f"{path}.{name}" if path else name
+                if any(wanted.startswith(inner) for wanted in self.paths):
+                    yield from self._texts(inner, each)
+        elif isinstance(value, list):
+            for each in value:
+                yield from self._texts(path, each)
+        elif isinstance(value, str) and path in self.paths:
+            yield value
+
+
+@dataclass(frozen=True)
+class Group:
+    """All of its `tests` must hold or, with `either`, one."""
+
+    tests: Sequence["Test"]
+    either: bool = False
+    negated: bool = False
+
+    def holds(self, catalog: Catalog, record: Entity) -> bool:
+        return self.negated != (any if self.either else all)(
+            each.holds(catalog, record) for each in self.tests
+        )
+
+
+Test = Condition | Containing | Group
+
+
+def verdict(test: Test) -> bool | None:
+    """What a test says of every record, if the test is empty: as `AND []`, `nin []` and `contains ""` are."""
+    if isinstance(test, Containing):
+        return None if test.part else True
+    if isinstance(test, Condition):
+        return None if test.facets or test.ranges else test.negated
+    verdicts = set(map(verdict, test.tests))
+    if test.either in verdicts:
+        return test.either != test.negated
+    return None if None in verdicts else test.either == test.negated
+
+
+def conditions(catalog: Catalog, types: Sequence[str], filters: Filters) -> Group:
+    """If the `types` are declared, a field or value that none of them can have is an error."""
     kinds = [catalog.object(catalog.type_id(name)) for name in types]
-    only = [kind for kind in kinds if kind] if all(kinds) else []
-    return [each for path, wanted in filters for each in _Path(catalog, path, only).conditions(wanted)]
+    only, numbers = [kind for kind in kinds if kind] if all(kinds) else [], count(1)
+
+    def all_of(pairs: Filters, depth: int) -> Group:
+        if depth > MAX_NESTING:
+            raise LimitExceeded(f"filters are nested at most {MAX_NESTING} deep")
+        return Group([test for path, wanted in pairs for test in tests(path, wanted, depth)])
+
+    def tests(path: str, wanted: object, depth: int) -> Iterator[Test]:
+        if next(numbers) > MAX_CONDITIONS:
+            raise LimitExceeded(f"filters hold at most {MAX_CONDITIONS:,} conditions in all")
+        name = path[1:].upper() if path.startswith("$") else path
+        # With anything but a list of filters, it is a field of that name.
+        if name in _GROUPS and isinstance(wanted, list) and all(isinstance(each, dict) for each in wanted):
+            groups = [all_of(list(each.items()), depth + 1) for each in wanted]
+            yield Group(groups, either=name != "AND", negated=name == "NOT")
+        elif name in _GROUPS and isinstance(wanted, dict) and not wanted.keys() & set(_OPERATORS):
+            raise InvalidInput(f"the filter's {quoted(path)} takes a list of filters")
+        else:
+            yield from _Path(catalog, path, only).conditions(wanted)
+
+    return all_of(filters, 0)
 
 
 class _Path:
@@ -132,7 +209,7 @@ class _Path:
                 f"{only[0].name} has no field {quoted(path)}; it has {', '.join(only[0].fields)}"
             )
 
-    def conditions(self, wanted: object) -> Iterator[Condition]:
+    def conditions(self, wanted: object) -> Iterator[Test]:
         names = [name.removeprefix("$") for name in wanted] if isinstance(wanted, dict) else []
         if not (isinstance(wanted, dict) and any(name in _OPERATORS or name[:1] == "$" for name in wanted)):
             yield Condition(self._path, self._equal(wanted))
@@ -147,6 +224,13 @@ class _Path:
             if name == "exists":
                 has = frozenset(_facet("has", path) for path in self._spellings)
                 yield Condition(self._path, has, negated=not as_bool(value))
+            elif name.endswith("contains"):
+                if not isinstance(value, str):
+                    raise InvalidInput(f"the filter's '{name}' takes a text")
+                any_case = name == "icontains"
+                yield Containing(
+                    frozenset(self._spellings), value.casefold() if any_case else value, any_case
+                )
             elif name not in _BOUNDS:
                 if name.endswith("in") and not isinstance(value, list):
                     raise InvalidInput(f"the filter's '{name}' takes a list")

@@ -1,7 +1,8 @@
 """Finding the record that a user means: by id or a part of it, IRI, key, name, title or file."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 
 from xm.errors import Conflict, InvalidInput, NotFound
@@ -32,8 +33,16 @@ _AROUND_A_NAME = re.compile(r"^\W{1,4}|(['’]s)?\W{0,4}$")
 def resolve(
     view: View, ref: Reference, type_id: str | None = None, *, reveal: bool = True, dead: bool = False
 ) -> Entity:
-    """The one record that `ref` means. With `dead`, a deleted one will do where no live one fits."""
-    found = list(islice(matches(view, ref, type_id), _CANDIDATES_SHOWN + 1))
+    """The one record that `ref` means. With `dead`, a deleted one will do where no live one fits.
+
+    Otherwise what names a merged record leads to the one that stayed.
+    """
+    found = list(
+        islice(
+            _exactly(view, ref, type_id, False) if dead else matches(view, ref, type_id),
+            _CANDIDATES_SHOWN + 1,
+        )
+    )
     if dead and not found:
         found = list(islice(matches(view, ref, type_id, dead=True), _CANDIDATES_SHOWN + 1))
     if reveal and not found and isinstance(ref, str):
@@ -58,6 +67,32 @@ def resolve(
 
 
 def matches(view: View, ref: Reference, type_id: str | None, *, dead: bool = False) -> Iterator[Entity]:
+    return _or_heirs(view, partial(_exactly, view, ref, type_id), dead)
+
+
+def _or_heirs(view: View, find: Callable[[bool], Iterator[Entity]], dead: bool) -> Iterator[Entity]:
+    """What `find` finds or, if that is nothing, the records that its deleted matches were merged into."""
+    if first := next(found := find(dead), None):
+        yield from chain([first], found)
+    elif not dead:
+        yield from {heir.id: heir for each in find(True) if (heir := merged_into(view, each))}.values()
+
+
+def merged_into(view: View, record: Entity) -> Entity | None:
+    """The live record that a deleted one went into, perhaps by way of others."""
+    heir: Entity | None = record
+    passed = set[str]()
+    while heir and not heir.live and heir.id not in passed:
+        passed.add(heir.id)
+        mark = heir.marks.get("merged")
+        # One that came back after its merge has a life of its own.
+        if not mark or heir.at > mark["at"] or (view.as_of is not None and view.as_of < mark["at"]):
+            return None
+        heir = view.get(mark["into"], dead=True)
+    return heir if heir and heir.live and heir is not record else None
+
+
+def _exactly(view: View, ref: Reference, type_id: str | None, dead: bool) -> Iterator[Entity]:
     if not isinstance(ref, str):
         return _by_values(view, ref, type_id, dead)
     record = view.get(ref.strip().strip("<>").removeprefix(IRI_PREFIX), dead=dead)
@@ -69,7 +104,11 @@ def matches(view: View, ref: Reference, type_id: str | None, *, dead: bool = Fal
 
 def by_scanning(view: View, ref: str, type_id: str | None, *, dead: bool) -> Iterator[Entity]:
     """For a reader, when no name fits: by a part of an id, or by what a record was imported as."""
-    return chain(by_part_of_id(view, ref, type_id, dead=dead), _by_source(view, ref, type_id, dead))
+
+    def find(dead: bool) -> Iterator[Entity]:
+        return chain(by_part_of_id(view, ref, type_id, dead=dead), _by_source(view, ref, type_id, dead))
+
+    return _or_heirs(view, find, dead)
 
 
 def _by_source(view: View, ref: str, type_id: str | None, dead: bool) -> Iterator[Entity]:

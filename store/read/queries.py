@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Mapping
+from functools import partial
 
 from xm.errors import LimitExceeded, NotFound
 from xm.store.journal.entity import Entity, encode
-from xm.store.read.filters import Filters, conditions, type_ids
+from xm.store.read.filters import Filters, Group, conditions, type_ids
 from xm.store.read.listing import Paging, page_of_entities, page_of_many
 from xm.store.read.selection import LINKS, RECORDS, Selection
 from xm.store.read.serialize import label, link_json, ordered_roles, quoted, record_json
@@ -17,25 +18,36 @@ from xm.types.records import Link, Record
 MAX_PATH_RECORDS = 200_000
 
 
-def list_records(
-    view: View, type_: str | None, filters: Filters, paging: Paging, columns: Mapping[str, str | None]
-) -> Page[Record]:
-    """`columns` holds values that the entity's columns of those names must have."""
-    catalog, selection, types = view.catalog, RECORDS, [] if type_ is None else [type_]
-    ids = type_ids(catalog, types)
-    if len(ids) > 1:
-        selection = Selection("e.kind IN ('record', 'text')").also("e.type IN (?, ?)", *ids)
-    elif ids:
-        selection = selection.of_type(*ids)
-    if view.as_of is None and not (catalog.object(ids[0]) if ids else catalog.schema.objects):
+def of_type(view: View, name: str | None) -> Selection:
+    """Written texts read as records of the type `text`."""
+    if name is None:
+        return view.memories
+    if len(ids := type_ids(view.catalog, [name])) == 1:
+        return RECORDS.of_type(*ids)
+    return Selection("e.kind IN ('record', 'text')").also("e.type IN (?, ?)", *ids)
+
+
+def matching(
+    view: View, type_: str | None, filters: Filters, columns: Mapping[str, str | None]
+) -> tuple[Selection, Group]:
+    """What to scan, and the test that each must pass. `columns` holds values of the entity's own columns."""
+    catalog, selection = view.catalog, of_type(view, type_)
+    is_typed = catalog.schema.objects if type_ is None else catalog.object(catalog.type_id(type_))
+    if view.as_of is None and not is_typed:
         # Free-form values match by their text, so SQL can discard most rows unparsed.
         for _, value in filters:
             if isinstance(value, str) and encode(value)[1:-1] == value:
                 selection = selection.also("instr(e.fields, ?)", value)
     for column, wanted in columns.items():
         selection = selection if wanted is None else selection.also(f"e.{column} = ?", wanted)
-    tests = conditions(catalog, types, filters)
-    keep = (lambda record: all(test.holds(catalog, record) for test in tests)) if tests else None
+    return selection, conditions(catalog, [] if type_ is None else [type_], filters)
+
+
+def list_records(
+    view: View, type_: str | None, filters: Filters, paging: Paging, columns: Mapping[str, str | None]
+) -> Page[Record]:
+    selection, test = matching(view, type_, filters, columns)
+    keep = partial(test.holds, view.catalog) if filters else None
     return page_of_entities(view, selection, lambda record: record_json(view, record), paging, keep, filters)
 
 

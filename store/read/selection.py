@@ -24,6 +24,8 @@ class Selection:
 
 RECORDS = Selection("e.kind = 'record'")
 TEXTS = Selection("e.kind = 'text'")
+# With the plus, SQLite goes through them in order, and does not sort all of them for one page.
+MEMORIES = Selection("+e.kind IN ('record', 'text')")
 LINKS = Selection("e.kind IN ('link', 'relation')")
 MARKED_RECORDS = RECORDS.also("e.marks IS NOT NULL")
 # The condition of the index `entities_from_files`.

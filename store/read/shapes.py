@@ -6,7 +6,8 @@ from itertools import islice
 
 from xm.store.journal.entity import Entity
 from xm.store.read.listing import Paging, page_of
-from xm.store.read.selection import LINKS, RECORDS
+from xm.store.read.queries import of_type
+from xm.store.read.selection import LINKS, RECORDS, TEXTS
 from xm.store.read.serialize import brief, link_json, ordered_roles
 from xm.store.read.view import View
 from xm.types.queries import LinkShape, Neighbourhood, Types, TypeSummary
@@ -19,7 +20,8 @@ _LINKS_A_RECORD = 4
 
 def list_types(view: View, paging: Paging) -> Types:
     catalog = view.catalog
-    names = sorted({*catalog.schema.objects, *map(catalog.types.name_of, view.types_of(RECORDS))})
+    in_use = [*view.types_of(RECORDS), *view.types_of(TEXTS)]
+    names = sorted({*catalog.schema.objects, *map(catalog.types.name_of, in_use)})
     page = page_of(names, lambda name: _type_json(view, name), paging)
     return {**page, "links": list(_links_between_types(view))}
 
@@ -27,7 +29,7 @@ def list_types(view: View, paging: Paging) -> Types:
 def _type_json(view: View, name: str) -> TypeSummary:
     catalog = view.catalog
     type_id = catalog.types.id_of(name)
-    records, kind = RECORDS.of_type(type_id), catalog.object(type_id)
+    records, kind = of_type(view, name), catalog.object(type_id)
     if kind:
         fields = list(kind.fields)
     else:

@@ -32,7 +32,7 @@ from xm.store.journal.entity import (
 from xm.store.journal.index_keys import end_key
 from xm.store.journal.snapshot import Snapshot, read_catalog
 from xm.store.read.scope import Scope, narrowed
-from xm.store.read.selection import FROM_FILES, LINKS, RECORDS, Selection
+from xm.store.read.selection import FROM_FILES, LINKS, MEMORIES, RECORDS, TEXTS, Selection
 
 T = TypeVar("T")
 
@@ -248,6 +248,12 @@ class View:
                     )
         return selection
 
+    @cached_property
+    def memories(self) -> Selection:
+        """Records and written texts. Where there is no text to see, an index serves it."""
+        sql = f"SELECT 1 FROM entities e WHERE {TEXTS.where} LIMIT 1"
+        return MEMORIES if self.scope.whole and self._db.execute(sql).fetchall() else RECORDS
+
     def get(self, id_: str, *, dead: bool = False) -> Entity | None:
         found = list(self._seen(f"{FROM_ENTITIES} WHERE e.id = ?", (id_,), dead=dead))
         return found[0] if found else None
@@ -273,6 +279,8 @@ class View:
         return [id_ for (id_,) in sorted(rows) if sees_all or any(self.scan(selection.of_type(id_)))]
 
     def count(self, selection: Selection) -> int:
+        if selection is MEMORIES:
+            return self.count(RECORDS) + self.count(TEXTS)
         if self.as_of is not None or not (self.scope.whole or selection.where.startswith(RECORDS.where)):
             return sum(1 for _ in self.scan(selection))
         chosen = self._narrow(selection, dead=False)
@@ -281,7 +289,7 @@ class View:
 
     def count_by_session(self) -> dict[str, int]:
         """In the order in which the sessions first wrote."""
-        chosen = self._narrow(RECORDS.also("e.session IS NOT NULL"), dead=False)
+        chosen = self._narrow(self.memories.also("e.session IS NOT NULL"), dead=False)
         sql = (
             f"SELECT session, count(*) FROM entities e WHERE {chosen.where} GROUP BY session ORDER BY min(n)"
         )

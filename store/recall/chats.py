@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from itertools import islice
 
-from xm.store.journal.entity import Fields, encode
+from xm.store.journal.entity import MESSAGE, Fields, encode
 from xm.store.recall.exchanges import apart, said_at, stable_id, without_copies
 from xm.store.text.secrets import masked
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
 from xm.types.recall import Chat
-
-MESSAGE = "message"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from xm.store.journal.entity import Entity
 from xm.store.journal.ids import now
 from xm.store.journal.index_keys import as_text
 from xm.store.journal.marks import archived, has_expired
-from xm.store.read.selection import FROM_FILES, Selection
+from xm.store.read.selection import FROM_FILES, MEMORIES, Selection
 from xm.store.read.view import View
 from xm.store.search.documents import texts_in
 from xm.store.search.freshness import are_alike, words_of
@@ -16,7 +16,6 @@ from xm.store.text.words import all_words, normal
 
 NOTE = "note"
 _RECENT = 100
-MEMORIES = Selection("e.kind IN ('record', 'text')")
 # A folder of notes would crowd out all else that is new.
 TOLD = MEMORIES.also(f"NOT {FROM_FILES.where}")
 

@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 from typing import Literal
 
 from xm.schemas.times import format_time
-from xm.store.journal.entity import Entity
-from xm.store.journal.index_keys import as_text
+from xm.store.journal.entity import ENTITY, FACT, MESSAGE, Entity
+from xm.store.journal.index_keys import as_text, names_of
 from xm.store.read.history import events_of
 from xm.store.read.serialize import Json, field_diff, label, link_json
 from xm.store.read.view import View
@@ -27,7 +27,7 @@ _MAX_PASSAGES = 200
 # Each passage repeats them.
 _NAMES_OF_A_LONG_RECORD = 100
 # The types that extraction makes in a space with no schema.
-_DISTILLED = ("fact", "entity")
+_DISTILLED = (FACT, ENTITY)
 # The fields in which chat formats say who speaks, and their names for the two sides.
 _SPEAKER_FIELDS = ("role", "speaker", "sender")
 _USERS, _ASSISTANTS = ("user", "human"), ("assistant", "ai", "agent", "bot", "model")
@@ -130,19 +130,30 @@ def _traits(speaker: str | None, said: str, words: list[str], *, is_document: bo
     return sum(trait for trait, has in found.items() if has)
 
 
+def _former_names(view: View, record: Entity) -> list[str]:
+    """Those of the records that were merged into it."""
+    if "absorbed" not in record.marks:
+        return []
+    others = view.get_many(record.marks["absorbed"], dead=True).values()
+    named = (each for each in others if not each.live and names_of(view.catalog, each.type, each.fields))
+    return sorted({label(view, each) for each in named} - {label(view, record)})
+
+
 def current_documents(view: View, entity: Entity) -> list[Document]:
     if entity.kind not in ("record", "text") or not entity.live:
         return []
     catalog, pool = view.catalog, pool_of(view, entity)
     type_name, values = catalog.types.name_of(entity.type), texts_in(entity.fields)
     named, speaker = catalog.named(entity.type, entity.fields), None
+    if former := _former_names(view, entity):
+        named, values = named | {"also known as": former}, [*values, *former]
     if pool == "events":
         heading, text = type_name, " ".join(values)
     else:
         # A note's fields say what its values mean.
         fields = (f"{name.replace('_', ' ')}: {', '.join(texts_in(v))}" for name, v in named.items())
         heading, text = "", "; ".join([type_name, *fields])
-    if catalog.object(entity.type) is None and (pool == "events" or type_name == "message"):
+    if catalog.object(entity.type) is None and (pool == "events" or type_name == MESSAGE):
         speaker = next((as_text(named[name]).lower() for name in _SPEAKER_FIELDS if name in named), None)
     at, parts = dated(view, entity, pool), list(passages(text))
     names = _names(values if len(parts) == 1 else values[:_NAMES_OF_A_LONG_RECORD])

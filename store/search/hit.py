@@ -33,6 +33,8 @@ class Hit:
     terms: Sequence[str] = ()
     # The JSON of a record that a peer returned. It is in no local view, and uses the peer's type names.
     reported: Record | None = None
+    # The view of the joined space that it is from, if it is not from the caller's own.
+    joined: View | None = None
 
     @classmethod
     def of(cls, view: View, entity: Entity, part: int, pool: Pool, slot: int, passage: str) -> "Hit | None":

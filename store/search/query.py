@@ -25,6 +25,7 @@ class Query:
     until: int | None = None
     types: Sequence[str] = ()
     filters: Filters = ()
+    session: str | None = None
     without: frozenset[str] = frozenset()
     # Other wordings of the text.
     variants: Sequence[str] = ()

@@ -36,7 +36,7 @@ def rated(
     view: View, query: Query, vector: Vectors | None, hits: list[Hit], least: float, index: Index
 ) -> list[Hit]:
     """The hits whose relevance is `least` or more. The first brings later news on its subject."""
-    rates = _relevance(index, query.text, vector, [hit.slot for hit in hits])
+    rates = relevance_of(index, query.text, vector, [hit.slot for hit in hits])
     kept = [replace(hit, relevance=rate) for hit, rate in zip(hits, rates, strict=True) if rate >= least]
     if not kept or vector is None:
         return kept
@@ -46,7 +46,7 @@ def rated(
     return [kept[0], *news, *(hit for hit in kept[1:] if all(hit.record.id != n.record.id for n in news))]
 
 
-def _relevance(index: Index, text: str, vector: Vectors | None, slots: Sequence[int]) -> list[float]:
+def relevance_of(index: Index, text: str, vector: Vectors | None, slots: Sequence[int]) -> list[float]:
     """From the share of the text's words that a passage holds, by their rarity, and from its cosine."""
     chosen, size = np.array(slots, np.intp), index.count + _SMALL
     # As if the text had one more rare word, since a short one is easily matched whole.

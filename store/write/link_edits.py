@@ -44,7 +44,7 @@ def connect(
             n for n, role in relation.roles.items() if role.on_delete == "cascade" and n not in given
         ]:
             raise InvalidInput(f"{relation.name} needs a record for {', '.join(missing)}", missing=missing)
-        _require_every_rival(tx, type_id)
+        require_every_rival(tx, type_id)
     else:
         tx.check_free_form(type_id, "relation", derived=derived)
     records = [tx.predate(record, at) for record in {each.id: each for each in ends.values()}.values()]
@@ -247,10 +247,11 @@ def _holders_of(tx: Transaction, type_id: str, key: Fields, at: int, until: int)
             return
 
 
-def _require_every_rival(tx: Transaction, type_id: str) -> None:
+def require_every_rival(tx: Transaction, type_id: str) -> None:
     """A clash on a key replaces the other link, which the caller must therefore be sure to see."""
     whole, seen = tx.whole.catalog.relation(type_id), tx.view.catalog.relation(type_id)
-    assert whole is not None and seen is not None
+    if whole is None or seen is None:
+        return
     may_clash = any(set(key) < whole.roles.keys() for key in whole.keys.values())
     sees_all = not tx.view.scope.by_record and seen.roles.keys() == whole.roles.keys()
     if may_clash and not sees_all and not tx.proposing:

@@ -1,8 +1,9 @@
-"""Feedback and archiving. They move a memory's rank, and make no new version of it."""
+"""Feedback, archiving and expiry. They move a memory's rank, and make no new version of it."""
 
 from xm.errors import InvalidInput
+from xm.schemas.times import parse_expiry
 from xm.store.journal.entity import Entity
-from xm.store.journal.marks import archived, is_promotable
+from xm.store.journal.marks import archived, expiry, is_promotable
 from xm.store.read.serialize import record_json
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
@@ -27,8 +28,26 @@ def archive(tx: Transaction, ref: str, into: str | None, *, restore: bool) -> Re
         raise InvalidInput("--into names another record, which is not archived")
     if restore:
         return _marked(tx, tx.batch.mark(entity, "restored"))
+    if kept and tx.reads and entity.kind == kept.kind == "record" and _has_more(tx, entity, kept):
+        tx.notice("its own values and links leave search with it; 'xm node merge' would move them over")
     reason = {"reason": "duplicate" if kept else "archived", "by": kept and kept.id}
     return _marked(tx, tx.batch.mark(entity, "archived", reason))
+
+
+def _has_more(tx: Transaction, duplicate: Entity, kept: Entity) -> bool:
+    has_links = any(not link.derived for link in tx.view.links_of(duplicate))
+    return has_links or not duplicate.fields.keys() <= tx.seen(kept).fields.keys()
+
+
+def set_expiry(tx: Transaction, entity: Entity, expires: str, *, is_new: bool) -> Entity:
+    """To make a stored record leave search sooner is to archive it, and needs the same right."""
+    end, before = parse_expiry(expires, tx.batch.recorded_at), expiry(entity)
+    if end is not None and not is_new and (before is None or end < before):
+        tx.require("delete")
+        tx.require_all_visible(entity, "expiry")
+    if end is not None and end <= tx.batch.recorded_at:
+        tx.notice("that expiry has passed, so only a search with --archived finds this")
+    return entity if end == before else tx.batch.mark(entity, "expires", None if end is None else {"at": end})
 
 
 def _marked(tx: Transaction, entity: Entity) -> Record | Written:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from xm.errors import LimitExceeded, NotFound
 from xm.store.journal.entity import encode
-from xm.store.journal.ids import new_id
+from xm.store.journal.ids import new_id, now
 from xm.store.journal.snapshot import Snapshot
 from xm.store.journal.space import Space
 from xm.store.read.serialize import quoted
@@ -42,6 +42,8 @@ class Proposal:
     capability: str
     status: str
     request: Request | None
+    reason: str | None
+    decided_at: int | None
 
 
 @edit("propose")
@@ -68,7 +70,7 @@ def propose(tx: Transaction, changes: list[Change]) -> str:
         raise LimitExceeded(f"{MAX_PENDING} proposals of this link already wait for review")
     id_ = new_id()
     batch.db.execute(
-        "INSERT INTO proposals VALUES (NULL, ?, ?, ?, ?, 'pending', ?)",
+        "INSERT INTO proposals VALUES (NULL, ?, ?, ?, ?, 'pending', ?, NULL, NULL)",
         (id_, batch.recorded_at, by.node, by.capability, text),
     )
     return id_
@@ -78,6 +80,12 @@ def proposal_ids(snapshot: Snapshot, *, decided: bool) -> list[str]:
     """Oldest first. A withdrawn one is listed until it is rejected."""
     where = "" if decided else "WHERE status IN ('pending', 'withdrawn')"
     return [id_ for (id_,) in snapshot.db.execute(f"SELECT id FROM proposals {where} ORDER BY n")]
+
+
+def proposed_by(snapshot: Snapshot, capabilities: list[str]) -> list[str]:
+    """Oldest first, decided or not."""
+    sql = "SELECT id FROM proposals WHERE capability IN (SELECT value FROM json_each(?)) ORDER BY n"
+    return [id_ for (id_,) in snapshot.db.execute(sql, (encode(capabilities),))]
 
 
 def waiting_authors(space: Space) -> set[str]:
@@ -108,14 +116,24 @@ def withdraw(space: Space, is_revoked: Callable[[str], bool]) -> None:
 
 def load_proposal(snapshot: Snapshot, id_: str) -> Proposal:
     row = snapshot.db.execute(
-        "SELECT created_at, node, capability, status, request FROM proposals WHERE id = ?", (id_,)
+        """SELECT created_at, node, capability, status, request, reason, decided_at
+           FROM proposals WHERE id = ?""",
+        (id_,),
     ).fetchone()
     if row is None:
         raise NotFound(f"no proposal {quoted(id_)} in space '{snapshot.space}'; see 'xm proposal list'")
     return Proposal(
-        id_, row[0], row[1], row[2], row[3], Request.model_validate_json(row[4]) if row[4] else None
+        id_,
+        row[0],
+        row[1],
+        row[2],
+        row[3],
+        Request.model_validate_json(row[4]) if row[4] else None,
+        row[5],
+        row[6],
     )
 
 
-def decide(snapshot: Snapshot, proposal: Proposal, status: str) -> None:
-    snapshot.db.execute("UPDATE proposals SET status = ?, request = NULL WHERE id = ?", (status, proposal.id))
+def decide(snapshot: Snapshot, proposal: Proposal, status: str, reason: str | None = None) -> None:
+    sql = "UPDATE proposals SET status = ?, request = NULL, reason = ?, decided_at = ? WHERE id = ?"
+    snapshot.db.execute(sql, (status, reason, now(), proposal.id))

@@ -1,7 +1,7 @@
 """Idempotency keys: a write that is sent again gets its first result and changes nothing."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from hashlib import sha256
 from typing import TypeVar, cast
 
@@ -19,6 +19,11 @@ REPEATED = "this write was applied before; nothing changed now"
 # A key that a node chose for itself, to send a write again, need not be kept for ever.
 _PASSING = "xm-resend-"
 _PASSING_SECONDS = 7 * 86_400
+# Released digests hold these even where they were left out. Never add one.
+_KEPT_AS_NULL = {
+    *("at", "source", "memory_type", "type", "key", "ref", "expected_version", "session", "alias"),
+    *("format", "mode"),
+}
 
 
 def passing_key() -> str:
@@ -26,8 +31,16 @@ def passing_key() -> str:
 
 
 def digest(request: object) -> str:
-    """A change counts as the dict of all its fields."""
-    return sha256(json.dumps(request, sort_keys=True, default=dict).encode()).hexdigest()
+    """A change counts as the dict of its fields."""
+    text = json.dumps(request, sort_keys=True, default=lambda change: as_asked(dict(change)))
+    return sha256(text.encode()).hexdigest()
+
+
+def as_asked(arguments: Mapping[str, object]) -> dict[str, object]:
+    """Without the options that were left out, so that a new option changes no stored digest."""
+    return {
+        name: value for name, value in arguments.items() if value not in (None, []) or name in _KEPT_AS_NULL
+    }
 
 
 @edit()

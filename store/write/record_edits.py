@@ -8,18 +8,22 @@ from xm.schemas.model import ObjectType
 from xm.schemas.values import fold
 from xm.store.journal.catalog import Catalog, declared
 from xm.store.journal.entity import Entity, Fields, merged, same_value
-from xm.store.journal.index_keys import as_text, key_parts, name_key, naming_ids
-from xm.store.journal.marks import archived
+from xm.store.journal.index_keys import as_text, key_parts, name_key, names_of, naming_ids
+from xm.store.journal.marks import archived, has_expired
 from xm.store.journal.timeline import FOREVER
-from xm.store.read.lookup import by_key
+from xm.store.read.lookup import by_key, matches, merged_into
+from xm.store.read.provenance import facts_from, sources_of
 from xm.store.read.scope import Scope
 from xm.store.read.selection import RECORDS
-from xm.store.read.serialize import quoted
+from xm.store.read.serialize import label, quoted
 from xm.store.read.view import View
 from xm.store.write.link_edits import release
+from xm.store.write.marking import set_expiry
 from xm.store.write.transaction import Transaction
 from xm.store.write.validation import check_size, missing_fields, typed_value
 from xm.types.changes import Delete, Put
+
+_MOST_NOTICES = 20
 
 
 def put(tx: Transaction, change: Put) -> Entity:
@@ -29,15 +33,34 @@ def put(tx: Transaction, change: Put) -> Entity:
     memory_type = change.memory_type or tx.batch.by.memory_type
     if record is None:
         fields = new_fields(tx, type_id, values, memory_type)
+        _point_out_namesake(tx, type_id, fields)
         after = tx.batch.create(
             "record", type_id, fields, at, session=change.session, memory_type=memory_type
         )
         tx.report(None, after)
     else:
+        if has_expired(record, tx.batch.recorded_at) and at >= record.last_at and not archived(record):
+            record = tx.batch.mark(record, "restored")  # it is in use again
         after = restate(tx, record, values, at, memory_type)
+    if change.expires is not None:
+        after = set_expiry(tx, after, change.expires, is_new=record is None)
     if change.alias is not None and tx.aliases.setdefault(change.alias, after.id) != after.id:
         raise InvalidInput(f"the alias {quoted(change.alias)} is given to two records")
     return after
+
+
+def _point_out_namesake(tx: Transaction, type_id: str, fields: Fields) -> None:
+    """Without a key, nothing else keeps a thing from being stored twice."""
+    catalog = tx.view.catalog
+    if not tx.reads or catalog.object(type_id) or len(tx.notices) >= _MOST_NOTICES:
+        return
+    for name in sorted(names_of(catalog, type_id, fields)):
+        if tx.batch.has_index_key(name_key(name)) and (first := next(matches(tx.names, name, type_id), None)):
+            tx.notice(
+                f"{catalog.types.name_of(first.type)} {quoted(label(tx.view, first))} exists already, "
+                f"as {first.id}; if both are the same, run 'xm node merge NEW_ID --into {first.id}'"
+            )
+            return
 
 
 def restate(tx: Transaction, record: Entity, values: Fields, at: int, memory_type: str | None) -> Entity:
@@ -55,7 +78,17 @@ def delete(tx: Transaction, change: Delete) -> Entity:
         raise InvalidInput("a delete needs a 'key' or a 'ref'")
     record = tx.find(ref, None if change.type is None else record_type(tx, change.type), or_text=True)
     _check_version(tx, record, change.expected_version)
-    return remove(tx, record, tx.time_of(change.at))
+    return forget(tx, record, tx.time_of(change.at))
+
+
+def forget(tx: Transaction, record: Entity, at: int) -> Entity:
+    """Delete a record and, if it is a message, the facts that were read from nothing else."""
+    facts = facts_from(tx.view, record)
+    after = remove(tx, record, at)
+    for fact in facts:
+        if not sources_of(tx.view, fact):
+            remove(tx, fact, max(at, fact.last_at))
+    return after
 
 
 def remove(tx: Transaction, record: Entity, at: int) -> Entity:
@@ -147,6 +180,10 @@ def _holder(tx: Transaction, view: View, type_id: str, values: Fields, at: int) 
     if not tx.batch.has_index_key(index_key := name_key(",".join(key))):
         return None
     record = next(by_key(view, type_id, key), None)
+    if record is None:
+        merged_away = (merged_into(view, each) for each in by_key(view, type_id, key, dead=True))
+        if heir := next((each for each in merged_away if each and each.type == type_id), None):
+            return tx.whole_of(heir)
     if at < tx.batch.recorded_at and (record is None or record.last_at > at):
         held = [
             (since, record is None or each.n != record.n, each)

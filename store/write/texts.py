@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 from xm.errors import Denied
 from xm.store.journal import jobs
-from xm.store.journal.entity import TEXT_TYPE
+from xm.store.journal.entity import DISTILLED_FROM, ENTITY, TEXT_TYPE, Entity
 from xm.store.journal.ids import new_id
+from xm.store.journal.marks import expiry
 from xm.store.read.history import quotes_of
 from xm.store.read.serialize import Json
 from xm.store.write.apply import apply_change, bare_effects, describe_effects
 from xm.store.write.edits import edit
+from xm.store.write.link_edits import join
+from xm.store.write.marking import set_expiry
 from xm.store.write.transaction import Transaction
 from xm.types.changes import Change
 from xm.types.language import Mode
@@ -26,26 +29,34 @@ class Cited:
     spans: dict[str, tuple[int, int]]
 
 
-def _create(tx: Transaction, content: str) -> str:
+def _create(tx: Transaction, content: str, expires: str | None) -> str:
     if tx.view.scope.records is not None:
         raise Denied("capability covers chosen records, so it cannot add a text")
     tx.require_memory_type(memory_type := tx.batch.by.memory_type)
-    return tx.batch.create(
-        "text", TEXT_TYPE, {"content": content}, tx.time_of(None), memory_type=memory_type
-    ).id
+    text = tx.batch.create("text", TEXT_TYPE, {"content": content}, tx.time_of(None), memory_type=memory_type)
+    if expires is not None:
+        set_expiry(tx, text, expires, is_new=True)
+    return text.id
 
 
 @edit("create")
-def store_text(tx: Transaction, content: str) -> str:
+def store_text(tx: Transaction, content: str, expires: str | None) -> str:
     """One that no model will read. Returns its id."""
-    return _create(tx, content)
+    return _create(tx, content, expires)
 
 
 @edit("create")
-def queue_text(tx: Transaction, content: str, mode: Mode, utc_offset: int) -> str:
+def queue_text(tx: Transaction, content: str, mode: Mode, utc_offset: int, expires: str | None) -> str:
     """Store a text, and return the id of the job that will read it. An empty one needs no reading."""
-    batch, by, text_id = tx.batch, tx.batch.by, _create(tx, content) if content else ""
-    author, status = (by.capability, by.node, by.session), "queued" if content else "completed"
+    return queue_reading(
+        tx, _create(tx, content, expires) if content else "", mode, utc_offset, tx.batch.by.session
+    )
+
+
+def queue_reading(tx: Transaction, text_id: str, mode: Mode, utc_offset: int, session: str | None) -> str:
+    """`text_id` is that of a text or a message. Returns the id of the job."""
+    batch, by = tx.batch, tx.batch.by
+    author, status = (by.capability, by.node, session), "queued" if text_id else "completed"
     job = jobs.Job(new_id(), text_id, *author, mode, batch.recorded_at, utc_offset, status=status)
     jobs.enqueue(batch.snapshot, job)
     return job.id
@@ -61,6 +72,8 @@ def apply_cited(tx: Transaction, changes: list[Cited]) -> Json:
             row = (entity.n, batch.seq, name and tx.view.catalog.field_id(entity.type, name), *span)
             batch.db.execute("INSERT OR REPLACE INTO citations VALUES (?, ?, ?, ?, ?)", row)
         ids.append(entity.id)
+    if source := batch.by.text and tx.whole.get(batch.by.text):
+        _pass_on(tx, source)
     if not tx.reads:
         return {"changes": bare_effects(ids)}
     effects = [
@@ -68,6 +81,28 @@ def apply_cited(tx: Transaction, changes: list[Cited]) -> Json:
         for described, effect in zip(describe_effects(tx), tx.effects, strict=True)
     ]
     return {"changes": effects, "batch": batch.id if batch.written else None}
+
+
+def _pass_on(tx: Transaction, source: Entity) -> None:
+    """What was read from a text expires with it. What was read from a message points to it."""
+    batch, catalog = tx.batch, tx.whole.catalog
+    metadata = catalog.named(source.type, source.fields).get("metadata")
+    is_new = {
+        each.after.id: each.before is None for each in reversed(tx.effects) if each.after.kind == "record"
+    }
+    for record in tx.whole.get_many(is_new).values():
+        if record.type == ENTITY and not catalog.object(ENTITY):
+            continue  # it is only a name, which many facts share
+        end, own = expiry(source), expiry(record)
+        if end != own and (is_new[record.id] or (own is not None and (end is None or end > own))):
+            record = batch.mark(record, "expires", None if end is None else {"at": end})
+        if source.kind == "record":
+            join(
+                tx, "link", DISTILLED_FROM, {"source": record.id, "target": source.id}, batch.at, derived=True
+            )
+            # So that a filter finds a fact where it finds its message.
+            if metadata is not None and is_new[record.id] and not catalog.object(record.type):
+                batch.append(record, "set", batch.at, {catalog.field_id(record.type, "metadata"): metadata})
 
 
 @edit("create")

@@ -82,7 +82,7 @@ def _marked_by(tx: Transaction, seq: int) -> dict[int, bool]:
     """The entities that a batch marked, each with whether that was a judgement, not a side effect."""
     db, marked = tx.batch.db, dict[int, bool]()
     for n, name in db.execute("SELECT DISTINCT entity, name FROM marks WHERE seq = ?", (seq,)).fetchall():
-        is_judgement = name not in ("restated", "inherited", "expires", "file")
+        is_judgement = name not in ("restated", "inherited", "expires", "file", "merged", "absorbed")
         marked[n] = is_judgement or marked.get(n, False)
         if is_judgement:
             tx.require("delete" if name == "archived" else "update")

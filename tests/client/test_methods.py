@@ -53,6 +53,9 @@ def test_records_and_links_have_their_declared_shapes(checked):
     assert checked.sparql("ASK { ?s ?p ?o }")["boolean"]
     assert checked.unlink("Ada", "Core", "member")["deleted"]
     assert checked.history("Ada")["total"] == 4
+    assert checked.add("Hello")["added"] == checked.archive_all({"role": "user"})["count"] == 1
+    assert checked.delete_all({"role": "user"})["count"] == checked.purge_all({"role": "user"})["count"] == 1
+    assert checked.merge("Core", "Ada", dry_run=True)["clashes"]
     assert checked.delete("Ada")["deleted"]
     checked.undo()
     assert checked.get("Ada")["properties"]["city"] == "Rome"
@@ -116,7 +119,8 @@ def test_triples_come_as_a_graph(node):
 
 def test_the_async_client_has_every_method():
     assert [name for name in METHODS if not inspect.iscoroutinefunction(getattr(xm.AsyncClient, name))] == [
-        "each"
+        "in_space",
+        "each",
     ]
 
 

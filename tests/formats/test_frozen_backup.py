@@ -28,7 +28,7 @@ def test_a_frozen_backup_restores_with_its_records_and_links(backup, new_node, p
     for call in listings:
         with peer.client(remote=links[call["link"]]) if call["link"] else node.client() as client:
             items = client.call("query.nodes", **call["arguments"])["items"]
-        assert [(r["id"], r["properties"]) for r in items] == [
+        assert [(r["id"], r["properties"]) for r in items if r["type"] != "text"] == [
             (r["id"], r["properties"]) for r in call["result"]["items"]
         ]
     with pytest.raises(xm.Denied, match="revoked"), peer.client(remote=links["revoked"]) as client:

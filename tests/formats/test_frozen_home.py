@@ -53,6 +53,11 @@ def test_the_owner_and_the_holders_get_the_answers_that_they_got(frozen, peer):
             result = client.call(call["operation"], **call["arguments"])
         if call["operation"] == "cap.list" and not link:
             result["items"][0]["permissions"].remove("conversations")  # the root has every permission
+        if call["operation"] == "query.nodes" and "type" not in call["arguments"]:
+            records = [
+                each for each in result["items"] if each["type"] != "text"
+            ]  # that release left texts out
+            result |= {"items": records, "total": result["total"] - len(result["items"]) + len(records)}
         assert keeps(call["result"], result), (call, result)
 
 

@@ -136,7 +136,7 @@ def records(reader, model):
         return "Ada"
 
     reader.words["Ada"] = ada
-    return {"xm node get Ada --as-of": "Tromsø"}
+    return {"xm node get Ada --as-of": "Tromsø", "xm node delete --filter": "Would delete 1 record"}
 
 
 def search(reader, model):
@@ -164,6 +164,10 @@ def consolidation(reader, model):
     return {"xm feedback": "trust", "xm link delete": "Unlinked"}
 
 
+def users(reader, model):
+    return {"python": "Mondays", "xm --space user/ada context": "opens at six", "echo": "Added 1 message"}
+
+
 SCENES = {
     each.__name__: each
     for each in (
@@ -181,6 +185,7 @@ SCENES = {
         search,
         sharing,
         consolidation,
+        users,
     )
 }
 

@@ -16,7 +16,7 @@ FOLDERS = ("benchmarks", "captp", "cli", "client", "examples", "node", "schemas"
 SHORTHANDS = {
     "R": ["as_of"],
     "A": ["peers", "peer_timeout"],
-    "F": ["types", "filters"],
+    "F": ["types", "filters", "in_session", "join"],
     "P": ["limit", "cursor"],
     "W": ["at", "source", "memory_type", "dry_run", "idempotency_key"],
     "S": ["pools", "since", "until", "without", "expand", "memory_types", "archived"],

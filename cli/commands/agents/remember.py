@@ -18,10 +18,17 @@ def _confirmation(result: Json) -> str:
 @click.command(cls=Command, in_project=True)
 @click.argument("words", nargs=-1, required=True, metavar="TEXT")
 @click.option("--user", is_flag=True, help="Into your own memory, which every project reads.")
-def remember(cli: Invocation, words: tuple[str, ...], user: bool) -> None:
+@options.expires
+def remember(cli: Invocation, words: tuple[str, ...], user: bool, expires: str | None) -> None:
     """Store a statement in this project's memory or, outside a project, in your own.
 
     xm remember "Deploys happen on Tuesdays"
     xm remember --user "I prefer small commits"
     """
-    cli.run("remember", _confirmation, text=options.text_of(*words), scope="user" if user else None)
+    cli.run(
+        "remember",
+        _confirmation,
+        text=options.text_of(*words),
+        scope="user" if user else None,
+        expires=expires,
+    )

@@ -12,6 +12,7 @@ from xm.cli.commands.language.job import describe_job, in_background
 @in_background
 @options.mode
 @options.memory_type
+@options.expires
 @click.option("--at", metavar="TIME", help="When the text was written (now). Relative dates count from it.")
 @options.idempotency_key
 @options.dry_run

@@ -4,9 +4,7 @@ import click
 
 from xm.cli import options, output
 from xm.cli.command import Command, Invocation
-from xm.errors import InvalidInput, XmError
-from xm.files import read_text
-from xm.wire import parse_json
+from xm.errors import InvalidInput
 
 
 @click.command(cls=Command)
@@ -18,11 +16,7 @@ def apply(cli: Invocation, file: str, **arguments: Any) -> None:
 
     echo '[{"op": "put", "type": "Person", "values": {"name": "Ada"}}]' | xm apply -
     """
-    source = read_text(file)
-    try:
-        changes = parse_json(source)
-    except XmError as error:
-        raise error.within(file) from None
+    changes = options.json_in(file)
     if not isinstance(changes, list):
         raise InvalidInput(f'{file} must hold a JSON list of changes, like [{{"op": "put", ...}}]')
     cli.run("apply", output.batch, changes=changes, **arguments)

@@ -23,6 +23,8 @@ asking_peers = options.together(
 narrowing = options.together(
     options.repeated("-t", "--type", "types", metavar="TYPE", help="Only records of these types."),
     options.filters,
+    options.in_session,
+    options.repeated("--join", metavar="SPACE", help="Also this space, ranked together."),
 )
 
 searching = options.together(

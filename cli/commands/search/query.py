@@ -22,7 +22,7 @@ def query() -> None:
 @query.command()
 @click.option("-t", "--type", help="Only records of this type.")
 @options.filters
-@click.option("--in-session", metavar="ID", help="Only what this session wrote.")
+@options.in_session
 @click.option("--memory-type", type=options.MEMORY_TYPES, help="Only this kind of memory.")
 @options.as_of
 @options.paged

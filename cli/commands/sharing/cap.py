@@ -34,6 +34,7 @@ _terms = options.together(
         "--model-budget", type=click.IntRange(0), metavar="TOKENS", help="Model tokens that it may spend (0)."
     ),
     click.option("--all-spaces", is_flag=True, help="Cover every space, not only the current one."),
+    options.repeated("--join", metavar="SPACE", help="Let its searches add this shared space."),
 )
 
 
@@ -43,6 +44,7 @@ def _limits(item: Json) -> list[tuple[str, object]]:
     )
     limits = {
         "spaces": "all" if item["spaces"] is None else ", ".join(item["spaces"]),
+        "may join": ", ".join(item.get("join", ())) or None,
         "types": item["types"] and ", ".join(item["types"]),
         "memory types": item["memory_types"] and ", ".join(item["memory_types"]),
         "fields": fields,

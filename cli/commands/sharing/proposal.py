@@ -17,16 +17,19 @@ def proposal() -> None:
 @click.option("--all", is_flag=True, help="Also those already accepted or rejected.")
 @options.paged
 def list_(page: Json) -> str:
-    """Show each waiting proposal as a diff.
+    """Show each waiting proposal as a diff or, to a proposer, what became of its own.
 
     xm proposal list
+    xm --remote LINK proposal list
     """
     lines = []
     for item in page["items"]:
         who = f"{item['capability_name'] or item['capability']} (node {item['node'][:10]})"
         lines.append(plain(f"{item['id']}  {item['status']}  {output.time(item['created_at'])}  from {who}"))
-        lines += [f"  {name}: {plain(item[name])}" for name in ("at", "source") if item.get(name)]
+        lines += [f"  {name}: {plain(item[name])}" for name in ("at", "source", "reason") if item.get(name)]
         lines += [f"  {line}" for line in output.changes(item.get("changes", []))]
+        if "changes" not in item:
+            lines += [f"  {plain(change)}" for change in item.get("request", ())]
         if "shown" in item:
             lines.append(plain(f"  for just this: xm proposal accept {item['id']} --shown {item['shown']}"))
         if "problem" in item:
@@ -47,9 +50,10 @@ def accept(cli: Invocation, **arguments: Any) -> None:
 
 @proposal.command(calls="proposal.reject")
 @click.argument("id")
+@click.option("--reason", metavar="TEXT", help="Why. The proposer is shown this.")
 def reject(result: Json) -> str:
     """Discard a proposal.
 
-    xm proposal reject ID
+    xm proposal reject ID --reason "That is the old address"
     """
     return f"Rejected {plain(result['id'])}"

@@ -49,6 +49,8 @@ class Grant:
     expires_at: int | None = None
     holder: str | None = None
     rate: Rate | None = None
+    # Further spaces, by id, that a search may add to the capability's own.
+    joins: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -58,6 +60,7 @@ class Grant:
             "expires_at": self.expires_at,
             "holder": self.holder,
             "rate": [self.rate.requests, self.rate.seconds] if self.rate else None,
+            **({"joins": self.joins} if self.joins else {}),
         }
 
     @classmethod
@@ -72,6 +75,7 @@ class Grant:
             data["expires_at"],
             data["holder"],
             Rate(*data["rate"]) if data["rate"] else None,
+            tuple(data.get("joins", ())),
         )
 
 

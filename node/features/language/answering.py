@@ -48,12 +48,9 @@ class TextAnswer(Item):
     quotes: list[str]
 
 
-def evidence_json(view: View, records: list[Entity], limit: int) -> list[Json]:
-    def render(record: Entity) -> Json:
-        links = [link_json(view, link) for link in islice(view.links_of(record), LINKS_A_RECORD)]
-        return record_json(view, record) | {"links": links}
-
-    return fill_page(records, render, limit)[0]
+def with_links(view: View, record: Entity) -> Json:
+    links = [link_json(view, link) for link in islice(view.links_of(record), LINKS_A_RECORD)]
+    return record_json(view, record) | {"links": links}
 
 
 class Question:
@@ -160,7 +157,7 @@ class Question:
         return {
             "answer": answer or None,
             "rows": rows[:MAX_ROWS],
-            "evidence": evidence_json(view, list(records), self._limit),
+            "evidence": fill_page(records, lambda record: with_links(view, record), self._limit)[0],
         }
 
     async def from_text(self, evidence: list[Json]) -> Json:

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import chain, islice
 
 from xm.schemas.model import Field, ObjectType, Relation, Role, Schema
-from xm.store.journal.entity import Entity
+from xm.store.journal.entity import DISTILLED_FROM, Entity
 from xm.store.read.lookup import named_in
 from xm.store.read.selection import RECORDS
 from xm.store.read.serialize import Json, ordered_roles
@@ -97,7 +97,8 @@ def knowledge_of(
     matches = chain(map(view.get, first), islice(named_in(view, text), _MAX_MATCHES), hits)
     links: dict[str, Entity] = {}
     for record in [each for each in matches if each and add(each, _MAX_MATCHES)]:
-        for link in islice(view.links_of(record, newest_first=True), _LINKS_A_RECORD):
+        stated = (link for link in view.links_of(record, newest_first=True) if link.type != DISTILLED_FROM)
+        for link in islice(stated, _LINKS_A_RECORD):
             if len(links) < _MAX_LINKS and all(
                 end in found.records or add(view.get(end), MAX_KNOWN) for end in link.fields.values()
             ):

@@ -118,7 +118,9 @@ class Draft:
         return {
             "id": alias,
             "type": record.kind.name,
-            "values": abridged({k: v for k, v in values.items() if v is not None}),
+            "values": abridged(
+                {k: v for k, v in values.items() if v is not None and k in record.kind.fields}
+            ),
         }
 
     def locate(self, quote: str) -> Span:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import cast
 
 from xm.errors import Conflict, NotFound, from_json
-from xm.node.core.call import Call, Service
+from xm.node.core.call import Call
 from xm.node.core.capabilities.tree import Capability
+from xm.node.core.interfaces import Extraction
 from xm.node.features.language.job_states import JobStates, listed
 from xm.node.models.calls import obstacle
 from xm.schemas.times import format_time
@@ -20,16 +21,23 @@ from xm.types import language
 from xm.types.common import Page
 
 
-class Jobs(Service):
+class Jobs(Extraction):
     def __init__(self, call: Call, states: JobStates) -> None:
         super().__init__(call)
         self._states, self._tree = states, call.core.capabilities
+
+    @property
+    def has_model(self) -> bool:
+        return self._call.core.config.model is not None
+
+    def wake(self) -> None:
+        self._states.announce(self._call.space().id)
 
     async def report(self, id_: str, *, wait: bool) -> language.Job:
         """With `wait`, the job's end, or that it waits for a model; its failure is then raised."""
         states = self._states
         # Also makes the queue notice a waiting job whose capability has ended since.
-        states.announce(self._call.space().id)
+        self.wake()
         with listed(states.awaited, id_) if wait else nullcontext():
             while True:
                 changed = states.changed
@@ -50,7 +58,7 @@ class Jobs(Service):
 
     async def page(self, status: str | None, paging: Paging) -> Page[language.Job]:
         ids = None if self._call.capability.is_root else [each.id for each in self._authors()]
-        self._states.announce(self._call.space().id)
+        self.wake()
         limit, offset = min(paging.limit, MAX_PAGE_ITEMS), paging.offset
         found, total = await self._call.consult(
             lambda snapshot: jobs.page(snapshot, ids, status, limit, offset)

@@ -133,11 +133,14 @@ async def _extract(call: Call, calls: Calls, job: Job) -> list[str]:
 
     def load(snapshot: Snapshot) -> Reading:
         # The author's own words, which a narrow view would not show.
-        if (text := View(snapshot, WHOLE).get(job.text)) is None:
+        text = View(snapshot, WHOLE).get(job.text)
+        # A message is a record, and so may have been edited.
+        content = text and snapshot.catalog.named(text.type, text.fields).get("content")
+        if not (text and isinstance(content, str)):
             raise NotFound(jobs.TEXT_GONE)
         earlier = None if job.since_schema is None else read_catalog(snapshot.db, job.since_schema)
         return Reading(
-            text.fields["content"],
+            content,
             text.at,
             job.utc_offset,
             job.mode,

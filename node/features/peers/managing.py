@@ -18,7 +18,6 @@ from xm.schemas.model import check_name
 from xm.schemas.times import format_time
 from xm.store.mirror.reported import Lenient, checked
 from xm.store.read.listing import Paging, page_from
-from xm.store.read.selection import RECORDS
 from xm.types.common import Page
 from xm.types.peers import MirrorSpace, PeerState
 
@@ -126,7 +125,7 @@ class PeerManager(Service):
             space = self._mirror_json(mirror)["space"]
             try:
                 await following.sync(self._peering, mirror, call.caller.progress)
-                count = await call.read(lambda view: view.count(RECORDS), space=call.space(space))
+                count = await call.read(lambda view: view.count(view.memories), space=call.space(space))
                 items.append(self._mirror_json(mirror) | ({"records": count} if call.permits("read") else {}))
             except XmError as error:
                 failures.append(error.within(f"mirror '{space}' of peer '{mirror.peer}'"))

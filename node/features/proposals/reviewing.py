@@ -12,13 +12,36 @@ from xm.store.journal.batch import Batch, Provenance
 from xm.store.journal.snapshot import Snapshot
 from xm.store.read.listing import Paging, page_of
 from xm.store.write.apply import add_to_outcome, apply_changes, describe_effects
-from xm.store.write.proposals import Proposal, Request, decide, load_proposal, proposal_ids, waiting_authors
+from xm.store.write.proposals import (
+    Proposal,
+    Request,
+    decide,
+    load_proposal,
+    proposal_ids,
+    proposed_by,
+    waiting_authors,
+)
 from xm.store.write.transaction import Transaction
 from xm.types.common import Page
 from xm.types.proposals import Decided, Preview, Proposed
 
 _PREVIEW_PATIENCE = 2
 _NO_PREVIEW = "a long write is under way; list again to see what this would change"
+
+
+class Proposals(Service):
+    async def page(self, paging: Paging, *, decided: bool) -> Page[Proposed]:
+        call, me = self._call, self._call.capability
+        reviews = call.grant.scope.whole and call.permits("admin") and call.permits("read")
+        if reviews or not call.permits("propose"):
+            return await Reviewer(call).page(paging, decided=decided)
+        authors = [each.id for each in (me, *call.core.capabilities.managed_by(me))]
+
+        def page(snapshot: Snapshot) -> Page[Proposed]:
+            ids = proposed_by(snapshot, authors)
+            return page_of(ids, lambda id_: _described(call, load_proposal(snapshot, id_)), paging)
+
+        return await call.consult(page)
 
 
 class Reviewer(Service):
@@ -45,7 +68,7 @@ class Reviewer(Service):
         def run(reviewer: Transaction) -> Decided:
             snapshot = reviewer.batch.snapshot
             proposal = _undecided(snapshot, id_)
-            if proposal.request is None or (author := self._author(proposal)) is None:
+            if proposal.request is None or (author := _author(self._call, proposal)) is None:
                 raise Denied("the capability that proposed this was revoked; reject it")
             tx = self._transaction(snapshot, proposal, proposal.request, author)
             reviewer.batch, reviewer.notices = tx.batch, tx.notices
@@ -58,17 +81,12 @@ class Reviewer(Service):
 
         return await self._call.transact(run, commit=not dry_run)
 
-    async def reject(self, id_: str) -> None:
+    async def reject(self, id_: str, reason: str | None) -> None:
         call = self._call
         await call.transact(
-            lambda tx: decide(tx.batch.snapshot, _undecided(tx.batch.snapshot, id_), "rejected")
+            lambda tx: decide(tx.batch.snapshot, _undecided(tx.batch.snapshot, id_), "rejected", reason)
         )
         await call.in_thread(call.space().empty_log)
-
-    def _author(self, proposal: Proposal) -> Capability | None:
-        """Its capability, unless that was revoked. Expiry does not withdraw what was proposed in time."""
-        author = self._call.core.capabilities.get(proposal.capability)
-        return author if author and not author.is_revoked else None
 
     def _transaction(
         self, snapshot: Snapshot, proposal: Proposal, request: Request, author: Capability
@@ -80,20 +98,13 @@ class Reviewer(Service):
         return tx
 
     def _json(self, snapshot: Snapshot, proposal: Proposal) -> Proposed:
-        me, request, author = self._call.capability, proposal.request, self._author(proposal)
-        known = self._call.core.capabilities.get(proposal.capability)
-        item: Proposed = {
-            "id": proposal.id,
-            "status": "withdrawn" if request and not author else proposal.status,
-            "created_at": format_time(proposal.created_at),
-            "node": proposal.node,
-            "capability": proposal.capability,
-            "capability_name": known.name_for(me) if known and me.manages(known) else None,
-        }
+        item, request, author = (
+            _described(self._call, proposal),
+            proposal.request,
+            _author(self._call, proposal),
+        )
         if not (request and author):
             return item
-        item["request"] = [change.model_dump(exclude_none=True) for change in request.changes]
-        item |= {"source": request.source, "at": None if request.at is None else format_time(request.at)}
         if not snapshot.is_writing:
             return item | {"changes": [], "problem": _NO_PREVIEW}
         try:
@@ -115,6 +126,33 @@ class Reviewer(Service):
         links = (each for each in tree.managed_by(tree.root) if each.parent is tree.root)
         spaces = {space for link in links for space in call.core.open_to_proposals(link)} - {call.space()}
         return await call.in_thread(lambda: sorted(space.name for space in spaces if waiting_authors(space)))
+
+
+def _author(call: Call, proposal: Proposal) -> Capability | None:
+    """Its capability, unless that was revoked. Expiry does not withdraw what was proposed in time."""
+    author = call.core.capabilities.get(proposal.capability)
+    return author if author and not author.is_revoked else None
+
+
+def _described(call: Call, proposal: Proposal) -> Proposed:
+    """What its author sent, and what became of it. Nothing here comes from the space."""
+    request, author = proposal.request, _author(call, proposal)
+    item: Proposed = {
+        "id": proposal.id,
+        "status": "withdrawn" if request and not author else proposal.status,
+        "created_at": format_time(proposal.created_at),
+        "node": proposal.node,
+        "capability": proposal.capability,
+        "capability_name": call.name_of(proposal.capability),
+    }
+    if proposal.decided_at is not None:
+        item["decided_at"] = format_time(proposal.decided_at)
+    if proposal.reason is not None:
+        item["reason"] = proposal.reason
+    if request and author:
+        item["request"] = [change.model_dump(exclude_none=True) for change in request.changes]
+        item |= {"source": request.source, "at": None if request.at is None else format_time(request.at)}
+    return item
 
 
 def _undecided(snapshot: Snapshot, id_: str) -> Proposal:

@@ -11,7 +11,7 @@ from xm.node.core.interfaces import Retrieval
 from xm.node.features.recall.managing import Place
 from xm.store.journal.entity import Entity
 from xm.store.read.lookup import by_scanning, matches
-from xm.store.read.selection import Selection
+from xm.store.read.selection import MEMORIES, Selection
 from xm.store.read.serialize import quoted
 from xm.store.read.view import View
 from xm.store.recall import notes
@@ -58,9 +58,7 @@ async def best(
     return [each for _, each in sorted(found, key=lambda each: -each[0])[:limit]]
 
 
-async def newest(
-    place: Place, limit: int, size: int, selection: Selection = notes.MEMORIES
-) -> list[Recalled]:
+async def newest(place: Place, limit: int, size: int, selection: Selection = MEMORIES) -> list[Recalled]:
     words = wording(place, size)
     return await place.access.read(
         lambda view: [words.recalled(view, each) for each in notes.newest(view, limit, selection)]

@@ -29,7 +29,7 @@ class Places(Service):
             own = list(filter(call.covers, filter(None, [call.core.spaces.named(DEFAULT)])))
         else:
             with suppress(NotFound):  # the first write makes it
-                own = [call.space()]
+                own = [space] if (space := call.space()).state != "absent" else []
         # A project that has no space yet must not see what was captured outside any.
         here = projects if projects or self._is_in_project else own
         captured = filter(call.covers, filter(None, map(call.core.spaces.conversations_of, here)))

@@ -13,6 +13,7 @@ from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.recall.managing import Place, Places
 from xm.store.journal.entity import encode
 from xm.store.journal.ids import short_id
+from xm.store.journal.marks import expiry
 from xm.store.write.apply import apply
 from xm.store.write.editor import Editor
 from xm.store.write.proposals import propose
@@ -69,7 +70,7 @@ async def remember(access: Access, args: Remember, places: Places) -> Remembered
     memory_type: MemoryType = "project" if place.source == "project" else "semantic"
     if (covered := access.grant.scope.memory_types) and memory_type not in covered:
         memory_type = cast(MemoryType, min(covered))
-    note = Put(type=notes.NOTE, values={"content": text})
+    note = Put(type=notes.NOTE, values={"content": text}, expires=args["expires"])
 
     def result(id_: str, *, new: bool = True) -> Remembered:
         return {
@@ -87,11 +88,15 @@ async def remember(access: Access, args: Remember, places: Places) -> Remembered
                 "status": "proposed",
             }
         return result(
-            apply(editor, [note])[0] if notes.takes_notes(editor.view) else store_text(editor, text)
+            apply(editor, [note])[0]
+            if notes.takes_notes(editor.view)
+            else store_text(editor, text, args["expires"])
         )
 
-    if access.permits("read") and (known := await place.access.read(lambda view: notes.repeated(view, text))):
-        return result(known.id, new=False)
+    if access.permits("read") and args["expires"] is None:
+        known = await place.access.read(lambda view: notes.repeated(view, text))
+        if known and expiry(known) is None:
+            return result(known.id, new=False)
     remembered = await place.access.write(store, memory_type=memory_type)
     await warn_of_secrets(access, text)
     return remembered

@@ -4,7 +4,7 @@ import trio
 
 from xm.errors import InvalidInput, XmError
 from xm.node.core.access import Access
-from xm.node.core.common import paging
+from xm.node.core.common import as_dry_run, paging
 from xm.node.core.interfaces import Peers
 from xm.node.core.table import operation
 from xm.node.features.records.submitting import submit
@@ -15,6 +15,7 @@ from xm.store.read.lookup import resolve
 from xm.store.read.serialize import record_json
 from xm.store.read.view import View
 from xm.store.write.editor import Editor
+from xm.store.write.merging import merge
 from xm.store.write.purge import purge_record
 from xm.store.write.references import Remote, referred_to
 from xm.types.changes import Delete, Put
@@ -27,6 +28,8 @@ from xm.types.records import (
     Followed,
     Get,
     History,
+    Merge,
+    Merged,
     Purged,
     Record,
     Ref,
@@ -55,7 +58,12 @@ def _echo(id_: str) -> Echo:
 @operation("node.create", "create", "update", "propose", changes=True)
 async def create(access: Access, args: Create, peers: Peers) -> Record | Echo | Written:
     """Create a record, or update the one that has its key."""
-    change = Put(type=args["type"], values=args["properties"], expected_version=args["expected_version"])
+    change = Put(
+        type=args["type"],
+        values=args["properties"],
+        expected_version=args["expected_version"],
+        expires=args["expires"],
+    )
 
     def written(editor: Editor, ids: list[str]) -> Record | Echo:
         sent: Echo = {**_echo(ids[0]), "type": args["type"], "properties": args["properties"]}
@@ -103,13 +111,14 @@ async def _follow(peers: Peers, references: list[tuple[str, Remote]]) -> list[Re
 
 @operation("node.update", "update", "propose", changes=True)
 async def update(access: Access, args: Update, peers: Peers) -> Record | Echo | Written:
-    if not args["properties"]:
-        raise InvalidInput("nothing to change; give -p KEY=VALUE or --unset KEY")
+    if not args["properties"] and args["expires"] is None:
+        raise InvalidInput("nothing to change; give -p KEY=VALUE, --unset KEY or --expires")
     change = Put(
         ref=args["ref"],
         type=args["type"],
         values=args["properties"],
         expected_version=args["expected_version"],
+        expires=args["expires"],
     )
     return await submit(
         access, peers, args, [change], lambda editor, ids: _readable(editor, ids[0]) or _echo(ids[0])
@@ -129,7 +138,21 @@ async def delete(access: Access, args: Remove, peers: Peers) -> Deleted | Writte
 
 @operation("node.history", "history")
 async def history(access: Access, args: History) -> Page[Event]:
-    return await access.read(lambda view: record_history(view, _find(view, args, dead=True), paging(args)))
+    page = await access.read(lambda view: record_history(view, _find(view, args, dead=True), paging(args)))
+    for event in page["items"]:
+        event["capability_name"] = access.name_of(event["by"]["capability"])
+    return page
+
+
+@operation("node.merge", "delete", changes=True)
+async def merge_records(access: Access, args: Merge) -> Merged:
+    """Move a duplicate's values and links to another record. It also needs `read`, `create` and `update`."""
+    access.open_space()
+    result = await access.write(
+        lambda editor: merge(editor, args["ref"], args["into"], args["type"], args["shown"]),
+        commit=not args["dry_run"],
+    )
+    return as_dry_run(result) if args["dry_run"] else result
 
 
 @operation("node.purge", "admin", changes=True, whole=True)

@@ -58,6 +58,8 @@ async def _embed_some(
     from xm.node.features.search.embedding import Corpus  # only here: it loads NumPy
 
     call = Call(core, Caller(capability, core.id, True), "embed")
+    if not call.covers(space):
+        return False  # it only joins the space, whose embedding is the owner's
     call.pin(space)
     corpus = Corpus(call, cache, encoders, history=history)
     with core.running.under(capability):

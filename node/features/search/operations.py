@@ -24,7 +24,7 @@ PEER_SECONDS = 5
 
 # Fewer than any entry of a pack has.
 _TOKENS_AN_ENTRY = 20
-_PASSED_ON = ("since", "until", "without", "memory_types", "archived", "as_of")
+_PASSED_ON = ("since", "until", "without", "memory_types", "archived", "as_of", "in_session")
 
 
 def _for_peers(args: Recall, **more: object) -> Json:
@@ -84,7 +84,9 @@ async def _search_here(searcher: Searcher, args: Search) -> Hits:
     offset = paging(args).offset
     if offset > MAX_RANKED:
         raise LimitExceeded(f"only the best {MAX_RANKED:,} matches can be listed")
-    found = searcher.start(checked_text(args["text"]), args["as_of"], **_terms(args, "events", "notes"))
+    found = searcher.start_joined(
+        args["join"], checked_text(args["text"]), args["as_of"], **_terms(args, "events", "notes")
+    )
     await found.prepare(args["expand"])
 
     def page(view: View) -> Hits:
@@ -93,7 +95,10 @@ async def _search_here(searcher: Searcher, args: Search) -> Hits:
 
         def shown(place: int) -> Hit:
             hit = ranking.hits[place]
-            item = cast(Hit, {**hit.to_json(view), "passage": hit.excerpt(view), "score": _score(place + 1)})
+            source = hit.joined or view
+            item = cast(
+                Hit, {**hit.to_json(source), "passage": hit.excerpt(source), "score": _score(place + 1)}
+            )
             return item | {"explain": hit.signals} if args["explain"] else item
 
         places = range(offset, len(ranking.hits))
@@ -119,7 +124,7 @@ async def context(access: Access, args: Context, searcher: Searcher, peers: Peer
         text = text or name
     # Without a question, the latest changes would only repeat the latest records.
     pools = ("events", "notes", *(["transitions"] if text and access.permits("history") else []))
-    found = searcher.start(text, args["as_of"], focus=focus, **_terms(args, *pools))
+    found = searcher.start_joined(args["join"], text, args["as_of"], focus=focus, **_terms(args, *pools))
 
     async def prepare() -> None:
         if text:

@@ -1,6 +1,7 @@
 """One search under way: its models first, then its ranking on one snapshot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -22,7 +23,7 @@ from xm.store.search.hit import Hit
 from xm.store.search.index import Index, Vectors
 from xm.store.search.query import Query
 from xm.store.search.ranking import Ranking, rank
-from xm.store.search.relevance import rated
+from xm.store.search.relevance import rated, relevance_of
 from xm.store.search.scoring import without_meaning
 from xm.store.text.languages import has_english, is_latin
 from xm.types.search import Expansion
@@ -73,9 +74,7 @@ class Search:
         call = self._call
         if expansion:
             try:
-                self.query = replace(
-                    self.query, variants=await variants_of(call.service(Calls), self.query.text, expansion)
-                )
+                self.reword(await variants_of(call.service(Calls), self.query.text, expansion))
             except XmError as error:
                 call.notices.append(f"the question was not expanded: {error.message}")
         if self._current.file and "meaning" not in self.query.without and self._embedder_reads_it():
@@ -88,6 +87,9 @@ class Search:
                 await self._rerank()
             except XmError as error:
                 call.notices.append(f"the results are not reranked: {error.message}")
+
+    def reword(self, variants: Sequence[str]) -> None:
+        self.query = replace(self.query, variants=variants)
 
     def _embedder_reads_it(self) -> bool:
         """To the default embedder, which knows English, all texts in another script look alike."""
@@ -156,6 +158,9 @@ class Search:
                 corpus.embed_later()
         return result
 
+    def view(self) -> AbstractContextManager[View]:
+        return self._call.view(self._as_of)
+
     def rank(self, view: View, most: int) -> Ranking:
         """Each index is ranked alone, since only some callers have both. The current state leads."""
         wanted = max(most, RERANKED) if self._reranked else most
@@ -184,6 +189,13 @@ class Search:
         """The best of the current state, each with its relevance, if that is `least` or more."""
         hits = self.rank(view, most).hits
         return self._current.using(view, partial(rated, view, self.query, self._vector, hits, least))
+
+    def relevances(self, view: View, hits: list[Hit]) -> list[float]:
+        """On one scale for all spaces. A transition is in another index, and counts as 0."""
+        slots = [0 if hit.transition else hit.slot for hit in hits]
+        return self._current.using(
+            view, lambda index: relevance_of(index, self.query.text, self._vector, slots)
+        )
 
     def candidates(self, view: View, most: int) -> list[Hit]:
         """The hits that a context pack chooses among. Without a text, they are the newest."""

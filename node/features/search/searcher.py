@@ -1,7 +1,7 @@
 """The way into search. Its modules are imported late, so that a daemon starts quickly and stays small."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -24,6 +24,7 @@ from xm.types.search import IndexedSpace, Indexing
 
 if TYPE_CHECKING:
     from xm.node.features.search.embedding import Corpus
+    from xm.node.features.search.joined import JoinedSearch
     from xm.node.features.search.search import Questions, Search
     from xm.store.search.hit import Hit
     from xm.store.search.index import Index
@@ -32,7 +33,7 @@ T = TypeVar("T")
 
 
 def narrowing(args: Filtered) -> dict[str, Any]:
-    return {"types": args["types"] or (), "filters": pairs_of(args["filters"])}
+    return {"types": args["types"] or (), "filters": pairs_of(args["filters"]), "session": args["in_session"]}
 
 
 class Searcher(Retrieval):
@@ -50,6 +51,23 @@ class Searcher(Retrieval):
         zone = self._call.caller.zone or UTC
         return Search(*self._parts, Query(text, at, zone, lifetimes=lifetimes, **terms), as_of)
 
+    def start_joined(
+        self, join: Sequence[str] | None, text: str, as_of: str | None, **terms: Any
+    ) -> "Search | JoinedSearch":
+        """The session and the record in focus belong to the caller's space. All else holds in each."""
+        from xm.node.features.search.joined import JoinedSearch
+
+        call, own = self._call, self.start(text, as_of, **terms)
+        others = {other.space(): other for other in map(call.joined, join or ())}
+        others.pop(call.space(), None)
+        pools = [pool for pool in terms["pools"] if pool != "transitions"]
+        if not (others and pools):
+            return own
+        terms |= {"pools": pools, "focus": None, "session": None}
+        return JoinedSearch(
+            own, [Searcher(each, *self._parts[1:]).start(text, as_of, **terms) for each in others.values()]
+        )
+
     async def best_notes(self, text: str, limit: int, work: Callable[[View, list[Entity]], T]) -> T:
         without = frozenset({"entities", "time", "links", "neighbours", "freshness"})
         search = self.start(text, None, pools=["notes"], without=without)
@@ -63,7 +81,7 @@ class Searcher(Retrieval):
         from xm.store.packs.duplicates import distinct
 
         pools = ["events", "notes", *(["transitions"] if past else [])]
-        search = self.start(text, args["as_of"], pools=pools, **narrowing(args))
+        search = self.start_joined(args["join"], text, args["as_of"], pools=pools, **narrowing(args))
         await search.prepare()
         return await search.read(
             lambda view: work(view, list(islice(distinct(view, search.rank(view, 2 * limit).hits), limit)))

@@ -36,6 +36,7 @@ async def capability_json(call: Call, capability: Capability) -> sharing.Capabil
         "permissions": [name for name in PERMISSIONS if name in grant.permissions],
         "expires_at": format_time(grant.expires_at) if grant.expires_at else None,
         "spaces": None if grant.spaces is None else [space.name for space in spaces],
+        "join": [space.name for id_ in grant.joins if (space := node.spaces.with_id(id_))],
         "types": None if scope.types is None else sorted(_type_name(catalog, each) for each in scope.types),
         "memory_types": None if scope.memory_types is None else sorted(scope.memory_types),
         "fields": _field_names(scope, catalog),

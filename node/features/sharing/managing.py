@@ -1,5 +1,6 @@
 """The capabilities that one caller manages: its own, and those that were made with it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -38,6 +39,7 @@ class Capabilities(Service):
         grant = await self._within_space(
             narrowed_grant(parent.grant, terms, self._call.notices.append), terms
         )
+        grant = replace(grant, joins=self._joins(parent.grant, grant, terms.join))
         self._tree.check(parent, parent.grant.holder or self._core.id)
 
         def proposers() -> set[str]:
@@ -79,6 +81,17 @@ class Capabilities(Service):
         if space.state == "new":
             await call.in_thread(partial(self._core.spaces.confirm, space))
         return replace(grant, spaces=(space.id,), scope=scope)
+
+    def _joins(self, parent: Grant, child: Grant, names: Sequence[str] | None) -> tuple[str, ...]:
+        if not names:
+            return parent.joins if names is None and child.scope.whole else ()
+        if child.spaces is None or not child.scope.whole or "read" not in child.permissions:
+            raise InvalidInput("--join is for a capability that may read all of one space")
+        spaces = [self._call.joined(name).space() for name in names]
+        for space in spaces:
+            if space.captured_for or not (parent.spaces is None or space.id in parent.joins):
+                raise Denied(f"capability cannot pass on space '{space.name}' for joining")
+        return tuple(dict.fromkeys(space.id for space in spaces))
 
     async def set_budget(self, ref: str, tokens: int) -> str:
         if (capability := self._tree.find(self._me, ref)) is self._me:

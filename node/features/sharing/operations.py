@@ -27,7 +27,13 @@ async def attenuate(access: Access, args: Attenuate, capabilities: Capabilities)
     """A child of the caller's capability, or of one that it made. Anyone may pass on less than they have."""
     wishes = Wishes(args["types"], args["records"], args["fields"], args["hide"], args["memory_types"])
     terms = Terms(
-        args["permissions"], args["ttl"], args["holder"], args["rate"], bool(args["all_spaces"]), wishes
+        args["permissions"],
+        args["ttl"],
+        args["holder"],
+        args["rate"],
+        bool(args["all_spaces"]),
+        wishes,
+        args["join"],
     )
     id_ = await capabilities.issue(args["parent"], args["name"], terms)
     access.log(f"capability {id_}")

@@ -21,6 +21,7 @@ class Terms:
     rate: str | None
     all_spaces: bool
     scope: Wishes
+    join: Sequence[str] | None
 
 
 def narrowed_grant(parent: Grant, terms: Terms, notify: Notify) -> Grant:

@@ -8,7 +8,7 @@ from xm.node.core.shares import in_spare_thread
 from xm.node.core.spaces import HeldSpace
 from xm.schemas.model import check_name
 from xm.store.read.listing import Paging, as_is, page_from
-from xm.store.read.selection import LINKS, RECORDS
+from xm.store.read.selection import LINKS
 from xm.types.common import Page
 from xm.types.spaces import Space
 
@@ -56,7 +56,7 @@ class SpaceManager(Service):
         if counts and call.permits("read"):
             try:
                 item["records"], item["links"] = await call.read(
-                    lambda view: (view.count(RECORDS), view.count(LINKS)), space=space
+                    lambda view: (view.count(view.memories), view.count(LINKS)), space=space
                 )
             except (XmError, sqlite3.Error) as error:
                 # One damaged space must not hide the others.

@@ -25,7 +25,10 @@ class Facet(captp.Target):
             if not (isinstance(method, captp.Symbol) and isinstance(context, dict) and len(args) <= 3):
                 raise InvalidInput("a call is a method symbol, a struct of arguments and a struct of context")
             space, session, timezone = map(context.get, ("space", "session", "timezone"))
-            caller = Caller(self._capability, peer, False, space, session, timezone=timezone)
+            missing_ok = context.get("missing_ok") is True
+            caller = Caller(
+                self._capability, peer, False, space, session, timezone=timezone, missing_ok=missing_ok
+            )
             return await gate.call(self._core, caller, method.name, arguments)
         except XmError as error:
             raise captp.Broken(error.to_json()) from None

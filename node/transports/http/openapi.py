@@ -140,6 +140,7 @@ def _operation(operation: Operation, arguments: Json, result: Json) -> Json:
             _parameter("space", "By default, the capability's own."),
             _parameter("session", "The conversation or run that this belongs to."),
             _parameter("timezone", "In which days such as yesterday are read: Europe/Oslo, or +01:00."),
+            _parameter("missing_ok", "Read a space that does not exist as empty.", {"type": "boolean"}),
         ],
         "requestBody": {
             "required": "required" in arguments,
@@ -197,8 +198,8 @@ def _responses(content: Json) -> Json:
     return {"200": {"description": "Done.", "content": content}, **errors}
 
 
-def _parameter(name: str, description: str) -> Json:
-    return {"name": name, "in": "query", "description": description, "schema": _TEXT}
+def _parameter(name: str, description: str, schema: Json = _TEXT) -> Json:
+    return {"name": name, "in": "query", "description": description, "schema": schema}
 
 
 def _object(**properties: Json) -> Json:

@@ -41,7 +41,7 @@ async def forward(peering: Peering, caller: Caller, remote: str, operation: str,
         core.audit.add(
             Event("read", core.id, me.id, "remote", None, "ok", f"to {link.token.issuer}", me.branch)
         )
-    context = {"space": caller.space, "session": caller.session}
+    context = {"space": caller.space, "session": caller.session, "missing_ok": caller.missing_ok or None}
     context["timezone"] = caller.timezone if operation in _IN_WORDS else None
     with core.running.under(me):
         if operation == "feed":

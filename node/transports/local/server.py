@@ -101,6 +101,7 @@ async def _answer(
         takes_raw_json=True,
         checkout=checkout,
         timezone=request.get("timezone"),
+        missing_ok=bool(request.get("missing_ok")),
     )
     if request.get("remote") is None:
         return await gate.call(core, caller, request["op"], request["args"])

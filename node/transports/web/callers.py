@@ -38,7 +38,8 @@ def sign_in(request: Request) -> Caller:
     core.shares.of(capability.branch).pay_for_this_task()
     space = request.path_params.get("space", request.query_params.get("space"))
     session, timezone = map(request.query_params.get, ("session", "timezone"))
-    return Caller(capability, name, False, space, session, timezone=timezone)
+    missing_ok = request.query_params.get("missing_ok", "").lower() in ("true", "1")
+    return Caller(capability, name, False, space, session, timezone=timezone, missing_ok=missing_ok)
 
 
 def admit(core: Core, caller: Caller, route: str) -> None:

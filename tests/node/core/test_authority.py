@@ -25,6 +25,7 @@ from xm.node.core.core import Core
 from xm.node.core.keyring import Keyring
 from xm.node.core.registry import Registry
 from xm.node.core.table import OPERATIONS, operation
+from xm.node.features.search.joined import JoinedSearch
 from xm.node.features.search.search import Search
 from xm.schemas.model import Schema
 from xm.schemas.plan import Plan
@@ -55,7 +56,7 @@ OUT_OF_REACH = (
     *(sqlite3.Connection, ConnectionPool, Space, Snapshot, Batch, Transaction, TraceStore),
 )
 # Named only in annotations, since their modules are slow to load.
-LOADED_LATE = {each.__name__: each for each in (Search, Hit, Findings)}
+LOADED_LATE = {each.__name__: each for each in (Search, JoinedSearch, Hit, Findings)}
 PART = Scope(types=frozenset({"note"}))
 HANDLERS = [each for each in OPERATIONS.values() if each.reach != "owner"]
 

@@ -8,9 +8,10 @@ from xm.node.core.access import Access
 from xm.node.core.common import checked_text
 from xm.node.core.interfaces import Peers, Retrieval
 from xm.node.core.table import operation
-from xm.node.features.language.answering import Question, evidence_json
+from xm.node.features.language.answering import Question, with_links
 from xm.node.models.calls import Calls
 from xm.node.models.dialogue import Unusable
+from xm.store.read.listing import fill_page
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
 from xm.types.language import Answer, Ask
@@ -40,7 +41,11 @@ async def _ask_across(calls: Calls, retrieval: Retrieval, peers: Peers, text: st
     """Each node answers for itself. Where ours cannot, its model reads the evidence of all."""
     limit = args["limit"] or _EVIDENCE
     question: Json = {"question": text, "limit": limit, "as_of": args["as_of"]}
-    question |= {"types": args["types"] or None, "filters": args["filters"] or None}
+    question |= {
+        "types": args["types"] or None,
+        "filters": args["filters"] or None,
+        "in_session": args["in_session"],
+    }
     seconds = args["peer_timeout"] or _PEER_SECONDS
     own, answers = await peers.ask_beside(
         lambda: _ask_here(calls, retrieval, text, args), args["peers"] or [], "ask", question, seconds
@@ -61,11 +66,11 @@ async def _ask_here(calls: Calls, retrieval: Retrieval, text: str, args: Ask) ->
     note, limit = calls.obstacle, args["limit"] or _EVIDENCE
 
     def shown(view: View, hits: list["Hit"]) -> list[Json]:
-        items = evidence_json(view, [hit.record for hit in hits], limit)
-        return [
-            item | hit.to_json(view) | {"passage": hit.excerpt(view)}
-            for item, hit in zip(items, hits, strict=False)
-        ]
+        def item(hit: "Hit") -> Json:
+            source = hit.joined or view
+            return with_links(source, hit.record) | hit.to_json(source) | {"passage": hit.excerpt(source)}
+
+        return fill_page(hits, item, limit)[0]
 
     # A model asks the history graph instead.
     past = note is not None and calls.access.permits("history")
@@ -77,8 +82,8 @@ async def _ask_here(calls: Calls, retrieval: Retrieval, text: str, args: Ask) ->
             async with calls.traced("ask") as trace:
                 reply["trace"] = trace.id
                 question = Question(calls, text, args["as_of"], limit)
-                # A model's query would range over all records, also those that the filters leave out.
-                is_narrowed = bool(args["types"] or args["filters"])
+                # A model's query would range over all of the space, whatever the filters, and over no other.
+                is_narrowed = bool(args["types"] or args["filters"] or args["in_session"] or args["join"])
                 reply |= await (question.from_evidence if is_narrowed else question.answer)(evidence)
                 trace.gaps += [text] if reply["outcome"] == "not_expressible" else []
         except (Unusable, LimitExceeded) as error:

@@ -43,7 +43,7 @@ async def write_text(access: Access, args: Text, jobs: Jobs, calls: Calls, retri
         return cast(Job, {"id": trace.id, "status": "completed", **result, "batch": None, "dry_run": True})
 
     def store(editor: Editor) -> Json:
-        return {"id": queue_text(editor, content, mode, utc_offset(args["at"], access.zone))}
+        return {"id": queue_text(editor, content, mode, utc_offset(args["at"], access.zone), args["expires"])}
 
     job = await write(access, args, store, [args["text"], args["at"]])
     return await jobs.report(job["id"], wait=args["wait"] is not False)

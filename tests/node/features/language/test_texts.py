@@ -12,12 +12,17 @@ def no_model(node, server):
     configure(node, server, model=None)
 
 
-def test_texts_are_listed_by_their_type_and_only_by_it(owner):
+def test_a_space_that_holds_only_texts_does_not_look_empty(node, owner, holder):
     owner.write("The zebra budget is 900.")
     assert [each["properties"] for each in owner.nodes("text")["items"]] == [
         {"content": "The zebra budget is 900."}
     ]
-    assert owner.nodes()["total"] == 0
+    assert owner.nodes()["items"] == owner.nodes("text")["items"]
+    assert [(each["type"], each["records"]) for each in owner.call("query.types")["items"]] == [("text", 1)]
+    assert next(each for each in owner.each(owner.spaces) if each["name"] == node.space)["records"] == 1
+    owner.create("note", {"name": "n"})
+    assert [each["type"] for each in owner.each(owner.nodes, limit=1)] == ["text", "note"]
+    assert (owner.nodes(limit=1)["total"], holder("read", types=["note"]).nodes()["total"]) == (2, 1)
 
 
 @pytest.mark.parametrize("operation", ["node.delete", "node.purge", "undo"])

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from xm.errors import InvalidInput
+from xm.errors import InvalidInput, LimitExceeded
 from xm.store.journal.catalog import Catalog
 from xm.store.read.filters import facets_of
 
@@ -29,6 +29,9 @@ CASES = {
     "on>2024-03-05": {"lima"},
     "meta.days exists": {"oslo", "lima"},
     "tags missing": {"desk"},
+    "meta.topic contains rave": {"oslo", "lima"},
+    "legs.by icontains RAI": {"desk"},
+    "legs.by contains RAI": set(),
     "nothing=here": set(),
 }
 
@@ -84,6 +87,30 @@ def test_declared_fields_are_compared_as_their_types(client):
             client.search("item", types=["Item"], filters=filters)
 
 
+def test_filters_combine_with_and_or_and_not(client):
+    for name, values in TRIPS.items():
+        client.create("trip", {"name": name, **values})
+    warm, travel, work = {"tags": "warm"}, {"meta.topic": "travel"}, {"meta.topic": "work"}
+    for filters, wanted in [
+        ({"OR": [warm, work]}, {"lima", "desk"}),
+        ({"$or": [warm | work, {"name": "oslo"}]}, {"oslo"}),
+        ({"AND": [travel, {"NOT": [warm, work]}]}, {"oslo"}),
+        ({"OR": []}, set()),
+    ]:
+        assert (
+            set(found(client, "trip", filters=filters))
+            == set(contents(client.nodes(None, filters)))
+            == wanted
+        )
+    with pytest.raises(InvalidInput, match="takes a list of filters"):
+        client.nodes(None, {"OR": warm})
+    for _ in range(9):
+        warm = {"NOT": [warm]}
+    for filters in (warm, {"OR": [work] * 1_001}):
+        with pytest.raises(LimitExceeded):
+            client.nodes(None, filters)
+
+
 def test_a_path_that_no_filter_can_name_has_no_facets():
     record = SimpleNamespace(type="note", fields={"v": {"k" * 100_000: list(range(1_000))}})
     assert len(list(facets_of(Catalog(), record))) == 2
@@ -114,7 +141,10 @@ def test_search_and_listing_agree_on_random_records_and_filters(client):
     for _ in range(120):
         bound = {rng.choice(["gt", "gte", "lt", "lte"]): rng.choice([1, 2, "2024-03-05"])}
         wanted = [value(0), {"ne": value(1)}, {"in": [value(0), value(0)]}, {"exists": rng.random() < 0.5}]
+        wanted.append({rng.choice(["contains", "icontains"]): rng.choice(["x", "03"])})
         filters = {rng.choice(paths): rng.choice([*wanted, bound]) for _ in range(rng.randint(1, 2))}
+        if group := rng.choice(["AND", "OR", "NOT", None, None]):
+            filters = {group: [filters, {rng.choice(paths): rng.choice(wanted)}]}
         listed = set(contents(client.nodes(filters=filters)))
         assert set(found(client, "thing", filters=filters)) == listed, filters
         sizes.add(len(listed))

@@ -72,7 +72,14 @@ class Requests:
     def filters(self):
         word, some = self.pick(WORDS), self.rng.sample(WORDS, 3)
         wanted = [word, word, {"ne": word}, {"in": some}, {"exists": self.pick([True, False])}, {"gte": 0}]
-        return [[self.pick(FIELDS), self.pick(wanted)] for _ in range(self.pick([0, 0, 1]))]
+        wanted += [{"contains": word[1:]}, {"icontains": word[:2].upper()}]
+        pairs = [[self.pick(FIELDS), self.pick(wanted)] for _ in range(self.pick([0, 0, 1]))]
+        group = [[self.pick(["OR", "NOT"]), [dict(pairs), {self.pick(FIELDS): word}]]]
+        return self.pick([pairs, pairs, group]) if pairs else pairs
+
+    def chosen(self):
+        filters = self.filters() or {self.pick(FIELDS): self.pick(WORDS)}
+        return {"filters": filters, "type": self.maybe(self.pick(TYPES)), "dry_run": self.maybe(True)}
 
     def narrowed(self):
         return {"types": self.maybe(self.rng.sample(TYPES, 2)), "filters": self.filters()}
@@ -153,13 +160,19 @@ READS = {
     "recall.match": lambda r: {"text": r.pick([r.ref(), r.text()]), "deleted": r.pick([True, False])},
     "project.open": lambda r: {},
     "import.files": lambda r: {},
+    "proposal.list": lambda r: {},
 }
 WRITES = {
     "node.create": lambda r: r.record() | r.when(),
     "node.update": lambda r: (
-        {"ref": r.ref(), "properties": {r.pick(FIELDS): r.pick([None, *WORDS])}} | r.when()
+        {"ref": r.ref(), "properties": {r.pick(FIELDS): r.pick([None, *WORDS])}, "expires": r.maybe("3d")}
+        | r.when()
     ),
     "node.delete": lambda r: {"ref": r.ref()} | r.when(),
+    "node.merge": lambda r: {"ref": r.id(), "into": r.ref()},
+    "bulk.delete": lambda r: r.chosen(),
+    "bulk.archive": lambda r: r.chosen() | {"restore": r.maybe(True)},
+    "add": lambda r: {"messages": [r.text(), r.text()], "session": r.maybe(r.pick(WORDS))},
     "link.create": lambda r: r.ends() | r.when(),
     "link.delete": lambda r: r.ends() | r.when(),
     "apply": lambda r: {"changes": [r.change() for _ in range(r.pick([1, 2]))]},
@@ -189,10 +202,10 @@ WITH_A_MODEL = {"write", "job.status", "job.list", "job.retry", "trace", "schema
 REFUSED_TO_A_PART = {
     *("node.purge", "schema.apply", "schema.rollback", "schema.history", "space.drop"),
     *("schema.suggest", "schema.accept", "schema.reject", "job.backfill", "consolidate"),
-    *("capture", "capture.chats"),
+    *("capture", "capture.chats", "bulk.purge"),
     *("instruct", "instruction.remove", "instruction.promote", "instruction.import"),
     *("instruction.list", "instruction.lint", "instruction.export"),
-    *("proposal.list", "proposal.accept", "proposal.reject", "daemon.status", "daemon.listen", "daemon.stop"),
+    *("proposal.accept", "proposal.reject", "daemon.status", "daemon.listen", "daemon.stop"),
     *("backup", "doctor.check", "config.list", "config.get", "config.set", "config.unset", "console.open"),
 }
 REFUSED_TO_ONE_SPACE = {"space.create": {"name": "another"}}
@@ -330,7 +343,7 @@ def test_a_read_equals_that_of_a_node_with_only_the_permitted_data(node, new_nod
                 for _ in range(
                     2
                     if name.startswith(
-                        ("schema", "space", "doctor", "session", "instruction", "feed", "import")
+                        ("schema", "space", "doctor", "session", "instruction", "feed", "import", "proposal")
                     )
                     else 14
                 ):
@@ -351,7 +364,8 @@ def hidden_part(owner, world):
     for record in owner.nodes(limit=1000)["items"]:
         values = dict(record["properties"])
         if sight.open_fields is None:
-            values.pop("content", None)  # only `remember` writes it, and no term names it
+            for name in ("content", "role"):  # only `remember` and `add` write them, and no term names them
+                values.pop(name, None)
         if not visible(record):
             hidden[record["id"]] = record
             ids.add(record["id"])

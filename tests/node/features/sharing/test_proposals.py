@@ -125,3 +125,30 @@ def test_an_expired_childs_proposal_outlasts_the_making_of_room(new_node, connec
     assert (waiting["status"], withdrawn["status"]) == ("pending", "withdrawn")
     owner.call("proposal.accept", id=waiting["id"])
     assert owner.get(children[0])
+
+
+def test_a_proposer_sees_what_became_of_its_own_and_of_no_other(node, staff, guest, peer):
+    link = node.share(permissions=["propose"], types=["Person"])
+    author, other = peer.client(remote=link), guest("read,propose")
+    other.update("Bo", {"city": "Lima"})
+    ids = [author.update("Ada", {"city": city})["id"] for city in ("Rome", "Bern", "Riga")]
+    staff.call("proposal.accept", id=ids[0])
+    node.run("proposal", "reject", ids[1], "--reason", "She has left Bern")
+    own = author.call("proposal.list")["items"]
+    assert [(each["id"], each["status"], each.get("reason"), "decided_at" in each) for each in own] == [
+        (ids[0], "accepted", None, True),
+        (ids[1], "rejected", "She has left Bern", True),
+        (ids[2], "pending", None, False),
+    ]
+    # A preview would show the stored values.
+    assert own[2]["request"][0]["values"] == {"city": "Riga"} and "changes" not in own[2]
+    assert "reason: She has left Bern" in peer.run("--remote", link, "proposal", "list").stdout
+    with pytest.raises(Denied):
+        author.call("proposal.accept", id=ids[2])
+
+
+def test_a_purge_erases_a_reason_that_names_the_record(staff, guest):
+    author = guest("propose")
+    staff.call("proposal.reject", id=author.update("Bo", {"city": "Rome"})["id"], reason="Ada lives there")
+    staff.call("node.purge", ref="Ada")
+    assert "reason" not in author.call("proposal.list")["items"][0]

@@ -1,0 +1,1 @@
+"""Memory for the users of an application."""
