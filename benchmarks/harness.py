@@ -64,6 +64,9 @@ class Node:
     def settle(self) -> None:
         """Wait until background indexing is over."""
         self.client.call("doctor", wait=True)
+        self.wait_until_idle()
+
+    def wait_until_idle(self) -> None:
         while True:
             time.sleep(1.5)
             with suppress(psutil.NoSuchProcess):

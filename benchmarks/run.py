@@ -22,6 +22,7 @@ PAGE = FOLDER.parent / "docs" / "benchmarks.md"
 START, END = "<!-- benchmarks/run.py writes from here -->\n", "<!-- to here -->\n"
 SCRIPTS = {
     "mem0_speed": "Beside mem0",
+    "many_users": "A space for each of 10,000 users",
     "mcp_speed": "Over MCP, beside the memory server",
     "growth": "As a space grows",
     "long_histories": "Long histories and hubs",

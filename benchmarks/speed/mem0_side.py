@@ -1,4 +1,4 @@
-"""mem0, run by the Python that has it. Each line `[method, text]` is answered by `[milliseconds, texts]`."""
+"""mem0, run by the Python that has it. A line `[method, text, user]` gets `[milliseconds, texts]`."""
 
 import json
 import os
@@ -40,6 +40,10 @@ class Embedder:
         return list(map(self.embed, texts))
 
 
+def as_messages(texts: str | list[str]) -> str | list[dict[str, str]]:
+    return texts if isinstance(texts, str) else [{"role": "user", "content": text} for text in texts]
+
+
 def main() -> None:
     folder, model, revision = sys.argv[1:]
     # mem0 insists on a provider for each. With `infer=False` and the embedder replaced, neither is called.
@@ -53,13 +57,13 @@ def main() -> None:
     )
     memory.embedding_model = Embedder(model, revision)
     methods = {
-        "add": lambda text: memory.add(text, user_id="u", infer=False),
-        "search": lambda text: memory.search(text, filters={"user_id": "u"}, top_k=10),
+        "add": lambda text, user: memory.add(as_messages(text), user_id=user, infer=False),
+        "search": lambda text, user: memory.search(text, filters={"user_id": user}, top_k=10),
     }
     for line in sys.stdin:
-        method, text = json.loads(line)
+        method, text, user = json.loads(line)
         start = time.perf_counter()
-        results = methods[method](text)["results"]
+        results = methods[method](text, user)["results"]
         print(
             json.dumps([(time.perf_counter() - start) * 1e3, [each["memory"] for each in results]]),
             flush=True,

@@ -7,9 +7,12 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+import psutil
 from harness import PEERS, new_node, report, sentences, timed
 
 from xm.node.core.config import DEFAULT_EMBEDDER, LOCAL
@@ -21,12 +24,24 @@ ROUNDS = 200
 class Mem0:
     """It times itself, so the pipe costs it nothing."""
 
-    def __init__(self, process: subprocess.Popen[str]) -> None:
-        self._process = process
+    def __init__(self, process: subprocess.Popen[str], folder: Path) -> None:
+        self._process, self.folder = process, folder
 
-    def call(self, method: str, text: str) -> tuple[float, list[str]]:
-        print(json.dumps([method, text]), file=self._process.stdin, flush=True)
+    def call(self, method: str, text: str | list[str], user: str = "u") -> tuple[float, list[str]]:
+        print(json.dumps([method, text, user]), file=self._process.stdin, flush=True)
         return json.loads(self._process.stdout.readline())
+
+    def megabytes(self) -> float:
+        return psutil.Process(self._process.pid).memory_info().rss / 1e6
+
+
+@contextmanager
+def started_mem0() -> Iterator[Mem0]:
+    model, pipe = DEFAULT_EMBEDDER.removeprefix(LOCAL), subprocess.PIPE
+    with tempfile.TemporaryDirectory() as folder:
+        command = [PEERS / "venv/bin/python", Path(__file__).with_name("mem0_side.py"), folder, model]
+        with subprocess.Popen([*command, PINNED[model][0]], stdin=pipe, stdout=pipe, text=True) as process:
+            yield Mem0(process, Path(folder))
 
 
 def compare(what: str, pairs: list[tuple[float, float]]) -> None:
@@ -38,19 +53,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=10_000)
     count, rng, texts = parser.parse_args().records, random.Random(1), sentences()
-    stored, model = list(islice(texts, count)), DEFAULT_EMBEDDER.removeprefix(LOCAL)
-    command = [PEERS / "venv/bin/python", Path(__file__).with_name("mem0_side.py")]
-    with (
-        new_node() as node,
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(
-            [*command, folder, model, PINNED[model][0]],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as process,
-    ):
-        mem0, client = Mem0(process), node.client
+    stored = list(islice(texts, count))
+    with new_node() as node, started_mem0() as mem0:
+        client = node.client
 
         def add(text: str) -> None:
             client.create("memory", {"content": text})

@@ -113,7 +113,7 @@ class Call:
             )
 
     def spaces(self) -> list[HeldSpace]:
-        return list(filter(self.covers, self.core.spaces.all()))
+        return list(filter(self.covers, self.core.spaces.of(self.grant.spaces)))
 
     def covers(self, space: HeldSpace) -> bool:
         mirror = self.core.mirrors.get(space.id)
@@ -353,6 +353,7 @@ class Call:
                 space.unindexed += batch.size
                 space.unembedded += batch.size
                 space.written_at = trio.current_time()
+                space.needs_upkeep()
                 space.announce_change()
                 if batch.erases:
                     with trio.CancelScope(shield=True):

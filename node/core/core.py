@@ -29,7 +29,7 @@ from xm.store.write.proposals import withdraw
 from xm.types.peers import MirrorState
 
 # Fewer changes than this are indexed by the read that needs them.
-_WARM_AFTER_CHANGES = 1_000
+WARM_AFTER_CHANGES = 1_000
 
 
 class Mirror(Protocol):
@@ -118,7 +118,8 @@ class Core:
         with trio.CancelScope(shield=True):
             await self.close_copies(space)
             await trio.to_thread.run_sync(space.discard_derived)
-        space.unindexed = _WARM_AFTER_CHANGES
+        space.unindexed = WARM_AFTER_CHANGES
+        space.needs_upkeep()
 
     async def close_copies(self, space: HeldSpace) -> None:
         """Let go of all that is derived from the space and is open, in this process and in the workers."""
@@ -133,14 +134,12 @@ class Core:
         spaces = self.open_to_proposals(capability)
         for space in spaces:
             space.has_withdrawn = True
+            space.needs_upkeep()
         return spaces
 
     def open_to_proposals(self, capability: Capability) -> list[HeldSpace]:
         terms = capability.grant
-        if "propose" not in terms.permissions:
-            return []
-        ids = terms.spaces
-        return [each for each in self.spaces.all() if ids is None or (each.captured_for or each.id) in ids]
+        return self.spaces.of(terms.spaces) if "propose" in terms.permissions else []
 
     async def erase_withdrawn(self, space: HeldSpace) -> None:
         """While a write is under way, this is left for the next call."""
@@ -157,7 +156,7 @@ class Core:
     async def warm(self, space: HeldSpace) -> None:
         """Have a worker index a large backlog, which in the daemon would slow every request."""
         async with space.warming:
-            if space.unindexed >= _WARM_AFTER_CHANGES:
+            if space.unindexed >= WARM_AFTER_CHANGES:
                 space.unindexed = 0
                 await self.workers.run(Job(str(space.folder), space.name, "whole"), ROOT)
 

@@ -7,6 +7,7 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -52,11 +53,10 @@ class Keyring:
             rows = self._registry.execute("SELECT locator FROM keyring")
             unused = {locator.rpartition(_HANDLE_MARK)[2]: locator for (locator,) in rows}
             try:
-                for text in (
-                    text for path in journals if unused for text in texts_holding(path, _HANDLE_MARK)
-                ):
-                    for handle in _HANDLE.findall(text):
-                        unused.pop(handle, None)
+                for path in takewhile(lambda _: unused, journals if unused else ()):
+                    for text in texts_holding(path, _HANDLE_MARK):
+                        for handle in _HANDLE.findall(text):
+                            unused.pop(handle, None)
             except sqlite3.DatabaseError:
                 return
             if unused:

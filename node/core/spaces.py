@@ -42,9 +42,10 @@ _PAUSE_OF_AN_IMPORT = 15
 class HeldSpace(Space):
     """A space with what the daemon tracks about it."""
 
-    def __init__(self, folder: Path, name: str, pool: ConnectionPool, state: str) -> None:
+    def __init__(self, folder: Path, name: str, pool: ConnectionPool, state: str, due: set[str]) -> None:
         super().__init__(folder, name, pool)
         self.state = state
+        self._due = due
         self.has_files = state not in ("new", "absent")
         # If it holds captured conversation, the id of the space that this belongs to.
         self.captured_for: str | None = None
@@ -57,13 +58,16 @@ class HeldSpace(Space):
         # Changes since the indexes were last warmed, and since embedding was last asked for.
         self.unindexed = self.unembedded = 0
         self.written_at = -math.inf
-        self.embedding_checked_for: object = None
         self.has_narrow_copies = False
         # Whether it may hold proposals of a capability that was revoked.
         self.has_withdrawn = False
         # The link that last used each narrow view, by the view's fingerprint, oldest first.
         self.view_users: dict[str, str] = {}
         self._filling_until = 0.0
+
+    def needs_upkeep(self) -> None:
+        """Background work looks only at the spaces that have said so. Any thread may."""
+        self._due.add(self.id)
 
     def expect_more_writes(self) -> None:
         """For a long import in many batches. Indexing beside it would slow it, and triple its memory."""
@@ -85,6 +89,7 @@ class HeldSpace(Space):
         self.has_narrow_copies = True
         self.view_users.pop(fingerprint, None)
         self.view_users[fingerprint] = branch
+        self.needs_upkeep()
 
 
 class Spaces:
@@ -94,12 +99,14 @@ class Spaces:
         self._registry = registry
         self._keyring = keyring
         self.pool = ConnectionPool()
+        # The ids of those that need upkeep.
+        self.due: set[str] = set()
         self._making = threading.Lock()
         self._by_name: dict[str, HeldSpace] = {}
         self._by_id: dict[str, HeldSpace] = {}
         self._conversations: dict[str, HeldSpace] = {}
         for id_, name, state, beside in registry.execute("SELECT id, name, state, captured_for FROM spaces"):
-            space = HeldSpace(self._folder / id_, name, self.pool, state)
+            space = HeldSpace(self._folder / id_, name, self.pool, state, self.due)
             space.captured_for = beside
             if state == "erasing":
                 self.finish_erasing(space)
@@ -111,7 +118,18 @@ class Spaces:
         self.confirm(self.reserve(DEFAULT))
 
     def all(self) -> list[HeldSpace]:
-        return [space for _, space in sorted(self._by_name.items()) if space.state == "live"]
+        spaces = map(self._by_name.__getitem__, sorted(self._by_name))
+        return [space for space in spaces if space.state == "live"]
+
+    def of(self, ids: Iterable[str] | None) -> list[HeldSpace]:
+        """The live spaces of a grant, with the conversation that was captured beside each. None means all."""
+        if ids is None:
+            return self.all()
+        found = (each for id_ in ids for each in (self._by_id.get(id_), self._conversations.get(id_)))
+        return sorted((each for each in found if each and each.state == "live"), key=lambda each: each.name)
+
+    def conversations(self) -> list[HeldSpace]:
+        return [space for space in self._conversations.values() if space.state == "live"]
 
     def named(self, name: str) -> HeldSpace | None:
         space = self._by_name.get(name)
@@ -123,13 +141,13 @@ class Spaces:
     def reserve(self, name: str) -> HeldSpace:
         """The space of that name, live or new."""
         if name not in self._by_name:
-            space = HeldSpace(self._folder / new_id(), name, self.pool, "new")
+            space = HeldSpace(self._folder / new_id(), name, self.pool, "new", self.due)
             self._by_name[name] = self._by_id[space.id] = space
         return self._by_name[name]
 
     def absent(self, name: str) -> HeldSpace:
         """All of these share one empty journal, which nothing writes."""
-        return HeldSpace(self._blank, name, self.pool, "absent")
+        return HeldSpace(self._blank, name, self.pool, "absent", self.due)
 
     def reserve_unused(self, name: str) -> HeldSpace:
         """A new space, with a number after its name if that is taken."""

@@ -7,6 +7,7 @@ import sqlite3
 import trio
 
 from xm.errors import XmError
+from xm.node.core.core import WARM_AFTER_CHANGES
 from xm.node.core.spaces import HeldSpace
 from xm.node.daemon.node import Node
 from xm.node.features.search.background import embed_if_due
@@ -42,19 +43,23 @@ async def maintain_spaces(node: Node) -> None:
     """A task of its own, since indexing a large import takes minutes."""
     while True:
         await trio.sleep(_SECONDS)
-        for space in node.spaces.all():
+        for id_ in list(node.spaces.due):
+            node.spaces.due.discard(id_)
+            await trio.lowlevel.checkpoint()
             try:
-                await _maintain(node, space)
+                if (space := node.spaces.with_id(id_)) and space.state == "live":
+                    await _maintain(node, space)
             except (XmError, OSError, sqlite3.Error) as error:
-                log.warning("indexing space %s failed: %s", space.id, error)
+                log.warning("indexing space %s failed: %s", id_, error)
 
 
 async def _maintain(node: Node, space: HeldSpace) -> None:
     await node.erase_withdrawn(space)
-    if not space.is_being_filled:
-        if not space.write_turn.locked():
-            await node.warm(space)
-        embed_if_due(node, node.indexes, space)
+    if not (space.is_being_filled or space.write_turn.locked()):
+        await node.warm(space)
+    must_wait = embed_if_due(node, node.indexes, node.models.encoders, space)
+    if must_wait or space.has_withdrawn or space.unindexed >= WARM_AFTER_CHANGES:
+        space.needs_upkeep()
     if space.has_narrow_copies:
         space.has_narrow_copies = False
         users = dict(space.view_users)

@@ -180,4 +180,4 @@ class Doctor:
                 await self._call.in_thread(partial(doctor.discard, path))
             await node.close_copies(space)
         await node.workers.run(Job(str(space.folder), space.name, "whole"), ROOT)
-        node.indexes.want(space, ROOT)
+        node.indexes.want(space, node.capabilities.root)

@@ -52,9 +52,7 @@ class Node(Core):
         self.mirrors = self.peering.directory.mirrors
         self.on_space_dropped.append(lambda space: self.peering.directory.remove_mirror(space.id))
         self.on_copies_outdated.append(self.indexes.forget)
-        self.on_model_change.append(
-            lambda: self.job_states.announce(*(each.id for each in self.spaces.all()))
-        )
+        self.on_model_change.append(lambda: self.job_states.announce(*self.job_states.held_up))
 
     def stop(self) -> None:
         # Without the socket, a new client waits for this daemon to end and then starts another.

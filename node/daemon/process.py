@@ -25,7 +25,7 @@ from xm.node.features.consolidation.idle import consolidate_when_idle
 from xm.node.features.language.queue import run_queue
 from xm.node.features.peers.following import follow_mirrors
 from xm.node.features.recall.distilling import distil_in_background
-from xm.node.features.search.background import embed_in_background
+from xm.node.features.search.background import embed_in_background, resume_embedding
 from xm.node.transports.captp.facet import fetch, pace
 from xm.node.transports.local import server as local
 
@@ -89,6 +89,7 @@ async def _run(home: Path, lock: int, on_ready: Callable[[], None]) -> None:
             nursery.start_soon(distil_in_background, node)
             nursery.start_soon(run_queue, node, node.job_states)
             nursery.start_soon(embed_in_background, node, node.indexes, node.models.encoders)
+            nursery.start_soon(resume_embedding, node)
             nursery.start_soon(follow_mirrors, node.peering)
             node.models.run_in(nursery)
             nursery.start_soon(_watch_home, node, lock)

@@ -13,6 +13,8 @@ class JobStates:
         self.awaited: list[str] = []
         # Spaces, by id, that may have a job to run.
         self.due: set[str] = set()
+        # Those with a job that waits for a model or a budget.
+        self.held_up: set[str] = set()
         self.changed = trio.Event()
 
     def announce(self, *space_ids: str) -> None:

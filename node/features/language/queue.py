@@ -5,6 +5,7 @@ still queued, and it applies exactly once.
 """
 
 import logging
+import sqlite3
 from contextlib import suppress
 from typing import cast
 
@@ -40,7 +41,7 @@ async def run_queue(core: Core, states: JobStates) -> None:
     async def drain(space: HeldSpace) -> None:
         rotation = RoundRobin()
         try:
-            while call_and_job := await _next_job(core, space, rotation):
+            while call_and_job := await _next_job(core, states, space, rotation):
                 async with turns:
                     with listed(states.running, call_and_job[1].id):
                         await _run(core, states, space, *call_and_job)
@@ -57,10 +58,21 @@ async def run_queue(core: Core, states: JobStates) -> None:
             active.discard(space.id)
             states.announce()
 
-    states.announce(*(space.id for space in core.spaces.all()))
+    async def resume() -> None:
+        """One space at a time, since there may be thousands. A damaged one says so when it is drained."""
+        for space in core.spaces.all():
+            with suppress(XmError, sqlite3.Error):
+                if not await trio.to_thread.run_sync(_heads, space):
+                    continue
+            states.announce(space.id)
+
+    has_resumed = False
     async with trio.open_nursery() as nursery:
         while True:
             has_model = core.config.model is not None
+            if has_model and not has_resumed:
+                has_resumed = True
+                nursery.start_soon(resume)
             for id_ in states.due - active if has_model else ():
                 states.due.discard(id_)
                 if space := core.spaces.with_id(id_):
@@ -80,19 +92,22 @@ def _call_for(core: Core, space: HeldSpace, job: Job) -> Call | None:
     return call
 
 
-async def _next_job(core: Core, space: HeldSpace, rotation: RoundRobin) -> tuple[Call | None, Job] | None:
+def _heads(space: HeldSpace) -> list[Job]:
+    with space.snapshot() as snapshot:
+        return jobs.first_of_each_capability(snapshot)
+
+
+async def _next_job(
+    core: Core, states: JobStates, space: HeldSpace, rotation: RoundRobin
+) -> tuple[Call | None, Job] | None:
     """A job that waits for a budget holds up only the later jobs of its own capability."""
-
-    def heads() -> list[Job]:
-        with space.snapshot() as snapshot:
-            return jobs.first_of_each_capability(snapshot)
-
-    waiting = [(_call_for(core, space, job), job) for job in await trio.to_thread.run_sync(heads)]
+    waiting = [(_call_for(core, space, job), job) for job in await trio.to_thread.run_sync(_heads, space)]
     ready = [
         (call, job)
         for call, job in waiting
         if call is None or obstacle(core, call.capability, for_owner=False) is None
     ]
+    (states.held_up.add if len(ready) < len(waiting) else states.held_up.discard)(space.id)
     return (
         rotation.pick(ready, lambda each: each[0].capability.branch if each[0] else None) if ready else None
     )

@@ -6,8 +6,7 @@ import trio
 
 from xm.errors import XmError
 from xm.node.core.call import Call, Caller
-from xm.node.core.capabilities.tree import ROOT
-from xm.node.core.config import NO_EMBEDDER, Config
+from xm.node.core.config import LOCAL, NO_EMBEDDER, Config
 from xm.node.core.core import Core
 from xm.node.core.failures import unexpected
 from xm.node.core.spaces import HeldSpace
@@ -25,19 +24,17 @@ _EMBED_AFTER_CHANGES = 32
 async def embed_in_background(core: Core, cache: IndexCache, encoders: Encoders) -> None:
     turns = RoundRobin()
 
-    def link_of(key: tuple[str, str, bool]) -> str | None:
-        capability = core.capabilities.get(key[1])
-        return capability.branch if capability else None
-
     while True:
         await cache.wake.wait()
         cache.wake = trio.Event()
         while cache.wanted:
-            key = turns.pick(cache.wanted, link_of)
-            del cache.wanted[key]
+            views = cache.wanted[branch := turns.pick(cache.wanted, lambda each: each)]
+            del views[key := next(iter(views))]
+            if not views:
+                del cache.wanted[branch]
             try:
                 if await _embed_some(core, cache, encoders, *key):
-                    cache.wanted[key] = None
+                    cache.wanted.setdefault(branch, {})[key] = None
             except Exception as error:
                 # The next search of that view asks again.
                 known = error if isinstance(error, XmError) else unexpected(error, local=True)
@@ -71,18 +68,40 @@ async def _embed_some(
     return False
 
 
-def embed_if_due(core: Core, cache: IndexCache, space: HeldSpace) -> None:
-    """The owner's view is embedded unasked, once writes have paused."""
-    if trio.current_time() - space.written_at > _PAUSE_SECONDS and _is_due(core.config, space):
-        space.unembedded = 0
-        mark_unfinished(space)
-        cache.want(space, ROOT)
+def embed_if_due(core: Core, cache: IndexCache, encoders: Encoders, space: HeldSpace) -> bool:
+    """The owner's view is embedded unasked, once writes have paused. Returns whether it waits for that.
 
-
-def _is_due(config: Config, space: HeldSpace) -> bool:
-    checked_for, space.embedding_checked_for = space.embedding_checked_for, config
-    if config.embedder == NO_EMBEDDER:
+    A few changes in all are not worth starting the embedder for: the next search embeds them.
+    """
+    if core.config.embedder == NO_EMBEDDER or not space.unembedded:
         return False
-    return space.unembedded >= _EMBED_AFTER_CHANGES or (
-        checked_for is not config and needs_resuming(space, config.embedder, in_context=config.contextualize)
-    )
+    if space.is_being_filled or trio.current_time() - space.written_at <= _PAUSE_SECONDS:
+        return True
+    cache.behind.add(space.id)
+    behind = list(filter(None, map(core.spaces.with_id, cache.behind)))
+    is_running = encoders.onnx.runs and core.config.embedder.startswith(LOCAL)
+    if is_running or sum(each.unembedded for each in behind) >= _EMBED_AFTER_CHANGES:
+        cache.behind.clear()
+        for each in (each for each in behind if each.state == "live" and not each.is_being_filled):
+            each.unembedded = 0
+            mark_unfinished(each)
+            cache.want(each, core.capabilities.root)
+    return False
+
+
+async def resume_embedding(core: Core) -> None:
+    """After a start, and when the settings change, for the spaces whose vectors are not complete."""
+    checked_for = None
+    while True:
+        await trio.sleep(_PAUSE_SECONDS)
+        if (config := core.config) is not checked_for and config.embedder != NO_EMBEDDER:
+            for space in await trio.to_thread.run_sync(_unfinished, config, core.spaces.all()):
+                space.unembedded = max(space.unembedded, _EMBED_AFTER_CHANGES)
+            for space in core.spaces.all():
+                if space.unembedded:
+                    space.needs_upkeep()
+        checked_for = config
+
+
+def _unfinished(config: Config, spaces: list[HeldSpace]) -> list[HeldSpace]:
+    return [each for each in spaces if needs_resuming(each, config.embedder, in_context=config.contextualize)]

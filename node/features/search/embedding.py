@@ -137,7 +137,7 @@ class Corpus:
 
     def embed_later(self) -> None:
         if self._as_of is None:
-            self._cache.want(self.space, self.call.capability.id, history=self.history)
+            self._cache.want(self.space, self.call.capability, history=self.history)
 
     async def embed_all(self) -> None:
         progress = self.call.caller.progress

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
+from xm.node.core.capabilities.tree import Capability
 from xm.store.journal.fairness import to_evict
 from xm.store.journal.space import Space
 from xm.store.read.view import View
@@ -23,8 +24,10 @@ class IndexCache:
         # Each with when it was last used, and by which link. The oldest comes first.
         self._open: dict[Path, tuple[Index, float, str]] = {}
         self._lock = threading.Lock()
-        # A space's id, the id of a capability whose view it is, and whether it is the index of transitions.
-        self.wanted: dict[tuple[str, str, bool], None] = {}
+        # For each link: a space's id, the capability whose view it is, and whether it is of transitions.
+        self.wanted: dict[str, dict[tuple[str, str, bool], None]] = {}
+        # The ids of the spaces that have a few changes to embed.
+        self.behind: set[str] = set()
         self.wake = trio.Event()
         # Held for a batch, so that two who embed one view do not do the same work.
         self.embedding = trio.Lock()
@@ -42,8 +45,8 @@ class IndexCache:
                 del self._open[to_evict({path: user for path, (_, _, user) in self._open.items()})]
         return index
 
-    def want(self, space: Space, capability_id: str, *, history: bool = False) -> None:
-        self.wanted[space.id, capability_id, history] = None
+    def want(self, space: Space, capability: Capability, *, history: bool = False) -> None:
+        self.wanted.setdefault(capability.branch, {})[space.id, capability.id, history] = None
         self.wake.set()
 
     def forget(self, space: Space | None = None) -> None:

@@ -88,3 +88,17 @@ def test_a_purge_leaves_neither_words_nor_vectors(node, client, holder):
     assert not [each for each in (b"zq4417", b"zq9021", *secret) if any(each in data for data in files)]
     assert vectors(node.home, folder) == others
     assert not [code for code in ("zq4417", "zq9021") if code in client.context("door code")["text"]]
+
+
+def test_many_small_spaces_are_embedded_unasked(embedding_node, space_for_models, connect):
+    space_for_models.configure()
+    owner = connect(space_for_models)
+    names = [f"{space_for_models.space}/{n}" for n in range(8)]
+    for name in names:
+        owner.in_space(name).add([f"{name} says {n}" for n in range(4)])
+    ids = [each["id"] for each in owner.each(owner.spaces, counts=False) if each["name"] in names]
+    folders = [embedding_node.home / "spaces" / id_ / "derived" / "vectors" for id_ in ids]
+    wait_for(lambda: all(any(each.glob("*-1")) and not (each / "unfinished").exists() for each in folders))
+    assert [owner.in_space(name).call("doctor")["caught_up"] for name in names] == [True] * 8
+    for name in names:
+        owner.drop_space(name)
