@@ -23,9 +23,9 @@ class Add(AddOptions):
 
 
 class AddedMessage(TypedDict):
-    """One that was stored before is not `new`. If it has been purged since, it has no `id`."""
+    """One that was stored before is not `new`."""
 
-    id: str | None
+    id: str
     role: str
     new: bool
 

@@ -47,7 +47,7 @@ def add_messages(tx: Transaction, request: Request) -> Added:
     if request.extract_in is not None:
         # An assistant's words would bring back what it recalled, and whatever it made up.
         read = (ids[n] for n, fields in new.items() if is_from_user(fields) and "content" in fields)
-        jobs = [queue_reading(tx, id_, "fast", request.extract_in, request.session) for id_ in read if id_]
+        jobs = [queue_reading(tx, id_, "fast", request.extract_in, request.session) for id_ in read]
     return {
         "id": tx.batch.id,
         "status": "applied",
@@ -76,65 +76,52 @@ class _Conversation:
             selection = selection.also(f"e.type = '{MESSAGE}'")  # spelled out, for `messages_by_session`
         if not tx.reads:
             # Or the result would confirm a guess at what others have said.
-            own = "SELECT 1 FROM batches WHERE seq = e.updated_seq AND capability = ?"
+            made = "SELECT min(seq) FROM changes INDEXED BY changes_by_entity WHERE entity = e.n"
+            own = f"SELECT 1 FROM batches WHERE seq = ({made}) AND capability = ?"
             selection = selection.also(f"EXISTS ({own})", tx.batch.by.capability)
         most = 2 * len(self._sent) + (_LOOK_BACK if len(self._sent) > 2 else _LOOK_BACK_FOR_A_TURN)
         found = tx.view.unversioned.scan(selection.of_type(self._type), dead=True, newest_first=True)
         self._records = list(islice(found, most))[::-1]
         self._is_complete = len(self._records) < most
 
-    def known(self) -> dict[int, str | None]:
-        """The id of each message that is not to be stored, by its place. A purged one has None."""
+    def known(self) -> dict[int, str]:
+        """The id of each message that is stored already, by its place in the request."""
         prompts = {
             self._words(each): each.id for each in self._records if each.live and self._is_prompt(each)
         }
-        known: dict[int, str | None] = {
+        known = {
             n: prompts[_words(fields)] for n, fields in enumerate(self._sent) if _words(fields) in prompts
         }
         turns = [n for n, fields in enumerate(self._sent) if fields["role"] not in PROMPT_ROLES]
         stored = [each for each in self._records if not self._is_prompt(each)]
         if turns and stored:
-            known |= {turns[n]: id_ for n, id_ in self._turns([self._sent[n] for n in turns], stored).items()}
+            copies = self._copies([self._sent[n] for n in turns], stored)
+            known |= {turns[n]: copy.id for n, copy in copies.items()}
         return known
 
-    def _turns(self, sent: list[Fields], stored: list[Entity]) -> dict[int, str | None]:
+    def _copies(self, sent: list[Fields], stored: list[Entity]) -> dict[int, Entity]:
         if len(sent) == 1:
-            return {0: copy.id} if (copy := self._retried(sent[0], stored)) else {}
+            return {0: copy} if (copy := self._retried(sent[0], stored)) else {}
         sizes = Counter(each.created_at for each in stored)
         described = [
             Stored(self._words(each), n == 0 and self._is_complete, sizes[each.created_at] == 1)
             for n, each in enumerate(stored)
         ]
-        places, retold = repeats(list(map(_words, sent)), described, in_session=self._in_session)
+        places = repeats(list(map(_words, sent)), described, in_session=self._in_session)
         copies = {n: stored[place] for n, place in places.items()}
-        goes_on = retold < len(sent)
+        goes_on = len(sent) - 1 not in copies
         if not (any(map(self._stands, copies.values())) or (goes_on and self._in_session)):
             return {}  # all of it is gone, and is now sent on purpose
-        if not (goes_on or self._in_session or any(self._is_same(sent[-1], each) for each in stored)):
+        is_sure = goes_on or (self._in_session and sum(map(is_from_user, sent)) > 1)
+        if not (is_sure or any(self._is_same(sent[-1], each) for each in stored)):
             return {}  # the same words, on another occasion
-        known: dict[int, str | None] = {n: copy.id for n, copy in copies.items()}
-        return known | dict.fromkeys(self._purged(copies, retold))
+        return copies
 
     def _retried(self, message: Fields, stored: Sequence[Entity]) -> Entity | None:
         batch = self._tx.batch
         if batch.by.at is None:
             stored = [each for each in stored[-1:] if batch.recorded_at - each.created_at < _RETRY]
         return next((each for each in stored if self._stands(each) and self._is_same(message, each)), None)
-
-    def _purged(self, copies: dict[int, Entity], retold: int) -> list[int]:
-        """The retold messages that have no copy, and stand where one was purged. Its words are gone."""
-        if self._tx.view.scope.by_record or len(copies) == retold:
-            return []
-        sql = "SELECT count(*) FROM entities WHERE n > ? AND n < ? AND version = 0 AND +type = ?"
-        found, gap, after = list[int](), list[int](), 0
-        for n in range(retold):
-            if n not in copies:
-                gap.append(n)
-                continue
-            if gap:
-                found += gap[: self._tx.batch.db.execute(sql, (after, copies[n].n, self._type)).fetchone()[0]]
-            gap, after = [], copies[n].n
-        return found
 
     def _is_same(self, message: Fields, record: Entity) -> bool:
         at = self._tx.batch.by.at
@@ -148,7 +135,13 @@ class _Conversation:
         return record.live and not has_expired(record, self._tx.batch.recorded_at)
 
     def _fields(self, record: Entity) -> Fields:
-        return self._tx.view.catalog.named(record.type, record.fields)
+        """As it was sent, or the next turn would undo a correction."""
+        view, fields = self._tx.view, record.fields
+        first = next(iter(view.entries(record)), None) if record.version > 1 else None
+        # To others, that would tell of the record's past.
+        if first and (first.capability == self._tx.batch.by.capability or "history" in self._tx.permissions):
+            fields = first.fields
+        return view.catalog.named(record.type, fields)
 
     def _words(self, record: Entity) -> str:
         return _words(self._fields(record))

@@ -20,6 +20,7 @@ Reference = str | Fields
 _CANDIDATES_SHOWN = 10
 _NAME_WORDS = 4
 _NAMESAKES = 5
+_FORMER_NAMESAKES = 100
 _PART_OF_ID = re.compile(r"\[?([0-9a-f]{8,23})\]?")
 # The properties in which an import keeps what a record was called. No index holds them.
 _SOURCES = {
@@ -75,7 +76,11 @@ def _or_heirs(view: View, find: Callable[[bool], Iterator[Entity]], dead: bool) 
     if first := next(found := find(dead), None):
         yield from chain([first], found)
     elif not dead:
-        yield from {heir.id: heir for each in find(True) if (heir := merged_into(view, each))}.values()
+        # If a later record had the name and was deleted, a repeated delete must not reach another.
+        gone = list(islice(find(True), _FORMER_NAMESAKES))
+        last_deleted = max((each.updated_at for each in gone if "merged" not in each.marks), default=0)
+        merged = (each for each in gone if each.updated_at > last_deleted)
+        yield from {heir.id: heir for each in merged if (heir := merged_into(view, each))}.values()
 
 
 def merged_into(view: View, record: Entity) -> Entity | None:

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from xm.errors import Conflict, InvalidInput, NotFound, XmError
+from xm.schemas.times import format_time
 from xm.store.journal.entity import Entity
+from xm.store.journal.marks import expiry
 from xm.store.read.serialize import ends_json, field_diff, label
 from xm.store.write import link_edits, record_edits
 from xm.store.write.edits import edit
@@ -15,6 +17,7 @@ from xm.types import records
 from xm.types.changes import Change, Delete, Link, Put, check_batch_size
 
 _ID = re.compile(r'(?<="id": ")[0-9a-f]{24}')
+_EXPIRY_HOUR = re.compile(r'("\(expires\)": \{"from": [^,]*, "to": "[\d-]*)T[\d:.]*Z')
 
 
 def apply_change(tx: Transaction, change: Change) -> Entity:
@@ -84,7 +87,8 @@ def add_to_outcome(tx: Transaction, changes: list[records.Effect]) -> None:
     """`changes` describe the transaction's effects. New ids are random, so their order stands in for them."""
     made = [effect.after.id for effect in tx.effects if effect.before is None]
     numbers = {id_: str(n) for n, id_ in enumerate(made)}
-    text = json.dumps(changes, sort_keys=True)
+    # An expiry such as `3d` counts from the moment of writing, so only its day is held to.
+    text = _EXPIRY_HOUR.sub(r"\1", json.dumps(changes, sort_keys=True))
     tx.outcome.add(_ID.sub(lambda found: numbers.get(found[0], found[0]), text))
 
 
@@ -94,6 +98,10 @@ def effect_json(tx: Transaction, effect: Effect) -> records.Effect:
     after = _masked(tx, effect.after)
     before = _masked(tx, effect.before) if effect.before and effect.before.live else None
     diff = field_diff(view, after.type, before.fields if before else {}, after.fields if after.live else {})
+    ends_at = [expiry(each) if each else None for each in (before, after)]
+    if after.live and ends_at[0] != ends_at[1]:
+        old, new = (None if each is None else format_time(each) for each in ends_at)
+        diff["(expires)"] = {"from": old, "to": new}
     is_record = not after.is_link
     if after.live == (before is not None):
         action = "updated" if diff else "unchanged"

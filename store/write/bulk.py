@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from xm.errors import InvalidInput
-from xm.store.journal.entity import Entity
-from xm.store.journal.marks import archived
+from xm.store.journal.entity import FACT, Entity
+from xm.store.journal.marks import archived, has_expired
 from xm.store.read.filters import Filters, verdict
 from xm.store.read.provenance import facts_from
 from xm.store.read.queries import matching
@@ -15,6 +15,7 @@ from xm.store.read.selection import Selection
 from xm.store.read.serialize import brief
 from xm.store.read.view import View
 from xm.store.write.edits import edit
+from xm.store.write.marking import mark_with_facts
 from xm.store.write.purge import purge
 from xm.store.write.record_edits import forget
 from xm.store.write.transaction import Transaction
@@ -43,25 +44,28 @@ class Choice:
 @edit("read", "delete")
 def delete_matching(tx: Transaction, choice: Choice) -> Matched:
     numbers, result = _counted(tx, choice.among(tx.view))
-    ended = 0
+    facts, matched = 0, set(numbers)
     for record in _each(tx, numbers):
         forget(tx, record, max(tx.batch.at, record.last_at))
-        ended += sum(not effect.after.is_link for effect in tx.effects)
+        facts += sum(each.after.type == FACT and each.after.n not in matched for each in tx.effects)
         tx.effects.clear()
-    return _decided(tx, choice, result | {"facts": ended - len(numbers)})
+    return _decided(tx, choice, result | {"facts": facts})
 
 
 @edit("read", "delete")
 def archive_matching(tx: Transaction, choice: Choice, *, restore: bool) -> Matched:
-    numbers, result = _counted(
-        tx, (each for each in choice.among(tx.view) if bool(archived(each)) == restore)
-    )
+    def is_due(record: Entity) -> bool:
+        if restore:
+            return bool(archived(record)) or has_expired(record, tx.batch.recorded_at)
+        return not archived(record)
+
+    numbers, result = _counted(tx, filter(is_due, choice.among(tx.view)))
     for record in _each(tx, numbers):
         tx.require_all_visible(record, "archiving")
         if restore:
-            tx.batch.mark(record, "restored")
+            mark_with_facts(tx, record, "restored")
         else:
-            tx.batch.mark(record, "archived", {"reason": "archived", "by": None})
+            mark_with_facts(tx, record, "archived", {"reason": "archived", "by": None})
     return _decided(tx, choice, result)
 
 

@@ -2,8 +2,9 @@
 
 from xm.errors import InvalidInput
 from xm.schemas.times import parse_expiry
-from xm.store.journal.entity import Entity
-from xm.store.journal.marks import archived, expiry, is_promotable
+from xm.store.journal.entity import Entity, Fields
+from xm.store.journal.marks import Mark, archived, expiry, is_promotable
+from xm.store.read.provenance import facts_only_from
 from xm.store.read.serialize import record_json
 from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
@@ -27,11 +28,18 @@ def archive(tx: Transaction, ref: str, into: str | None, *, restore: bool) -> Re
     if kept and (restore or kept.id == entity.id or archived(kept)):
         raise InvalidInput("--into names another record, which is not archived")
     if restore:
-        return _marked(tx, tx.batch.mark(entity, "restored"))
+        return _marked(tx, mark_with_facts(tx, entity, "restored"))
     if kept and tx.reads and entity.kind == kept.kind == "record" and _has_more(tx, entity, kept):
         tx.notice("its own values and links leave search with it; 'xm node merge' would move them over")
     reason = {"reason": "duplicate" if kept else "archived", "by": kept and kept.id}
-    return _marked(tx, tx.batch.mark(entity, "archived", reason))
+    return _marked(tx, mark_with_facts(tx, entity, "archived", reason))
+
+
+def mark_with_facts(tx: Transaction, entity: Entity, name: Mark, value: Fields | None = None) -> Entity:
+    """A message's facts would keep its words in search."""
+    for fact in facts_only_from(tx.view, entity):
+        tx.batch.mark(fact, name, value)
+    return tx.batch.mark(entity, name, value)
 
 
 def _has_more(tx: Transaction, duplicate: Entity, kept: Entity) -> bool:
@@ -47,7 +55,11 @@ def set_expiry(tx: Transaction, entity: Entity, expires: str, *, is_new: bool) -
         tx.require_all_visible(entity, "expiry")
     if end is not None and end <= tx.batch.recorded_at:
         tx.notice("that expiry has passed, so only a search with --archived finds this")
-    return entity if end == before else tx.batch.mark(entity, "expires", None if end is None else {"at": end})
+    return (
+        entity
+        if end == before
+        else mark_with_facts(tx, entity, "expires", None if end is None else {"at": end})
+    )
 
 
 def _marked(tx: Transaction, entity: Entity) -> Record | Written:

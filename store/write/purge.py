@@ -8,13 +8,13 @@ from itertools import islice
 
 from xm.schemas.values import fold
 from xm.store.journal.database import Connection
-from xm.store.journal.entity import Entity, Fields, encode, entries_of, merged
+from xm.store.journal.entity import ENTITY, FACT, Entity, Fields, encode, entries_of, merged
 from xm.store.journal.ids import ID, IRI_PREFIX
 from xm.store.journal.index_keys import as_text, end_key, key_parts, names_of
 from xm.store.journal.jobs import fail_orphans
 from xm.store.journal.marks import OWNER
 from xm.store.read.lookup import matches, merged_into, resolve
-from xm.store.read.provenance import copies_of
+from xm.store.read.provenance import entities_beside, facts_from, is_message, made_from, neighbours
 from xm.store.read.selection import LINKS, TEXTS
 from xm.store.read.view import View
 from xm.store.write.edits import edit
@@ -35,8 +35,6 @@ def purge_record(tx: Transaction, ref: str, type_: str | None) -> Purged:
     links = purge(tx, record)
     if texts := _mentioning(view, names_of(view.catalog, record.type, record.fields)):
         tx.notice(f"written texts that mention it are kept; purge them by id: {', '.join(texts[:10])}")
-    if heir := merged_into(view, record):
-        tx.notice(f"the values that a merge moved to {heir.id} are kept")
     if others := [each.id for each in islice(matches(view, ref, None, dead=True), 10)]:
         tx.notice(f"other records of that name, deleted or not, are kept: {', '.join(others)}")
     return {"id": record.id, "purged": True, "links": links}
@@ -95,6 +93,10 @@ def purge(tx: Transaction, *records: Entity) -> int:
         f"WHERE n {chosen}",
         (batch.seq, numbers),
     )
+    unused = "SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM entities WHERE session = value)"
+    sessions = encode(list({record.session for record in erased if record.session}))
+    for table in ("batches", "jobs") if sessions != "[]" else ():
+        db.execute(f"UPDATE {table} SET session = NULL WHERE session IN ({unused})", (sessions,))
     for record in gone.values():
         if files := record.marks.get("files"):
             # Keyed digests of its files' paths and bytes, by which an import knows not to bring it back.
@@ -123,10 +125,24 @@ def _with_copies(tx: Transaction, records: Iterable[Entity]) -> dict[str, Entity
         merged_in = view.get_many(record.marks.get("absorbed", ()), dead=True) if record.marks else {}
         copies = [each for each in merged_in.values() if not each.live]
         copies += filter(None, (view.get(id_, dead=True) for id_ in duplicates.get(record.id, ())))
-        for copy in (each for each in [*copies, *copies_of(view, record)] if each.id not in found):
+        if not record.derived:
+            copies += [each for each in made_from(view, record, dead=True) if each.derived]
+        for copy in (
+            each for each in [*copies, *facts_from(view, record, dead=True)] if each.id not in found
+        ):
             found[copy.id] = copy
             waiting.append(copy)
-            tx.notice("the duplicates merged into it, and the notes and facts made from it, were purged too")
+            tx.notice("the duplicates merged into it, and the notes and facts made from it, are purged too")
+    read = [each for each in found.values() if each.type == FACT or is_message(view, each)]
+    for entity in entities_beside(view, read, dead=True):
+        if neighbours(view, entity, dead=True) <= found.keys():
+            found[entity.id] = entity
+    kept = {each.id for record in read for each in made_from(view, record) if each.type != ENTITY}
+    kept |= {heir.id for record in found.values() if (heir := merged_into(view, record))}
+    if kept := kept - found.keys():
+        tx.notice(
+            f"records that took over its values are kept; purge them by id: {', '.join(sorted(kept)[:10])}"
+        )
     return found
 
 

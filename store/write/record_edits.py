@@ -1,5 +1,8 @@
 """The rules for creating, updating, renaming and deleting records."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 
@@ -12,7 +15,7 @@ from xm.store.journal.index_keys import as_text, key_parts, name_key, names_of, 
 from xm.store.journal.marks import archived, has_expired
 from xm.store.journal.timeline import FOREVER
 from xm.store.read.lookup import by_key, matches, merged_into
-from xm.store.read.provenance import facts_from, sources_of
+from xm.store.read.provenance import entities_beside, facts_only_from, is_message
 from xm.store.read.scope import Scope
 from xm.store.read.selection import RECORDS
 from xm.store.read.serialize import label, quoted
@@ -44,6 +47,7 @@ def put(tx: Transaction, change: Put) -> Entity:
         after = restate(tx, record, values, at, memory_type)
     if change.expires is not None:
         after = set_expiry(tx, after, change.expires, is_new=record is None)
+        tx.effects[-1] = replace(tx.effects[-1], after=after)
     if change.alias is not None and tx.aliases.setdefault(change.alias, after.id) != after.id:
         raise InvalidInput(f"the alias {quoted(change.alias)} is given to two records")
     return after
@@ -55,7 +59,10 @@ def _point_out_namesake(tx: Transaction, type_id: str, fields: Fields) -> None:
     if not tx.reads or catalog.object(type_id) or len(tx.notices) >= _MOST_NOTICES:
         return
     for name in sorted(names_of(catalog, type_id, fields)):
+        if (type_id, name) in tx.namesakes:
+            return
         if tx.batch.has_index_key(name_key(name)) and (first := next(matches(tx.names, name, type_id), None)):
+            tx.namesakes.add((type_id, name))
             tx.notice(
                 f"{catalog.types.name_of(first.type)} {quoted(label(tx.view, first))} exists already, "
                 f"as {first.id}; if both are the same, run 'xm node merge NEW_ID --into {first.id}'"
@@ -82,13 +89,23 @@ def delete(tx: Transaction, change: Delete) -> Entity:
 
 
 def forget(tx: Transaction, record: Entity, at: int) -> Entity:
-    """Delete a record and, if it is a message, the facts that were read from nothing else."""
-    facts = facts_from(tx.view, record)
-    after = remove(tx, record, at)
-    for fact in facts:
-        if not sources_of(tx.view, fact):
-            remove(tx, fact, max(at, fact.last_at))
-    return after
+    with along_with(tx, record, at):
+        return remove(tx, record, at)
+
+
+@contextmanager
+def along_with(tx: Transaction, record: Entity, at: int) -> Iterator[None]:
+    """The body ends a record's links. If it is a message, what was read from nothing else is then deleted."""
+    if not (tx.view.scope.whole and is_message(tx.view, record)):
+        yield
+        return
+    facts = facts_only_from(tx.view, record)
+    entities = entities_beside(tx.view, [record, *facts])
+    yield
+    for each in facts:
+        remove(tx, each, max(at, each.last_at))
+    for each in (each for each in entities if next(tx.view.links_of(each), None) is None):
+        remove(tx, each, max(at, each.last_at))
 
 
 def remove(tx: Transaction, record: Entity, at: int) -> Entity:

@@ -91,17 +91,21 @@ def _pass_on(tx: Transaction, source: Entity) -> None:
         each.after.id: each.before is None for each in reversed(tx.effects) if each.after.kind == "record"
     }
     for record in tx.whole.get_many(is_new).values():
-        if record.type == ENTITY and not catalog.object(ENTITY):
-            continue  # it is only a name, which many facts share
+        # A person or thing is only a name, which many facts share.
+        is_name = record.type == ENTITY and not catalog.object(ENTITY)
         end, own = expiry(source), expiry(record)
-        if end != own and (is_new[record.id] or (own is not None and (end is None or end > own))):
+        if (
+            end != own
+            and not is_name
+            and (is_new[record.id] or (own is not None and (end is None or end > own)))
+        ):
             record = batch.mark(record, "expires", None if end is None else {"at": end})
         if source.kind == "record":
             join(
                 tx, "link", DISTILLED_FROM, {"source": record.id, "target": source.id}, batch.at, derived=True
             )
             # So that a filter finds a fact where it finds its message.
-            if metadata is not None and is_new[record.id] and not catalog.object(record.type):
+            if metadata is not None and is_new[record.id] and not (is_name or catalog.object(record.type)):
                 batch.append(record, "set", batch.at, {catalog.field_id(record.type, "metadata"): metadata})
 
 

@@ -49,6 +49,8 @@ class Transaction:
         self.effects: list[Effect] = []
         self.outcome = Outcome()
         self.aliases: dict[str, str] = {}
+        # The types and names that a notice has said are taken.
+        self.namesakes: set[tuple[str, str]] = set()
         self.check_time(batch.at)
 
     @property

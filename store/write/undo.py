@@ -14,6 +14,7 @@ from xm.store.read.serialize import quoted
 from xm.store.write.apply import add_to_outcome, bare_effects, describe_effects, effect_json
 from xm.store.write.edits import edit
 from xm.store.write.link_edits import rivals_of
+from xm.store.write.record_edits import along_with
 from xm.store.write.transaction import Effect, Transaction
 from xm.store.write.validation import missing_fields, typed_value
 from xm.types.records import Batch
@@ -97,8 +98,9 @@ def _is_incidental(tx: Transaction, entity: Entity) -> bool:
 
 
 def _end_derived_links(tx: Transaction, record: Entity) -> None:
-    for link in [each for each in tx.whole.links_of(record) if each.derived]:
-        tx.batch.append(link, "delete", link.last_at, {})
+    with along_with(tx, record, record.last_at):
+        for link in [each for each in tx.whole.links_of(record) if each.derived]:
+            tx.batch.append(link, "delete", link.last_at, {})
 
 
 def mark_undone(tx: Transaction, seq: int) -> None:

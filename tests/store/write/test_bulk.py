@@ -85,6 +85,12 @@ def test_a_purge_reaches_deleted_records_and_every_file(node, notes):
     assert node.files_holding("quagga-1234") == [] and notes.links()["total"] == 0
 
 
+def test_a_purge_erases_the_name_of_a_session_that_is_left_empty(node, connect):
+    (chat := connect(node, session="okapi-chat")).add("Hello")
+    chat.purge_all(in_session="okapi-chat")
+    assert node.files_holding("okapi-chat") == []
+
+
 def test_a_link_removes_only_what_it_sees_and_all_of_it_or_nothing(notes, holder):
     assert holder("read,delete", types=["task"]).delete_all(OLD)["count"] == 1
     notes.link("zebra5", notes.create("diary", {"name": "d"})["id"], "cites")

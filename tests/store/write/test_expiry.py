@@ -50,3 +50,17 @@ def test_what_is_remembered_for_a_while_does_not_stand_in_for_what_lasts(node):
     passing = node.json("remember", "The door is open", "--expires", "1h")
     assert node.json("node", "get", passing["id"])["expires_at"]
     assert node.json("remember", "The door is open")["new"]
+
+
+def test_a_reviewer_is_shown_a_proposed_expiry_and_gets_it(owner, holder):
+    owner.create("note", {"name": "door"})
+    holder("propose").update("door", {}, expires="3d")
+    (waiting,) = owner.call("proposal.list")["items"]
+    assert waiting["changes"][0]["diff"]["(expires)"]["from"] is None
+    owner.call("proposal.accept", id=waiting["id"], shown=waiting["shown"])
+    assert owner.get("door")["expires_at"]
+
+
+def test_expired_records_can_be_restored_by_filter(owner):
+    owner.create("note", {"name": "door"}, expires="2020-01-01")
+    assert owner.archive_all({"name": "door"}, restore=True)["count"] == 1 and found(owner) == [True] * 3

@@ -55,7 +55,9 @@ def test_the_old_name_and_id_lead_there_also_after_another_merge(owner, bob):
     assert owner.update("Bob", {"age": 40})["id"] == owner.link("Bob", "Ada", "likes")["source"]["id"] == rob
     assert owner.search("Bob", types=["person"])["items"][0]["id"] == rob
     another = owner.create("person", {"name": "Bob"})["id"]
-    assert owner.get("Bob")["id"] == another
+    assert owner.delete("Bob")["id"] == another
+    with pytest.raises(xm.NotFound):
+        owner.delete("Bob")
 
 
 def test_a_merge_can_be_tried_and_undone(owner, bob):

@@ -78,7 +78,27 @@ def test_a_fact_is_deleted_with_the_last_of_its_messages_and_comes_back_with_it(
 def test_a_purged_message_leaves_none_of_its_words(node, owner, message):
     owner.search("allergic")
     assert owner.purge_all({"role": "user"})["facts"] == 1
-    assert node.files_holding(NUTS) == []
+    assert node.files_holding(NUTS) == [] and owner.nodes("entity")["total"] == 0
+
+
+@pytest.mark.parametrize("how", ["delete", "undo", "archive", "expire"])
+def test_a_fact_leaves_search_with_its_message(owner, message, how):
+    {
+        "delete": lambda: owner.delete(message),
+        "undo": lambda: owner.undo(owner.history(message)["items"][0]["batch"]),
+        "archive": lambda: owner.archive_all({"role": "user"}),
+        "expire": lambda: owner.update(message, {}, expires="2020-01-01"),
+    }[how]()
+    assert owner.search("allergic", types=["fact"])["total"] == 0
+    assert owner.nodes("entity")["total"] == (how in ("archive", "expire"))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_what_was_written_by_hand_outlives_a_message(owner, message, notices, order):
+    pair = [owner.nodes("fact")["items"][0]["id"], owner.create("fact", {"by": "hand"})["id"]][::order]
+    owner.merge(*pair)
+    owner.delete(message)
+    assert owner.get(pair[1])["properties"]["by"] == "hand"
 
 
 def test_purging_a_fact_keeps_its_message_and_says_so(owner, message, notices):

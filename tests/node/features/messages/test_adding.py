@@ -1,4 +1,5 @@
 import json
+import os
 import random
 
 import pytest
@@ -79,7 +80,7 @@ def test_bad_messages_are_named_and_nothing_is_stored(owner, messages, cause):
 
 @SESSIONS
 @pytest.mark.parametrize("style", ["whole", "window", "turn", "message"])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ADD_SEEDS", 2))))
 def test_however_a_conversation_is_sent_each_message_is_stored_once(owner, session, style, seed):
     rng = random.Random(seed)
     # The user often says the same again.
@@ -122,18 +123,52 @@ def test_a_new_answer_an_edit_or_a_summary_adds_only_itself(owner, session):
 def test_the_same_words_on_another_occasion_are_another_message(owner):
     for options in ({"session": "a"}, {"session": "b"}, {"at": "2024-01-01"}, {"at": "2024-01-02"}):
         assert [owner.add("I ran", **options)["added"] for _ in range(2)] == [1, 0]
+    days = ("2024-01-01", "2024-01-02", "2024-01-02")
+    assert [owner.add(turns("Pill taken", "Logged"), session="p", at=day)["added"] for day in days] == [
+        2,
+        2,
+        0,
+    ]
     for app in ("gym", "food", "gym"):
         owner.add(turns("Hi", "Hello"), metadata={"app": app})
     assert [said(owner, filters={"metadata.app": app}) for app in ("gym", "food")] == [["Hi", "Hello"]] * 2
 
 
 @SESSIONS
-@pytest.mark.parametrize("operation", ["node.delete", "node.purge"])
-def test_the_next_turn_does_not_bring_back_what_was_removed(owner, session, operation):
+def test_the_next_turn_does_not_bring_back_what_was_deleted_or_corrected(owner, session):
     chat = turns("hi", "hello", "my card is 4111", "noted", "bye", "see you")
-    owner.call(operation, ref=owner.add(chat[:4], session=session)["items"][2]["id"])
+    first, _, card, _ = (each["id"] for each in owner.add(chat[:4], session=session)["items"])
+    owner.delete(card)
+    owner.update(first, {"content": "Hi!"})
     assert owner.add(chat, session=session)["added"] == 2
-    assert said(owner) == ["hi", "hello", "noted", "bye", "see you"]
+    assert said(owner) == ["Hi!", "hello", "noted", "bye", "see you"]
+
+
+@SESSIONS
+@pytest.mark.parametrize("place", range(4))
+def test_a_purged_message_that_is_sent_again_duplicates_no_other(owner, session, place):
+    chat = turns(*"abcdefghij")
+    owner.call("node.purge", ref=owner.add(chat[:6], session=session)["items"][place]["id"])
+    for end in (8, 8, 10):
+        owner.add(chat[:end], session=session)
+    assert sorted(said(owner)) == list("abcdefghij")
+
+
+@SESSIONS
+def test_an_edit_that_is_sent_twice_duplicates_nothing(owner, session):
+    counts = [
+        owner.add(turns(*each), session=session)["added"]
+        for each in ("abcdef", "abCdef", "abCdef", "abCdefgh")
+    ]
+    assert counts == [6, 1, 0, 2]
+
+
+@SESSIONS
+def test_the_same_prompt_before_other_tool_calls_is_another_turn(owner, session):
+    for n in range(3):
+        call = {"role": "assistant", "tool_calls": [{"id": str(n)}]}
+        result = {"role": "tool", "tool_call_id": str(n), "content": "ok"}
+        assert owner.add([user("run the tests"), call, result, bot("done")], session=session)["added"] == 4
 
 
 @SESSIONS
@@ -150,6 +185,9 @@ def test_without_read_nobody_can_test_what_others_have_said(owner, holder):
     chat, blind = turns("The code is 7", "Noted"), holder("create")
     owner.add(chat, session="s")
     assert [blind.add(chat, session="s")["added"] for _ in range(2)] == [2, 0]
+    owner.update(blind.add(chat, session="s")["items"][0]["id"], {"content": "The code is 8"})
+    assert blind.add([*chat, user("Thanks")], session="s")["added"] == 1
+    assert blind.add(turns("The code is 8", "Noted"), session="s")["items"][0]["new"]
 
 
 async def test_the_async_client_adds_too(node):
