@@ -11,7 +11,7 @@ endif
 demo: .venv/ready
 	$(BIN)/xm demo
 
-test: .venv/ready
+test: .venv/ready $(if $(shell command -v npm),typescript/node_modules/ready)
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 faults: .venv/ready
@@ -55,6 +55,11 @@ install-check: .venv/ready
 	$(PYTHON) -m venv .venv
 	$(INSTALL) -e ".[dev]"
 	$(BIN)/python -m compileall -q captp cli client node schemas store
+	touch $@
+
+# Only the compiler: the test builds the package itself.
+typescript/node_modules/ready: typescript/package.json
+	cd typescript && npm install --silent --ignore-scripts --include=dev
 	touch $@
 
 # mypy and import-linter need the folders laid out as they are installed.

@@ -14,6 +14,9 @@ import httpx
 import mcp
 
 import xm
+from xm.adapters.langgraph import XmStore
+from xm.adapters.openai_agents import XmSession
+from xm.adapters.pydantic_ai import XmToolset
 from xm.cli import main
 
 RECORDED = Path(__file__).with_name("public_surface.txt")
@@ -53,6 +56,14 @@ def python():
             yield from _parameters(name, thing)
 
 
+def adapters():
+    """What they inherit is the framework's to keep."""
+    for adapter in (XmStore, XmSession, XmToolset):
+        name = f"{adapter.__module__}.{adapter.__name__}"
+        yield from _parameters(name, adapter)
+        yield from (f"python {name}.{each}" for each in vars(adapter) if not each.startswith("_"))
+
+
 def _parameters(name, function):
     for place, each in enumerate(inspect.signature(function).parameters.values()):
         if each.kind is each.VAR_KEYWORD and str(each.annotation).startswith("Unpack["):
@@ -90,7 +101,7 @@ def owner_operations():
 
 async def test_nothing_public_has_gone(node, owner):
     url = owner.call("daemon.listen", http="127.0.0.1:0")["http"]
-    offered = {*commands(), *python(), *owner_operations()}
+    offered = {*commands(), *python(), *adapters(), *owner_operations()}
     offered |= set(routes(httpx.get(f"{url}/openapi.json", trust_env=False, timeout=60).json()))
     offered |= {f"setting {each['name']}" for each in owner.call("config.list")["items"]}
     program, *arguments = node.command("mcp")

@@ -13,7 +13,7 @@ from pathlib import Path
 from nodes import XM
 
 # They install or start other programs.
-NOT_RUN = ("pip ", "npm ", "npx ", "cd examples", "llama-server ")
+NOT_RUN = ("pip ", "npm ", "npx ", "llama-server ")
 # The real one asks a terminal for a passphrase.
 GPG = 'gpg() { if [ "$1" = --decrypt ]; then cat "$2"; else cat > "$3"; fi; }'
 PYTHON = """

@@ -12,7 +12,7 @@ from xm.node.daemon.table import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
-FOLDERS = ("benchmarks", "captp", "cli", "client", "examples", "node", "schemas", "store", "tests")
+FOLDERS = ("benchmarks", "captp", "cli", "client", "node", "schemas", "store", "tests", "typescript")
 SHORTHANDS = {
     "R": ["as_of"],
     "A": ["peers", "peer_timeout"],
@@ -53,6 +53,7 @@ def test_every_path_that_the_docs_or_the_source_name_exists():
         (file.name, found.rstrip("."))
         for file in (*PAGES, ROOT / "Makefile", *source)
         for found in re.findall(path, file.read_text())
+        if "node_modules" not in found
     }
     assert ("architecture.md", "node/core/gate.py") in named
     # A word in capitals stands for any name.
