@@ -81,6 +81,7 @@ test("a call can be aborted, and a lost connection is unreachable", async () => 
     await assert.rejects(client.search("tea", { signal: abort.signal }), { name: "AbortError" });
     await assert.rejects(client.nodes(), (e) => e instanceof Unreachable && !inspect(e).includes(token));
   } finally {
-    server.close().closeAllConnections();
+    server.close();
+    server.closeAllConnections();
   }
 });
