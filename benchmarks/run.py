@@ -36,6 +36,7 @@ SCRIPTS = {
     "hook_speed": "Hooks",
     "sharing_speed": "Sharing",
     "peers_speed": "Peers and mirrors",
+    "relay_speed": "Through a relay",
     "http_speed": "HTTP",
     "fairness": "The owner beside a link that does its worst",
     "consolidation_speed": "Consolidation",

@@ -4,6 +4,7 @@ Text that a peer chose appears in a message only when it is a plain name, since 
 """
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 _PLAIN_NAME = re.compile(r"[a-z_:-]{1,40}")
@@ -46,7 +47,11 @@ class Disconnected(CapTPError):
 
 
 class ConnectFailed(CapTPError):
-    """No session could be set up."""
+    """No session could be set up. `tried` says for each hint why it failed."""
+
+    def __init__(self, message: str, tried: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.tried = dict(tried or {})
 
 
 class WrongKey(ConnectFailed):

@@ -42,6 +42,8 @@ class Limits:
     gifts: int = 256
     gift_seconds: float = 120
     stall_seconds: float = 30
+    beat_seconds: float = 1
+    silent_beats: int = 5
 
     # The whole vat.
     connections: int = 512

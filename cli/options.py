@@ -116,6 +116,11 @@ def text_of(*words: str) -> str:
     return read_text("-") if words == ("-",) else " ".join(words)
 
 
+def link_in(text: str) -> str:
+    """The link itself, `@FILE`, or `-` for standard input."""
+    return read_text(text[1:]) if text.startswith("@") else text_of(text)
+
+
 def json_in(file: str) -> Any:
     source = read_text(file)
     try:

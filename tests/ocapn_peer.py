@@ -119,7 +119,7 @@ async def open_suite_peer(port=0, dialect=SUITE, limits=None):
     async with open_vat(netlayer, fetch=fetch, may_dial=is_on_loopback, limits=limits or Limits()) as vat:
         objects[ENLIVENER] = Enlivener(vat)
         listener = await vat.listen(HOST, port)
-        vat.advertise(HOST, listener.port)
+        vat.advertise({"host": HOST, "port": str(listener.port)})
         yield vat
 
 

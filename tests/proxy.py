@@ -1,4 +1,4 @@
-"""A loopback proxy in front of one node, which can cut, hold back and lose what passes."""
+"""A loopback proxy in front of one node, which can cut, hold back, change and lose what passes."""
 
 import socket
 import threading
@@ -11,7 +11,10 @@ class Proxy:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self._sockets = []
+        self._silent = set()
         self.refusing = False
+        # Gets each piece with the socket that it came from, and returns what passes in its place.
+        self.edit = lambda data, source: data
         # While this is clear, what the node sends waits in the proxy.
         self.replies_pass = threading.Event()
         self.replies_pass.set()
@@ -26,6 +29,10 @@ class Proxy:
             with suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
         self.replies_pass.set()
+
+    def go_silent(self):
+        """The open connections lose all that they carry, their ends included. New ones work."""
+        self._silent.update(self._sockets)
 
     def close(self):
         self.refusing = True
@@ -44,22 +51,22 @@ class Proxy:
             self._sockets += [client, server]
             if not self.refusing:
                 back = threading.Thread(
-                    target=_pump, args=(server, client, self.replies_pass.wait), daemon=True
+                    target=self._pump, args=(server, client, self.replies_pass.wait), daemon=True
                 )
                 back.start()
-                _pump(client, server, lambda: None)
+                self._pump(client, server, lambda: None)
                 back.join()
 
-
-def _pump(source, sink, wait):
-    with suppress(OSError):
-        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while data := source.recv(65536):
-            wait()
-            sink.sendall(data)
-    for each in (source, sink):
+    def _pump(self, source, sink, wait):
         with suppress(OSError):
-            each.shutdown(socket.SHUT_RDWR)
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(65536):
+                wait()
+                if source not in self._silent:
+                    sink.sendall(self.edit(data, source))
+        for each in (source, sink) if source not in self._silent else ():
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
 
 
 def port_of(node):

@@ -40,6 +40,7 @@ FULFILL = Symbol("fulfill")
 BREAK = Symbol("break")
 FETCH = Symbol("fetch")
 DEPOSIT_GIFT = Symbol("deposit-gift")
+MOVED = Symbol("xm-moved")
 WITHDRAW_GIFT = Symbol("withdraw-gift")
 
 GIFT_ID_BYTES = 32
@@ -55,6 +56,8 @@ class Dialect(NamedTuple):
     listen_has_flag: bool = False
     gc_exports: Symbol = Symbol("op:gc-exports")
     gc_answers: Symbol = Symbol("op:gc-answers")
+    # Whether our hello announces limits and heartbeats among its hints.
+    extends_hello: bool = True
 
     def frame(self, payload: bytes) -> bytes:
         return b"%d:%b" % (len(payload), payload) if self.framed else payload

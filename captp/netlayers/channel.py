@@ -1,18 +1,20 @@
-"""A TCP connection, optionally under TLS, that can be written to without waiting.
+"""A TCP connection, under any layers, that can be written to without waiting.
 
 Trio's streams would cost a writer task and several trips through the scheduler for each message. Here a
 write goes straight to the socket, and only what the kernel does not take waits for `send_backlog`.
 """
 
 import socket
-import ssl
 from collections import deque
 from contextlib import suppress
 
 import trio
 
+from xm.captp.netlayers.layers import Layer
+
 CHUNK_BYTES = 32 * 1024
-_PIECE_BYTES = 128 * 1024
+# A peer that asks for pongs and reads none must not fill our memory.
+_UNREAD_OWN_BYTES = 64 * 1024
 _LINGER_SECONDS = 2
 
 # The kernel notices a peer that vanished without a word after about a minute.
@@ -37,8 +39,8 @@ class Channel:
         for name, value in _TCP_OPTIONS.items():
             with suppress(OSError, AttributeError):
                 connected.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
-        self._tls: ssl.SSLObject | None = None
-        self._tls_input, self._tls_output = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._layers: list[Layer] = []  # The one next to the socket comes first.
+        self._own_backlog = 0
         self._unread = b""
         self._unsent: deque[memoryview] = deque()
         self._has_backlog = trio.Event()
@@ -46,29 +48,30 @@ class Channel:
         self.backlog = 0
         self.blocked_since: float | None = None
         """When the backlog last moved by a chunk, or None if there is no backlog."""
+        self.is_known = trio.Event()
+        """Set once whoever is at the other end is no stranger."""
 
-    async def start_tls(self, context: ssl.SSLContext, *, server_side: bool) -> bytes | None:
-        """Runs the handshake and returns the peer's certificate, if it showed one."""
-        tls = context.wrap_bio(self._tls_input, self._tls_output, server_side=server_side)
-        while self._tls is None:
-            try:
-                tls.do_handshake()
-                self._tls = tls
-            except ssl.SSLWantReadError:
-                self._send(self._tls_output.read())
-                self._tls_input.write(await self._receive())
-        self._send(self._tls_output.read())
-        self._unread = self._decrypt(tls)
-        return tls.getpeercert(binary_form=True)
+    async def add(self, layer: Layer) -> None:
+        """Puts a layer inside the others, and runs its handshake."""
+        self._layers.append(layer)
+        self._unread = self._unwrap(self._unread, len(self._layers) - 1)
+        while not layer.is_open:
+            self._unread += self._unwrap(await self._receive())
 
     async def read(self) -> bytes:
         """Some bytes. The end of the stream is a ConnectionError."""
         data, self._unread = self._unread, b""
         while not data:
-            data = await self._receive()
-            if self._tls is not None:
-                self._tls_input.write(data)
-                data = self._decrypt(self._tls)
+            data = self._unwrap(await self._receive())
+        return data
+
+    async def read_until(self, end: bytes, most: int) -> bytes:
+        """Up to and with `end`. Cancelling it loses nothing."""
+        while (place := self._unread.find(end)) < 0:
+            if len(self._unread) > most:
+                raise ConnectionError("the peer's message is too long")
+            self._unread += self._unwrap(await self._receive())
+        data, self._unread = self._unread[: place + len(end)], self._unread[place + len(end) :]
         return data
 
     async def read_exactly(self, count: int) -> bytes:
@@ -89,32 +92,34 @@ class Channel:
                 raise ConnectionError("the peer closed the connection")
             return data
 
-    def _decrypt(self, tls: ssl.SSLObject) -> bytes:
-        data = b""
+    def _unwrap(self, data: bytes, start: int = 0) -> bytes:
         try:
-            # A read takes a whole TLS record, so nothing stays behind once the input is used up.
-            while self._tls_input.pending:
-                record = tls.read(CHUNK_BYTES)
-                if not record:
-                    if data:
-                        break
-                    raise ConnectionError("the peer closed the connection")
-                data += record
-        except ssl.SSLWantReadError:
-            pass
+            for layer in self._layers[start:]:
+                data = layer.unwrap(data)
+        finally:
+            self.send_own_output()
+        if self._own_backlog > _UNREAD_OWN_BYTES:
+            raise ConnectionError("the peer does not read")
         return data
 
+    def send_own_output(self) -> None:
+        """What the layers have to say by themselves."""
+        for depth, layer in enumerate(self._layers):
+            if output := layer.own_output():
+                self._write_through(self._layers[:depth], output)
+                self._own_backlog = self._own_backlog + len(output) if self._unsent else 0
+
     def write(self, data: bytes) -> None:
-        if self._tls is None:
-            self._send(data)
-            return
+        self._write_through(self._layers, data)
+
+    def _write_through(self, layers: list[Layer], data: bytes) -> None:
         try:
-            # In pieces, because OpenSSL's buffer never shrinks.
-            for start in range(0, len(data), _PIECE_BYTES):
-                self._tls.write(data[start : start + _PIECE_BYTES])
-                self._send(self._tls_output.read())
-        except ssl.SSLError:
+            for layer in reversed(layers):
+                data = layer.wrap(data)
+        except OSError:
             self._give_up()
+        else:
+            self._send(data)
 
     def _send(self, data: bytes) -> None:
         sent = 0 if self._unsent or not data else self._try_send(data)
@@ -142,9 +147,10 @@ class Channel:
         """Runs beside the reader for as long as the session lasts."""
         while True:
             await self._has_backlog.wait()
-            await self._flush()
+            await self.flush()
 
-    async def _flush(self) -> None:
+    async def flush(self) -> None:
+        """For a channel that has no `send_backlog` running. One task at a time may call it."""
         progress = 0
         while self._unsent:
             await trio.lowlevel.wait_writable(self._socket)
@@ -165,7 +171,7 @@ class Channel:
     async def hang_up(self) -> None:
         """Lets the peer read our last message. Closing a socket with unread input could discard it."""
         with trio.move_on_after(_LINGER_SECONDS), suppress(OSError):
-            await self._flush()
+            await self.flush()
             self._socket.shutdown(socket.SHUT_WR)
             while True:
                 await self._receive()

@@ -1,4 +1,4 @@
-"""What a vat needs from a netlayer. The vat makes the TCP connections, and the netlayer secures them.
+"""What a vat needs from a netlayer. The vat makes the connections, and the netlayer secures them.
 
 The vat trusts the netlayer about who is at the other end, and sends no message until it has finished.
 """

@@ -11,6 +11,7 @@ from xm.captp.codec.messages import SPECIFICATION
 from xm.captp.errors import ProtocolError, WrongKey
 from xm.captp.identity import KEY_BYTES, SIGNATURE_BYTES, Identity, certified_key, node_id_of, verify
 from xm.captp.netlayers.channel import Channel
+from xm.captp.netlayers.layers import TlsLayer
 
 GREETING = b"xm-tls/1"
 NONCE_BYTES = 32
@@ -41,8 +42,8 @@ class TlsNetlayer:
         self._server.minimum_version = self._client.minimum_version = ssl.TLSVersion.TLSv1_3
 
     async def secure_outbound(self, channel: Channel, designator: str) -> None:
-        certificate = await channel.start_tls(self._client, server_side=False)
-        server_key = certified_key(certificate or b"")
+        await channel.add(tls := TlsLayer(self._client, server_side=False))
+        server_key = certified_key(tls.certificate or b"")
         if server_key is None or node_id_of(server_key) != designator:
             raise WrongKey("the server's key is not the one that was expected")
         if await channel.read_exactly(len(GREETING)) != GREETING:
@@ -53,7 +54,7 @@ class TlsNetlayer:
 
     async def secure_inbound(self, channel: Channel) -> str:
         # Python cannot accept an unknown client certificate, so the dialler proves its key inside TLS.
-        await channel.start_tls(self._server, server_side=True)
+        await channel.add(TlsLayer(self._server, server_side=True))
         nonce = secrets.token_bytes(NONCE_BYTES)
         channel.write(GREETING + nonce)
         key = await channel.read_exactly(KEY_BYTES)

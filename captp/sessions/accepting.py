@@ -4,14 +4,10 @@ Before and after its session, a connection holds one of `limits.handshakes` slot
 """
 
 import logging
-import socket
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-
-import trio
+from contextlib import closing
 
 from xm.captp.netlayers.channel import Channel
+from xm.captp.netlayers.slots import Slots
 from xm.captp.sessions.registry import Registry
 from xm.captp.sessions.session import Host, Session
 
@@ -19,25 +15,21 @@ log = logging.getLogger(__name__)
 
 
 class Acceptor:
-    def __init__(self, host: Host, sessions: Registry, tasks: trio.Nursery) -> None:
+    def __init__(self, host: Host, sessions: Registry) -> None:
         self._host = host
         self._sessions = sessions
-        self._tasks = tasks
-        self._slots: dict[trio.CancelScope, str] = {}  # The address of each connection, oldest first.
+        self._slots = Slots(host.limits.handshakes, host.limits.handshake_seconds)
 
-    def take(self, connection: socket.socket, address: str) -> None:
+    async def serve(self, channel: Channel, address: str) -> None:
         arrived_at = self._sessions.tick()
-        self._tasks.start_soon(self._run, Channel(connection), address, arrived_at, name="captp session")
-
-    async def _run(self, channel: Channel, address: str, arrived_at: int) -> None:
         with closing(channel):
             session = None
-            with self._slot(address):
+            with self._slots.hold(address):
                 session = await self._handshake(channel, arrived_at)
             if session is None:
                 return
             await session.serve()
-            with self._slot(address):
+            with self._slots.hold(address):
                 await channel.hang_up()
 
     async def _handshake(self, channel: Channel, arrived_at: int) -> Session | None:
@@ -54,19 +46,3 @@ class Acceptor:
         except Exception as error:
             session.end_after(error)
         return session
-
-    @contextmanager
-    def _slot(self, address: str) -> Iterator[None]:
-        """Bounds a connection that has no session. When full, the busiest address loses its oldest."""
-        limits = self._host.limits
-        if len(self._slots) >= limits.handshakes:
-            ((busiest, _),) = Counter(self._slots.values()).most_common(1)
-            oldest = next(scope for scope, other in self._slots.items() if other == busiest)
-            oldest.cancel()
-            del self._slots[oldest]
-        with trio.move_on_after(limits.handshake_seconds) as scope:
-            self._slots[scope] = address
-            try:
-                yield
-            finally:
-                self._slots.pop(scope, None)

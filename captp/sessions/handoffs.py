@@ -97,5 +97,5 @@ class Handoffs:
         receiver.gifts.use_count(receive.count)
         promise = gifter.gifts.match(give.gift_id, depositing=False)
         if not gifter.is_stranger:
-            receiver.is_stranger = False
+            receiver.trust()
         return promise

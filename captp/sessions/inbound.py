@@ -54,6 +54,11 @@ class Inbound:
         self.arguments_weight = 0
         self.answers_weight = 0
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether the peer waits for a reply."""
+        return bool(self._calls or self._listeners or self._deferred)
+
     def request(self, request: Request, weight: int) -> None:
         limits, to = self.session.limits, request.to
         if not isinstance(to, (Builtin, Promise, Target)):

@@ -5,7 +5,7 @@ both keep the same connection: the one whose dialler has the higher side id.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -26,11 +26,14 @@ class Dial:
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     done: trio.Event = field(default_factory=trio.Event)
     greeted: Session | None = None  # Our end of the connection, once it has sent its hello.
+    tried: Callable[[], dict[str, str]] = dict  # Why each hint has not led there so far.
+    widen: Callable[[Location], None] | None = None  # Adds hints, once the dial runs.
     outcome: Session | ConnectFailed | None = None
 
 
 class Registry:
-    def __init__(self, own_designator: str, most: int) -> None:
+    def __init__(self, own_designator: str, most: int, met: Callable[[Session], None]) -> None:
+        self._met = met
         self.own_designator = own_designator
         self._most = most
         self.by_peer: dict[str, Session] = {}
@@ -68,9 +71,10 @@ class Registry:
         self.by_peer[session.peer] = session
         session.send_hello()
         if dial is not None:
-            session.is_stranger = False
+            session.trust()
             dial.scope.cancel()
             self.finish(dial, session)
+        self._met(session)
 
     def admit_outbound(self, session: Session, dial: Dial) -> None:
         if session.ended is not None:
@@ -78,6 +82,7 @@ class Registry:
         self._add(session)
         self.by_peer[session.peer] = session
         self.finish(dial, session)
+        self._met(session)
 
     def finish(self, dial: Dial, outcome: Session | ConnectFailed) -> None:
         if dial.outcome is None:

@@ -19,6 +19,7 @@ from xm.captp.codec.location import Location
 from xm.captp.codec.messages import (
     ABORT,
     FETCH,
+    MOVED,
     Abort,
     GcAnswers,
     GcExports,
@@ -32,6 +33,7 @@ from xm.captp.codec.values import POSITION_LABELS, Record, Symbol
 from xm.captp.errors import Disconnected, LimitError, ProtocolError
 from xm.captp.limits import HINT_PREFIX, Limits
 from xm.captp.netlayers.channel import CHUNK_BYTES, Channel
+from xm.captp.netlayers.hints import Hint, hints_in
 from xm.captp.netlayers.netlayer import Netlayer
 from xm.captp.sessions.gifts import Gifts
 from xm.captp.sessions.inbound import Inbound
@@ -44,6 +46,7 @@ log = logging.getLogger(__name__)
 _HELLO_LIMITS = Limits(message_bytes=8192)
 _NOTHING = object()
 _TURN_SECONDS = 0.005
+_HEARTBEAT = "heartbeat"
 
 Pace = Callable[["Session"], Awaitable[None]]
 
@@ -62,13 +65,23 @@ class Host(Protocol):
 
 
 class Session(SessionState):
-    """Users need only `fetch`, `close`, `closed`, `peer`, `location`, `is_stranger` and `share`."""
+    """Users need only `fetch`, `close`, `closed`, `peer`, `location`, `is_stranger`, `share` and the ways."""
 
     def __init__(self, host: Host, channel: Channel, *, dialled: bool) -> None:
         super().__init__(channel, host.netlayer.dialect, host.limits, host.note_growth)
         self._host = host
         self.dialled = dialled
-        self.is_stranger = not dialled  # A peer that dialled us is a stranger until it shows a capability.
+        if dialled:
+            self.trust()
+        # If we dialled: the hint that led to the peer, and why each other did not.
+        self.way: Hint | None = None
+        self.tried: dict[str, str] = {}
+        # Where the peer itself says that it can be reached: now, and in its hello.
+        self.told: tuple[Hint, ...] = ()
+        self.first_told: tuple[Hint, ...] = ()
+        self._beats = False
+        self._silent_beats = 0
+        self._is_pacing = False
         self.share: str | None = None  # The `Target.share` of the object that the peer fetched last.
         self.outbound = Outbound(self, host.bootstrap)
         self.inbound = Inbound(self, self.outbound)
@@ -80,6 +93,14 @@ class Session(SessionState):
         self._arrived: Iterator[Any] = iter(())
         self._unfinished_since: float | None = None
         self._progress = 0
+
+    @property
+    def is_stranger(self) -> bool:
+        """A peer that dialled us is one until it shows a capability."""
+        return not self.channel.is_known.is_set()
+
+    def trust(self) -> None:
+        self.channel.is_known.set()
 
     def fetch(self, swiss: bytes) -> Promise:
         """A promise for the object that the peer keeps under `swiss`."""
@@ -122,8 +143,14 @@ class Session(SessionState):
 
     def send_hello(self) -> None:
         ours = self._host.location
-        hello = self.dialect.hello(self.key, replace(ours, hints={**ours.hints, **self.limits.as_hints()}))
+        if self.dialect.extends_hello:
+            ours = replace(ours, hints={**ours.hints, **self.limits.as_hints(), _HEARTBEAT: "1"})
+        hello = self.dialect.hello(self.key, ours)
         self.write(self.dialect.frame(encode(hello, sort_encoded=self.dialect.sort_encoded)))
+
+    def tell_hints(self) -> None:
+        """Our hints have changed since the hello. A peer that does not know this message ignores it."""
+        self.outbound.tell(self.outbound.peer_bootstrap, [MOVED, dict(self._host.location.hints)])
 
     async def receive_hello(self, proven: str | None) -> None:
         """`proven` is the designator that the netlayer vouches for."""
@@ -138,6 +165,8 @@ class Session(SessionState):
         if claimed.transport != self._host.location.transport or proven not in (None, claimed.designator):
             raise ProtocolError("the hello names another peer")
         hints = {key: text for key, text in claimed.hints.items() if not key.startswith(HINT_PREFIX)}
+        self._beats = hints.pop(_HEARTBEAT, None) == "1" and self.dialect.extends_hello
+        self.told = self.first_told = hints_in(hints)
         self.peer, self.location = claimed.designator, replace(claimed, hints=hints)
         self.peer_key, self.peer_side = hello.public_key, side_id(hello.public_key)
         self.id = session_id(self.side, self.peer_side)
@@ -169,13 +198,28 @@ class Session(SessionState):
                 self._unfinished_since = None
                 if time.monotonic() > turn_ends:
                     await trio.lowlevel.checkpoint()
-                    await self._host.pace(self)
+                    await self._pace()
                     turn_ends = time.monotonic() + _TURN_SECONDS
             self._note_arrival(size)
             if size:  # A newcomer's first messages, with which it shows its capability, never wait.
-                await self._host.pace(self)
-            chunk = await self.channel.read()
+                await self._pace()
+            chunk, self._silent_beats = await self.channel.read(), 0
             self._arrived, size = self._decoder.feed(chunk), len(chunk)
+
+    async def _pace(self) -> None:
+        self._is_pacing = True
+        await self._host.pace(self)
+        self._is_pacing = False
+
+    def beat(self) -> None:
+        """One tick of the heartbeat. While we pace the peer, we neither hear it nor see what it has asked."""
+        if not self._beats:
+            return
+        if (self._is_pacing or self._decoder.unfinished or self.inbound.is_busy) and not self.channel.backlog:
+            self.outbound.write(Record(self.dialect.gc_answers, [[]]))
+        self._silent_beats = self._silent_beats + 1 if self.outbound.questions and not self._is_pacing else 0
+        if self._silent_beats > self.limits.silent_beats:
+            self.close("silent")
 
     def _handle_next(self) -> bool:
         record = _NOTHING if self.closed else next(self._arrived, _NOTHING)

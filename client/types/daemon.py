@@ -1,6 +1,6 @@
 """Operations on the node itself, for its local owner."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typing_extensions import TypedDict
 
@@ -29,6 +29,9 @@ class Listen(TypedDict, total=False):
     http_cert: str | None
     http_key: str | None
     stop_http: bool | None
+    websocket: str | None
+    websocket_url: str | None
+    stop_websocket: bool | None
 
 
 class CheckHome(TypedDict, total=False):
@@ -52,6 +55,9 @@ class Status(Stopped):
     node_id: str
     listen: list[str]
     advertise: str
+    # All that new links carry: addresses, and the URLs of relays.
+    hints: list[str]
+    websocket: str | None
     http: str | None
     http_certificate: str | None
     home: str
@@ -81,3 +87,64 @@ class Backup(Download):
 class Console(TypedDict):
     url: str
     expires_in: float
+
+
+class ServeRelay(TypedDict, total=False):
+    """What is left out stays as it was. The limits hold for each grant."""
+
+    listen: str | None
+    url: str | None
+    connections: Annotated[int, Limits(ge=1, le=1_000)] | None
+    daily_megabytes: Annotated[int, Limits(ge=1, le=10**9)] | None
+    idle: str | None
+
+
+class GrantRelay(Named, total=False):
+    ttl: str | None
+
+
+class UseRelay(TypedDict):
+    link: str
+
+
+class LeaveRelay(TypedDict, total=False):
+    url: str | None
+
+
+class Registered(TypedDict):
+    """The node that may now be dialled at the relay."""
+
+    node: str
+
+
+class RelayInUse(TypedDict):
+    url: str
+    node: str
+    state: Literal["registered", "unreachable", "refused"]
+    problem: str | None
+
+
+class RelayGrant(TypedDict):
+    """`node` is the one that claimed it. `bytes` counts since midnight in UTC, or the daemon's start."""
+
+    id: str
+    name: str | None
+    status: str
+    node: str | None
+    registered: bool
+    connections: int
+    bytes: int
+
+
+class Serving(TypedDict):
+    listen: str
+    url: str
+    connections: int
+    daily_megabytes: int
+    idle_seconds: float
+    grants: list[RelayGrant]
+
+
+class RelayStatus(TypedDict):
+    serving: Serving | None
+    using: list[RelayInUse]

@@ -41,10 +41,21 @@ class MirrorSpace(MirrorState):
     records: NotRequired[int]
 
 
+class HintState(TypedDict):
+    """The hint that was taken has no `problem`."""
+
+    hint: str
+    problem: str | None
+
+
 class PeerState(TypedDict):
+    """`address` is the hint that was taken, or else the first. It is `incoming` if the peer dialled us."""
+
     name: str
     node: str
     address: str
+    way: Literal["direct", "relay", "incoming"] | None
+    hints: list[HintState]
     reachable: bool
     status: Literal["active", "refused", "unreachable"]
     problem: str | None

@@ -14,6 +14,7 @@ from xm.types.common import (
 
 Names = Annotated[Sequence[str], Limits(min_length=1, max_length=1_000)]
 Tokens = Annotated[int, Limits(ge=0, le=10**15)]
+LinkFormat = Literal["sturdyref", "ocapn", "token", "websocket"]
 
 
 class ShareOptions(TypedDict, total=False):
@@ -28,6 +29,7 @@ class ShareOptions(TypedDict, total=False):
     hide: Names | None
     memory_types: Annotated[Sequence[MemoryType], Limits(min_length=1)] | None
     holder: str | None
+    claim: bool | None
     rate: str | None
     model_budget: Tokens | None
 
@@ -51,7 +53,7 @@ class Inspect(TypedDict, total=False):
 class ExportLink(CapabilityRef, total=False):
     """The format is `sturdyref` by default."""
 
-    format: Literal["sturdyref", "ocapn", "token"] | None
+    format: LinkFormat | None
 
 
 class AuditFilter(Paged, total=False):
@@ -74,6 +76,9 @@ class Capability(TypedDict):
     records: list[str] | None
     model_budget: int | None
     holder: str | None
+    # Whether the first node that uses it becomes its holder.
+    claim: NotRequired[bool]
+    claimed_at: NotRequired[str | None]
     rate: str | None
     parent: str | None
     depth: int

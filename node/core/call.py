@@ -140,12 +140,14 @@ class Call:
         if self.grant.spaces is not None:
             if not self.caller.local:
                 self.core.require_shareable(self.grant.spaces)
-            space = spaces.named(name) if name else spaces.with_id(self.grant.spaces[0])
+            space = spaces.named(name) if name else spaces.with_id(next(iter(self.grant.spaces), ""))
             if space is None or not self.covers(space):
                 raise Denied(
                     f"capability does not cover space '{name}'"
                     if name
                     else "capability is for a space that was dropped"
+                    if self.grant.spaces
+                    else "capability covers no space"
                 )
         else:
             name = name or DEFAULT

@@ -12,6 +12,8 @@ from xm.errors import Denied, InvalidInput, XmError, refusal
 from xm.node.core.arguments import is_small, parsed
 from xm.node.core.audit import Event
 from xm.node.core.call import Call, Caller
+from xm.node.core.capabilities.links import Token
+from xm.node.core.capabilities.tree import Capability
 from xm.node.core.core import Core
 from xm.node.core.failures import unexpected
 from xm.node.core.table import OPERATIONS, Operation
@@ -94,3 +96,39 @@ async def _run(request: Call, operation: Operation, arguments: object) -> Any:
         return await operation.handler(*operation.given_to_handler(request, checked))
     request.core.capabilities.check(request.capability, request.caller.node)
     raise Denied("capability has expired")
+
+
+def signed_in(core: Core, token: str, node: str, way: str, *, needs: str | None = None) -> Capability:
+    """For a node that has proved its key. A refusal goes into the audit log."""
+    tree, capability = core.capabilities, None
+    try:
+        capability = tree.redeem(Token.parse(token), core.id)
+        if needs and needs not in capability.grant.permissions:
+            raise refusal(needs)
+        tree.check(capability, node)
+    except XmError as error:
+        id_, branch = (capability.id, capability.branch) if capability else (None, "")
+        core.audit.add(Event("stranger", node, id_, way, None, error.code, error.message, branch))
+        raise
+    return capability
+
+
+def claim(core: Core, capability: Capability, node: str) -> None:
+    """Bind a link that waits for that to a node that has proved its key. Its issuer's trials do not count."""
+    if node != core.id and core.capabilities.claim(capability, node):
+        core.audit.add(Event("changed", node, capability.id, "claim", None, "ok", None, capability.branch))
+
+
+def bearer(core: Core, token: Callable[[], Token], way: str) -> tuple[Capability, str]:
+    """For a caller that proves no node. It goes by a name that no node can have, which this returns too."""
+    capability = None
+    try:
+        capability = core.capabilities.redeem(token(), core.id)
+        if capability.awaits_claim:
+            raise Denied("capability is for the first node that claims it, and a token proves no node")
+        core.capabilities.check(capability, name := f"{way}:{capability.id}")
+    except XmError as error:
+        id_, branch = (capability.id, capability.branch) if capability else (None, "")
+        core.audit.add(Event("stranger", way, id_, way, None, Denied.code, error.message, branch))
+        raise
+    return capability, name

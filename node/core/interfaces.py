@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
+from xm.captp import Hint, Location
 from xm.node.core.call import Service
-from xm.node.core.capabilities.links import Address
 from xm.store.journal.entity import Entity
 from xm.store.mirror.answers import Answers
 from xm.store.read.serialize import Json
@@ -97,9 +97,10 @@ class Peers(Service, ABC):
 
 @dataclass(frozen=True)
 class Listening:
-    # The address that new links carry.
-    advertised: Address
-    for_links: bool
+    # What new links carry, and why they may not work from elsewhere.
+    hints: Sequence[Hint]
+    warnings: list[str]
+    websocket: Location | None
     for_http: bool
 
 

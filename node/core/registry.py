@@ -75,6 +75,13 @@ MIGRATIONS = (
         PRIMARY KEY (key, space)
     )
     """,
+    """
+    -- From here on, a link may lead through a relay, and a capability may wait to be claimed.
+    CREATE TABLE addresses (
+        node TEXT PRIMARY KEY,
+        hints TEXT NOT NULL            -- JSON: where that node last said it can be reached
+    )
+    """,
 )
 
 

@@ -65,7 +65,7 @@ class Doctor:
                 f"{self._home / REPLACED} holds what a restore replaced, and no purge reaches it; "
                 "delete it when you no longer need it"
             )
-        call.notices += filter(None, [node.peering.network.problem])
+        call.notices += filter(None, [node.peering.reachability.problem])
         return {
             "healthy": not self._problems,
             "problems": self._problems,

@@ -21,8 +21,10 @@ from xm.node.features.search.index_cache import IndexCache
 from xm.node.features.search.searcher import Searcher
 from xm.node.models.calls import Calls
 from xm.node.models.models import Models
+from xm.node.transports.captp.websocket import WebSocketListener
 from xm.node.transports.console.listening import Console
 from xm.node.transports.http.listening import HttpListener
+from xm.node.transports.relay.listening import RelayListener
 
 
 class Node(Core):
@@ -34,6 +36,8 @@ class Node(Core):
         self.indexes = IndexCache()
         self.job_states = JobStates()
         self.http = HttpListener(self, _mcp_endpoint)
+        self.websocket = WebSocketListener(self)
+        self.relay = RelayListener(self, self.peering.network.netlayer)
         self.console = Console(self)
         self.stopping = trio.Event()
 
@@ -63,10 +67,12 @@ class Node(Core):
 class _Addresses(Addresses):
     def __init__(self, call: Call, node: Node) -> None:
         super().__init__(call)
-        self._network, self._http = node.peering.network, node.http
+        self._reach, self._http, self._websocket = node.peering.reachability, node.http, node.websocket
 
     def listening(self) -> Listening:
-        return Listening(self._network.advertised, bool(self._network.listening), bool(self._http.site))
+        return Listening(
+            self._reach.link_hints, self._reach.warnings(), self._websocket.location, bool(self._http.site)
+        )
 
 
 def _mcp_endpoint() -> Callable[..., Any]:

@@ -72,11 +72,13 @@ async def _run(home: Path, lock: int, on_ready: Callable[[], None]) -> None:
     trio.lowlevel.add_instrument(node.shares)
     try:
         async with (
-            node.peering.network.open(partial(fetch, node), partial(pace, node)),
+            node.peering.open(partial(fetch, node), partial(pace, node)),
             trio.open_nursery() as nursery,
         ):
             nursery.start_soon(_stop_on_signal, node)
             await node.http.open(nursery)
+            await node.relay.open(nursery)
+            await nursery.start(node.websocket.run)
             node.console.tasks = nursery
             await nursery.start(
                 trio.serve_listeners, partial(local.serve_client, node.peering), [local.open_listener(home)]

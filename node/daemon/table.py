@@ -5,6 +5,7 @@ import xm.node.daemon.operations.config
 import xm.node.daemon.operations.console
 import xm.node.daemon.operations.daemon
 import xm.node.daemon.operations.doctor
+import xm.node.daemon.operations.relay
 import xm.node.features.consolidation.operations
 import xm.node.features.exchange.operations
 import xm.node.features.feed.operations
@@ -21,6 +22,7 @@ import xm.node.features.records.batches
 import xm.node.features.records.bulk
 import xm.node.features.records.links
 import xm.node.features.records.records
+import xm.node.features.relay.operations
 import xm.node.features.schema.operations
 import xm.node.features.search.operations
 import xm.node.features.sessions.operations

@@ -89,7 +89,7 @@ class Network:
             with trio.CancelScope() as scope:
                 async with open_vat(netlayer or self.tls(), fetch=fetch, **options) as vat:
                     if listen:
-                        vat.advertise(HOST, (await vat.listen(HOST, 0)).port)
+                        vat.advertise({"host": HOST, "port": str((await vat.listen(HOST, 0)).port)})
                     task_status.started(Node(vat, objects, scope))
                     await trio.sleep_forever()
 

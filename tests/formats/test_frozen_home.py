@@ -52,7 +52,8 @@ def test_the_owner_and_the_holders_get_the_answers_that_they_got(frozen, peer):
         with peer.client(remote=link) if link else node.client() as client:
             result = client.call(call["operation"], **call["arguments"])
         if call["operation"] == "cap.list" and not link:
-            result["items"][0]["permissions"].remove("conversations")  # the root has every permission
+            for added in ("conversations", "relay"):  # the root has every permission
+                result["items"][0]["permissions"].remove(added)
         if call["operation"] == "query.nodes" and "type" not in call["arguments"]:
             records = [
                 each for each in result["items"] if each["type"] != "text"

@@ -8,7 +8,7 @@ from model_server import ModelServer, Raw
 import xm
 from xm.node.transports.web.site import self_signed_pem
 
-from .reader import Reader, blocks
+from .reader import Reader, blocks, free_port
 from .test_pages import PAGES, ROOT
 
 PERSON = "objects: {Person: {fields: {name: {type: str, required: true}, %s}}}"
@@ -168,6 +168,23 @@ def users(reader, model):
     return {"python": "Mondays", "xm --space user/ada context": "opens at six", "echo": "Added 1 message"}
 
 
+def share_with_a_team(reader, model):
+    for name in ("ada", "bo"):
+        reader.new_node(name)
+    hosts = dict.fromkeys(("memory.example.org", "relay.example.org"), "127.0.0.1")
+    reader.words |= hosts | {"8557": str(free_port())}
+    return {
+        "xm --home ada --space": "Tuesdays",
+        "xm cap inspect": "claimed it",
+        "xm --home bo": "token refresh",
+    }
+
+
+def relays(reader, model):
+    reader.words["8558"] = "0"
+    return {"xm cap export": ".websocket/s/"}
+
+
 SCENES = {
     each.__name__: each
     for each in (
@@ -186,6 +203,8 @@ SCENES = {
         sharing,
         consolidation,
         users,
+        share_with_a_team,
+        relays,
     )
 }
 
@@ -198,7 +217,8 @@ SCENES = {
 def test_the_examples_run(page, tmp_path, new_node):
     reader = Reader(page, tmp_path, new_node)
     with closing(ModelServer()) as model:
-        expected = SCENES[page.stem.lower()](reader, model) if page.stem.lower() in SCENES else {}
+        scene = SCENES.get(page.stem.lower().replace("-", "_"))
+        expected = scene(reader, model) if scene else {}
         printed = reader.follow()
     for start, text in expected.items():
         assert text in next(output for line, output in printed.items() if line.startswith(start))

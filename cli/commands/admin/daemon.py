@@ -35,9 +35,10 @@ def _status(result: Json) -> str:
         ("node id", result["node_id"]),
         ("home", result["home"]),
         ("listening", listen),
-        ("links name", result["listen"] and result["advertise"]),
+        ("links name", ", ".join(result.get("hints", ()))),
         ("http", result.get("http") or "no (see --http)"),
         ("certificate", result.get("http_certificate")),
+        ("websocket", result.get("websocket")),
     ]
     return output.table((), [row for row in rows if row[1]])
 
@@ -48,7 +49,7 @@ def _stopped(home: str) -> Json:
 
 _network = options.together(
     click.option("--listen", metavar="tcp://HOST:PORT", help="Accept other nodes here, from now on."),
-    click.option("--advertise", metavar="HOST[:PORT]", help="The address to put in links."),
+    click.option("--advertise", metavar="HOST[:PORT],…", help="The addresses to put in links."),
     click.option("--no-listen", "stop", is_flag=True, help="Stop listening for other nodes."),
     click.option(
         "--http", metavar="[HOST:]PORT", help="Serve HTTP here, from now on; off loopback, with TLS."
@@ -56,6 +57,9 @@ _network = options.together(
     click.option("--http-cert", metavar="FILE", help="Your own certificate chain for HTTP, as PEM."),
     click.option("--http-key", metavar="FILE", help="Its private key, as PEM."),
     click.option("--no-http", "stop_http", is_flag=True, help="Stop serving HTTP."),
+    click.option("--websocket", metavar="[HOST:]PORT", help="Serve other OCapN implementations here."),
+    click.option("--websocket-url", metavar="URL", help="Its wss:// URL, behind a proxy with TLS."),
+    click.option("--no-websocket", "stop_websocket", is_flag=True, help="Stop serving them."),
 )
 
 

@@ -59,7 +59,8 @@ def _play(stage: _Stage) -> None:
     run("A", "search sturdyrefs")
     stage.say("A lets B read for a week, all but the budget.")
     run("A", "cap create --permissions read,query --hide budget --ttl 7d --name for-b")
-    stage.link = run("A", "cap export for-b --format sturdyref")
+    # After the link comes a note that a loopback address works on this machine alone.
+    stage.link = run("A", "cap export for-b --format sturdyref").splitlines()[0]
     stage.say("Node B uses that link over TLS.")
     run("B", f'--remote $LINK query sparql "{_JOIN}"')
     run("B", '--remote $LINK ask "What do we know about capability security?"')

@@ -156,7 +156,7 @@ def _author(event: Json) -> str:
     node, capability = event["by"]["node"], event["by"]["capability"]
     if capability == "root-cap":
         return "owner"
-    where = "HTTP" if node.startswith("http:") else f"node {node[:10]}"
+    where = node.partition(":")[0] if ":" in node else f"node {node[:10]}"
     return f"{event.get('capability_name') or capability} ({where})"
 
 

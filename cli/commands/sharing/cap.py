@@ -19,7 +19,7 @@ _terms = options.together(
         "--permissions",
         metavar="A,B",
         help="From: read, query, create, update, delete, write, history, propose, "
-        "instruct, schema, reshare, peers, conversations, admin.",
+        "instruct, schema, reshare, peers, conversations, relay, admin.",
     ),
     click.option("--name", help="A name to refer to it by."),
     click.option("--ttl", metavar="DURATION", help="Expire after this long, like 7d or 90m."),
@@ -28,6 +28,7 @@ _terms = options.together(
     options.listed("--hide", metavar="FIELD", help="Not this field or link type, nor any field added later."),
     options.repeated("--record", "records", metavar="REF", help="Only these records."),
     click.option("--holder", metavar="NODE_ID", help="Work only from this node."),
+    click.option("--claim", is_flag=True, default=None, help="Work only from the first node that uses it."),
     click.option("--rate", metavar="N/PERIOD", help="At most this many requests, like 60/min."),
     options.memory_types,
     click.option(
@@ -36,6 +37,12 @@ _terms = options.together(
     click.option("--all-spaces", is_flag=True, help="Cover every space, not only the current one."),
     options.repeated("--join", metavar="SPACE", help="Let its searches add this shared space."),
 )
+
+
+def _holder(item: Json) -> str | None:
+    if item.get("claimed_at"):
+        return f"{item['holder']}, which claimed it at {output.time(item['claimed_at'])}"
+    return "the first node that uses it" if item.get("claim") else item["holder"]
 
 
 def _limits(item: Json) -> list[tuple[str, object]]:
@@ -50,7 +57,7 @@ def _limits(item: Json) -> list[tuple[str, object]]:
         "fields": fields,
         "link types": None if item.get("link_types") is None else ", ".join(item["link_types"]) or "none",
         "records": item["records"] and ", ".join(item["records"]),
-        "holder": item["holder"],
+        "holder": _holder(item),
         "rate": item["rate"],
         "model budget": item["model_budget"] or None,
     }
@@ -101,8 +108,8 @@ def attenuate(result: Json) -> str:
 @click.argument("ref", metavar="NAME")
 @click.option(
     "--format",
-    type=click.Choice(["sturdyref", "ocapn", "token"]),
-    help="xm's link (the default), a standard OCapN locator, or a bearer token for HTTP.",
+    type=click.Choice(["sturdyref", "ocapn", "token", "websocket"]),
+    help="xm's link (the default), a standard OCapN locator, a bearer token for HTTP, or one for Endo.",
 )
 def export(result: Json) -> str:
     """Print a capability's link. Whoever has the link has the access.

@@ -4,7 +4,6 @@ from xm.api import Json
 from xm.cli import options, output
 from xm.cli.command import Group, Invocation
 from xm.cli.output import plain
-from xm.files import read_text
 
 
 @click.group(cls=Group)
@@ -22,14 +21,25 @@ def _mirror(item: Json) -> str:
 def _row(item: Json) -> list[str]:
     permissions = ",".join(item["permissions"] or "?")
     expires, mirrors = output.time(item["expires_at"]) or "never", ", ".join(map(_mirror, item["mirrors"]))
-    return [item["name"], item["address"], item["status"], permissions, expires, mirrors, item["problem"]]
+    way = {"relay": "relay ", "incoming": "it dialled; "}.get(item.get("way", ""), "") + item["address"]
+    return [item["name"], way, item["status"], permissions, expires, mirrors, item["problem"]]
 
 
 _HEADER = ["NAME", "ADDRESS", "STATUS", "PERMISSIONS", "EXPIRES", "MIRRORS", ""]
 
 
 def _one(item: Json) -> str:
-    return output.table(_HEADER, [_row(item)])
+    return output.table(_HEADER, [_row(item)]) + _failed_hints([item])
+
+
+def _failed_hints(items: list[Json]) -> str:
+    rows = [
+        [f"  {item['name']}", each["hint"], each["problem"]]
+        for item in items
+        for each in item.get("hints", ())
+        if each["problem"] and len(item["hints"]) > 1
+    ]
+    return f"\nOther hints:\n{output.table((), rows)}" if rows else ""
 
 
 @peer.command()
@@ -40,25 +50,24 @@ def add(cli: Invocation, name: str, link: str) -> None:
 
     xm peer add bob @bob.link
     """
-    link = read_text(link[1:]) if link.startswith("@") else options.text_of(link)
-    cli.run("peer.add", _one, name=name, link=link)
+    cli.run("peer.add", _one, name=name, link=options.link_in(link))
 
 
 @peer.command("list", calls="peer.list")
 @options.paged
 def list_(page: Json) -> str:
-    """List the peers, and try each one's link.
+    """List the peers, try each one's link, and say which way leads there.
 
     xm peer list
     """
-    return output.listing(page, "peers", _HEADER, map(_row, page["items"]))
+    return output.listing(page, "peers", _HEADER, map(_row, page["items"])) + _failed_hints(page["items"])
 
 
 @peer.command(calls="peer.move")
 @click.argument("name")
-@click.argument("address", metavar="HOST[:PORT]")
+@click.argument("address", metavar="HOST[:PORT]|URL")
 def move(result: Json) -> str:
-    """Give a peer a new address. Its links stay good.
+    """Give a peer a new address, or the URL of its relay. Its links stay good.
 
     xm peer move bob bob.example:8555
     """

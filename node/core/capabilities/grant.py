@@ -10,7 +10,7 @@ from xm.store.read.scope import Scope
 
 PERMISSIONS = (
     *("read", "query", "create", "update", "delete", "history"),
-    *("propose", "instruct", "schema", "reshare", "peers", "conversations", "admin"),
+    *("propose", "instruct", "schema", "reshare", "peers", "conversations", "relay", "admin"),
 )
 _SHORTHANDS = {"write": ("create", "update", "delete")}
 
@@ -51,6 +51,9 @@ class Grant:
     rate: Rate | None = None
     # Further spaces, by id, that a search may add to the capability's own.
     joins: tuple[str, ...] = ()
+    # Whether the first node that uses it becomes its holder, and when one did.
+    claim: bool = False
+    claimed_at: int | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -61,6 +64,7 @@ class Grant:
             "holder": self.holder,
             "rate": [self.rate.requests, self.rate.seconds] if self.rate else None,
             **({"joins": self.joins} if self.joins else {}),
+            **({"claim": True, "claimed_at": self.claimed_at} if self.claim else {}),
         }
 
     @classmethod
@@ -76,6 +80,8 @@ class Grant:
             data["holder"],
             Rate(*data["rate"]) if data["rate"] else None,
             tuple(data.get("joins", ())),
+            bool(data.get("claim")),
+            data.get("claimed_at"),
         )
 
 

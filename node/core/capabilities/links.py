@@ -3,12 +3,25 @@
 import base64
 import re
 import struct
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
-from xm.captp import Identity, node_id_of, parse_uri, verify
+from xm.captp import (
+    Address,
+    Hint,
+    Identity,
+    Location,
+    as_locator_hints,
+    hints_in,
+    node_id_of,
+    ordered,
+    parse_uri,
+    verify,
+)
 from xm.errors import Denied, InvalidInput, XmError
+from xm.node.core.network.addresses import parse_address
 
 DEFAULT_PORT = 8555
 TRANSPORT = "xm-tls"
@@ -21,7 +34,6 @@ _TAG = b"xm sturdyref 1\0"
 # spare bits then, so a token has one spelling.
 _BODY = struct.Struct(f">32s{ID_BYTES}s{SECRET_BYTES}sQ")
 _TOKEN = re.compile(f"{_PREFIX}[A-Za-z0-9_-]{{176}}")
-_ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9._-]{1,253}))(?::([0-9]{1,5}))?")
 _OWN_FORM = re.compile(r"ocapn://tcp-tls/([^/]*)/s/([^/]*)/?", re.IGNORECASE)
 
 # Anything that looks like a sturdyref, ours or not, whole or cut short, and a token on its own. Text that
@@ -34,22 +46,6 @@ SECRET_PATTERN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 SECRET_MARKS = (_PREFIX, "/s/")
-
-
-@dataclass(frozen=True)
-class Address:
-    host: str
-    port: int
-
-    @classmethod
-    def parse(cls, text: str, default_port: int) -> "Address":
-        match = _ADDRESS.fullmatch(text)
-        if not match or int(match[3] or 0) > 65535:
-            raise InvalidInput("an address is HOST:PORT, with an IPv6 host in brackets")
-        return cls(match[1] or match[2], int(match[3] or default_port))
-
-    def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
 @dataclass(frozen=True)
@@ -78,35 +74,48 @@ class Token:
 
 @dataclass(frozen=True)
 class Link:
-    address: Address
+    """`address` is the first of its hints."""
+
+    address: Hint
     token: Token
+    others: tuple[Hint, ...] = ()
+
+    @classmethod
+    def to(cls, hints: Iterable[Hint], token: Token) -> "Link":
+        first, *others = ordered(hints)
+        return cls(first, token, tuple(others))
+
+    @property
+    def hints(self) -> tuple[Hint, ...]:
+        return (self.address, *self.others)
 
     @classmethod
     def parse(cls, text: str) -> "Link":
         """Our own form or a standard OCapN locator."""
         text = text.strip()
         if match := _OWN_FORM.fullmatch(text):
-            return cls(Address.parse(match[1], DEFAULT_PORT), Token.parse(match[2]))
+            return cls(parse_address(match[1], DEFAULT_PORT), Token.parse(match[2]))
         try:
             location, swiss = parse_uri(text)
-            host, port = location.hints["host"], location.hints["port"]
-        except (ValueError, KeyError):
+            hints = hints_in(location.hints)
+        except ValueError:
             swiss = None
-        if swiss is None or location.transport != TRANSPORT:
+        if swiss is None or location.transport != TRANSPORT or not hints:
             raise InvalidInput("that is not a link; one looks like ocapn://tcp-tls/HOST:PORT/s/TOKEN")
         token = Token.parse(swiss.decode("latin-1"))
         if token.issuer != location.designator:
             raise Denied("the link names another node than the one that signed it")
-        return cls(
-            Address.parse(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", DEFAULT_PORT), token
-        )
+        return cls.to(hints, token)
 
     def sturdyref(self) -> str:
+        """Our own form has room for one address. Every xm reads the standard one too."""
+        if self.others or not isinstance(self.address, Address):
+            return self.standard_locator()
         return f"ocapn://tcp-tls/{self.address}/s/{self.token.text}"
 
     def standard_locator(self) -> str:
-        hints = urlencode({"host": self.address.host, "port": self.address.port})
-        return f"ocapn://{self.token.issuer}.{TRANSPORT}/s/{self.token.text}?{hints}"
+        location = Location(self.token.issuer, TRANSPORT, as_locator_hints(self.hints))
+        return location.sturdy_uri(self.token.text.encode())
 
 
 def sign_token(identity: Identity, capability: str, secret: bytes, expires_at: int | None) -> Token:
@@ -122,7 +131,7 @@ def public_locator(found: re.Match[str], handle: str) -> str:
     with suppress(XmError):
         if found["peer"]:
             link = Link.parse(found[0])
-            place = f"{link.token.issuer}.{TRANSPORT}?{urlencode(vars(link.address))}&"
+            place = f"{link.token.issuer}.{TRANSPORT}?{urlencode(as_locator_hints(link.hints))}&"
         else:
             place = f"{Token.parse(found[0]).issuer}.{TRANSPORT}?"
     # A link that was pasted together wrongly can have a token where its host should be.

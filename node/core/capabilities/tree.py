@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import trio
@@ -63,6 +63,10 @@ class Capability:
     @property
     def is_root(self) -> bool:
         return self.parent is None
+
+    @property
+    def awaits_claim(self) -> bool:
+        return self.grant.claim and self.grant.holder is None
 
     @property
     def is_revoked(self) -> bool:
@@ -142,7 +146,21 @@ class CapabilityTree:
             reason = {"revoked": "was revoked", "expired": "has expired"}
             raise Denied(f"capability {reason.get(status, 'has a restriction that this xm does not know')}")
         if capability.grant.holder not in (None, node):
-            raise Denied("capability is bound to another holder")
+            how = "was claimed by another node" if capability.grant.claim else "is bound to another holder"
+            raise Denied(f"capability {how}")
+
+    def claim(self, capability: Capability, node: str) -> bool:
+        """Whether this made `node` its holder. That is stored before it counts."""
+        if not capability.awaits_claim or self.status(capability) != "active":
+            return False
+        grant = replace(capability.grant, holder=node, claimed_at=now())
+        try:
+            sql = "UPDATE capabilities SET terms = ? WHERE id = ?"
+            self._registry.execute(sql, json.dumps(grant.to_json()), capability.id)
+        except sqlite3.Error:
+            raise XmError("the node could not store the claim; try again later") from None
+        capability.grant = grant
+        return True
 
     def charge(self, capability: Capability) -> None:
         """Count one request against every rate in the chain, or against none."""

@@ -187,7 +187,7 @@ def _writes_apart(current: Contents, backup: Contents, id_: str) -> int:
 
 
 def carry_over(current: Contents, backup: Contents) -> None:
-    """Into the backup's files: every revocation, seen expiry and purge, and the lower of two budgets."""
+    """Into the backup's files: every revocation, claim, seen expiry and purge, and the lower budget."""
     ended = backup.ended_in(current) | current.ended_in(backup)
     forgotten = Forgotten(current.setting(SETTING), backup.setting(SETTING))
     in_force = {*current.capabilities, *(current.setting(_IN_FORCE) or ())}
@@ -199,6 +199,11 @@ def carry_over(current: Contents, backup: Contents) -> None:
             db.executemany(
                 "UPDATE capabilities SET budget = min(budget, ?) WHERE id = ?",
                 [(each.budget, id_) for id_, each in current.capabilities.items()],
+            )
+            db.executemany(
+                """UPDATE capabilities SET terms = ?1
+                   WHERE id = ?2 AND json_valid(?1) AND json_extract(?1, '$.claimed_at')""",
+                [(each.terms, id_) for id_, each in current.capabilities.items()],
             )
         if elsewhere := {id_: how for id_, how in ended.items() if id_ not in backup.capabilities}:
             registry.set(_ENDED, elsewhere)

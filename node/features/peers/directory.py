@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 
 import trio
 
+from xm.captp import Hint
 from xm.errors import InvalidInput, LimitExceeded, NotFound
-from xm.node.core.capabilities.links import Address, Link
+from xm.node.core.capabilities.links import Link
 from xm.node.core.registry import Registry
+from xm.node.features.peers.addresses import AddressBook
 from xm.node.features.peers.staging import Staging
 from xm.schemas.model import check_name
 from xm.schemas.times import format_time
@@ -81,6 +83,7 @@ class Mirror:
 class Directory:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
+        self.addresses = AddressBook(registry)
         self.peers = {
             name: Peer(name, Link.parse(link), json.loads(permissions))
             for name, link, permissions in registry.execute("SELECT * FROM peers ORDER BY name")
@@ -101,8 +104,10 @@ class Directory:
     def on_node(self, node: str) -> Iterator[Peer]:
         return (peer for peer in list(self.peers.values()) if peer.node == node)
 
-    def address_of(self, node: str) -> Address | None:
-        return next((peer.link.address for peer in self.on_node(node)), None)
+    def hints_for(self, link: Link) -> list[Hint]:
+        """A node's own word is the newest, so of the link's hints only the first comes before it."""
+        named = [hint for peer in self.on_node(link.token.issuer) for hint in peer.link.hints]
+        return [link.address, *self.addresses.of(link.token.issuer), *link.others, *named]
 
     def mirrors_of(self, peer: Peer) -> list[Mirror]:
         return [mirror for mirror in self.mirrors.values() if mirror.peer == peer.name]

@@ -1,14 +1,17 @@
 """Adding, listing and following peers, for one caller."""
 
-from dataclasses import replace
-from typing import cast
+from typing import Literal, cast
 
 import trio
 
+from xm.captp import Address, Session
 from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, XmError, refusal
 from xm.node.core.call import Call, Service
 from xm.node.core.capabilities.grant import PERMISSIONS
-from xm.node.core.capabilities.links import Address, Link
+from xm.node.core.capabilities.links import DEFAULT_PORT, Link
+from xm.node.core.network.addresses import (
+    parse_hint,
+)
 from xm.node.features.peers import following
 from xm.node.features.peers.asking import call_peer, require_keyring
 from xm.node.features.peers.directory import Mirror, Peer, peer_name
@@ -26,6 +29,8 @@ _PROBE_SECONDS = 3
 
 class _Terms(Lenient):
     permissions: list[str]
+    claim: bool = False
+    holder: str | None = None
 
 
 class PeerManager(Service):
@@ -59,9 +64,13 @@ class PeerManager(Service):
     async def move(self, name: str, to: str) -> PeerState:
         self._require_management()
         peer = self._directory.peer(name)
-        address = Address.parse(to.strip().removeprefix("tcp://"), peer.link.address.port)
+        first = peer.link.address
+        hint = parse_hint(to, first.port if isinstance(first, Address) else DEFAULT_PORT)
+        self._directory.addresses.note(peer.node, ())
         for each in list(self._directory.on_node(peer.node)):
-            each.link = replace(each.link, address=address)
+            # A new address leaves its relays as they are, and the other way round.
+            kept = [other for other in each.link.hints if type(other) is not type(hint)]
+            each.link = Link.to([hint, *kept], each.link.token)
             self._directory.save_peer(each)
         self._peering.network.hang_up(peer.node)
         return self._peer_json(peer, await self._probe(peer))
@@ -145,6 +154,9 @@ class PeerManager(Service):
             terms = checked(
                 _Terms, await call_peer(self._peering.network, peer, "cap.inspect", {}, _PROBE_SECONDS)
             )
+            if terms.claim and terms.holder is None:
+                # To keep a link is to use it. Any other request claims it.
+                await call_peer(self._peering.network, peer, "cap.list", {"limit": 1}, _PROBE_SECONDS)
         except XmError as error:
             return error
         peer.permissions = [name for name in PERMISSIONS if name in terms.permissions]
@@ -177,10 +189,19 @@ class PeerManager(Service):
 
     def _peer_json(self, peer: Peer, problem: XmError | None) -> PeerState:
         expires_at, works = peer.link.token.expires_at, problem is None or _is_at_rate(problem)
+        network = self._peering.network
+        session = network.session_with(peer.node)
+        taken, way = session.way if session else None, _way_of(session)
+        tried = network.tried(peer.node)
         return {
             "name": peer.name,
             "node": peer.node,
-            "address": str(peer.link.address),
+            "address": str(taken or peer.link.address),
+            "way": way,
+            "hints": [
+                {"hint": str(each), "problem": None if each == taken else tried.get(str(each), "not tried")}
+                for each in dict.fromkeys([*filter(None, [taken]), *network.hints_for(peer.link)])
+            ],
             "reachable": works or _is_refusal(problem),
             "status": "active" if works else "refused" if _is_refusal(problem) else "unreachable",
             "problem": problem.message if problem else None,
@@ -188,6 +209,12 @@ class PeerManager(Service):
             "expires_at": format_time(expires_at) if expires_at else None,
             "mirrors": [self._mirror_json(each) for each in self._mirrors(peer)],
         }
+
+
+def _way_of(session: Session | None) -> Literal["direct", "relay", "incoming"] | None:
+    if session is None or session.way is None:
+        return "incoming" if session else None
+    return "direct" if isinstance(session.way, Address) else "relay"
 
 
 def _is_refusal(error: XmError | None) -> bool:

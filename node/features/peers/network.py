@@ -1,7 +1,5 @@
-"""This node on the network: where it listens, and its calls to other nodes."""
+"""This node's sessions with other nodes, and its calls over them."""
 
-import logging
-import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import lru_cache
@@ -10,18 +8,18 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import trio
+from cachetools import LRUCache
 
 from xm import captp
-from xm.errors import Denied, InvalidInput, LimitExceeded, Unreachable, XmError, from_json
-from xm.node.core.capabilities.links import DEFAULT_PORT, TRANSPORT, Address, Link
+from xm.captp import Address, Hint
+from xm.errors import Denied, LimitExceeded, Unreachable, XmError, from_json
+from xm.node.core.capabilities.links import TRANSPORT, Link
 from xm.node.core.keyring import json_text
-from xm.node.core.registry import Registry
+from xm.node.features.peers.directory import Directory
 from xm.store.journal.ids import now
 from xm.store.read.serialize import Json
+from xm.types.common import MAX_PEERS
 
-log = logging.getLogger(__name__)
-
-_WILDCARDS = ("0.0.0.0", "::")
 _LINKS_A_SESSION = 256
 
 # Checking a signature costs more than a remote read.
@@ -39,89 +37,55 @@ class ReplyLost(Unreachable):
 
 
 class Network:
-    def __init__(
-        self,
-        identity: captp.Identity,
-        registry: Registry,
-        scratch: Path,
-        address_of: Callable[[str], Address | None],
-    ) -> None:
-        """`address_of` knows where a node is whose links may name an earlier address."""
-        self._registry = registry
-        self._address_of = address_of
+    def __init__(self, identity: captp.Identity, scratch: Path, directory: Directory) -> None:
+        self._directory = directory
         # The ssl module takes its key only from a file.
         pem = scratch / "identity.pem"
         pem.write_bytes(identity.to_pem())
-        self._netlayer = captp.TlsNetlayer(identity, pem)
-        self._listener: captp.Listener | None = None
+        self.netlayer = captp.TlsNetlayer(identity, pem)
+        self._last_tried = LRUCache[str, dict[str, str]](MAX_PEERS)
         self._fetched: WeakKeyDictionary[captp.Session, dict[str, captp.Reference]] = WeakKeyDictionary()
-        self._changing = trio.Lock()
-        self.listening: Address | None = None
-        self.problem: str | None = None
 
     @asynccontextmanager
     async def open(
         self, fetch: Callable[[bytes, str], captp.Target], pace: captp.Pace
-    ) -> AsyncIterator[None]:
-        async with captp.open_vat(self._netlayer, fetch=fetch, pace=pace) as self._vat:
-            if remembered := self._registry.setting("listen"):
-                try:
-                    await self.listen(remembered)
-                except XmError as error:
-                    # A port in use must not lock the owner out of their memory.
-                    self.problem = error.message
-                    log.warning("%s", error.message)
-            yield
+    ) -> AsyncIterator[captp.Vat]:
+        async with captp.open_vat(self.netlayer, fetch=fetch, pace=pace, located=self._located) as self._vat:
+            yield self._vat
 
-    async def listen(self, text: str) -> None:
-        scheme, _, rest = text.strip().rpartition("://")
-        if scheme not in ("", "tcp"):
-            raise InvalidInput("--listen takes tcp://HOST:PORT; the connection is always TLS")
-        address = Address.parse(rest.removesuffix("/"), DEFAULT_PORT)
-        async with self._changing:
-            previous = self.listening
-            if previous and previous.host == address.host and address.port in (0, previous.port):
-                return
-            if previous and previous.port == address.port:
-                self._close()
-            try:
-                await self._bind(address)
-            except OSError as error:
-                if previous and not self.listening:
-                    await self._bind(previous)
-                raise XmError(f"cannot listen on {address}: {error.strerror or error}") from None
-            # With the real port, so that links outlive a restart even after `:0`.
-            self._registry.set("listen", str(self.listening))
+    def _located(self, session: captp.Session) -> None:
+        """Only of nodes that we have had a use for, since anyone can make a key and dial."""
+        directory = self._directory
+        if session.dialled or session.peer in directory.addresses or any(directory.on_node(session.peer)):
+            # It is behind a forwarded port or a tunnel, if it does not know the address that led to it.
+            is_elsewhere = isinstance(session.way, Address) and session.way not in session.first_told
+            directory.addresses.note(session.peer, session.told, is_elsewhere=is_elsewhere)
 
-    async def _bind(self, address: Address) -> None:
-        listener = await self._vat.listen(address.host, address.port)
-        self._close()
-        self._listener, self.listening, self.problem = listener, Address(address.host, listener.port), None
-        self._vat.advertise(self.advertised.host, self.advertised.port)
+    def hints_for(self, link: Link) -> tuple[Hint, ...]:
+        """With those of other links to its node, and those that the node has told us."""
+        return captp.ordered(self._directory.hints_for(link))
 
-    def _close(self) -> None:
-        if self._listener:
-            self._listener.close()
-        self._listener = self.listening = self.problem = None
+    def session_with(self, node: str) -> captp.Session | None:
+        return self._vat.sessions.by_peer.get(node)
 
-    def stop_listening(self) -> None:
-        self._registry.set("listen", None)
-        self._close()
+    async def connect(self, link: Link) -> captp.Session:
+        """Raises ConnectFailed."""
+        if session := self.session_with(node := link.token.issuer):
+            session.trust()
+            return session
+        try:
+            return await self._vat.connect(
+                captp.Location(node, TRANSPORT, captp.as_locator_hints(self.hints_for(link)))
+            )
+        except captp.ConnectFailed as error:
+            self._last_tried[node] = error.tried
+            raise
 
-    def advertise(self, text: str) -> None:
-        """An empty text goes back to the listener's own address."""
-        if text:
-            Address.parse(text, DEFAULT_PORT)
-        self._registry.set("advertise", text)
-        self._vat.advertise(self.advertised.host, self.advertised.port)
-
-    @property
-    def advertised(self) -> Address:
-        """The address that new links carry."""
-        own = self.listening or Address.parse(self._registry.setting("listen") or _WILDCARDS[0], DEFAULT_PORT)
-        if chosen := self._registry.setting("advertise"):
-            return Address.parse(chosen, own.port)
-        return Address(socket.gethostname(), own.port) if own.host in _WILDCARDS else own
+    def tried(self, node: str) -> dict[str, str]:
+        """Why each hint has failed, in the dial that is under way or else in the last one."""
+        if dial := self._vat.sessions.dials.get(node):
+            return dial.tried()
+        return session.tried if (session := self.session_with(node)) else self._last_tried.get(node, {})
 
     async def call(
         self,
@@ -145,7 +109,9 @@ class Network:
         except captp.ConnectFailed as error:
             if link.token.expires_at and link.token.expires_at <= now():
                 raise Denied("capability has expired") from None
-            raise Unreachable(f"cannot reach {link.address}: {error}; is it listening?") from None
+            reasons = "; ".join(f"{hint}: {reason}" for hint, reason in error.tried.items())
+            advice = "is it running, and listening or at a relay?"
+            raise Unreachable(f"cannot reach {reasons or f'{link.address}: {error}'}; {advice}") from None
         except captp.Disconnected:
             raise ReplyLost(f"the connection to {link.address} broke before it answered") from None
         except trio.TooSlowError:
@@ -167,20 +133,11 @@ class Network:
         return {"result": reply["result"], "notices": [str(notice) for notice in reply["notices"]]}
 
     def hang_up(self, node: str) -> None:
-        if session := self._vat.sessions.by_peer.get(node):
+        if session := self.session_with(node):
             session.close()
 
-    async def _connect(self, node: str, address: Address) -> captp.Session:
-        hints = {"host": address.host, "port": str(address.port)}
-        try:
-            return await self._vat.connect(captp.Location(node, TRANSPORT, hints))
-        except captp.ConnectFailed:
-            if (known := self._address_of(node)) is None or known == address:
-                raise
-        return await self._connect(node, known)
-
     async def _send(self, link: Link, *message: object) -> Any:
-        session = await self._connect(link.token.issuer, link.address)
+        session = await self.connect(link)
         for ended in [each for each in self._fetched if each.closed]:
             del self._fetched[ended]
         fetched = self._fetched.setdefault(session, {})

@@ -46,6 +46,8 @@ async def capability_json(call: Call, capability: Capability) -> sharing.Capabil
         "records": None if scope.records is None else sorted(scope.records),
         "model_budget": None if capability.is_root else max(0, capability.budget),
         "holder": grant.holder,
+        "claim": grant.claim,
+        "claimed_at": format_time(grant.claimed_at) if grant.claimed_at else None,
         "rate": str(grant.rate) if grant.rate else None,
         # A holder learns nothing of what stands above its link.
         "parent": capability.parent.id if capability.parent and capability is not viewer else None,

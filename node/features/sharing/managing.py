@@ -7,10 +7,11 @@ from typing import cast
 
 import trio
 
+from xm.captp import Hint
 from xm.errors import Denied, InvalidInput
 from xm.node.core.call import Call, Service
 from xm.node.core.capabilities.grant import Grant
-from xm.node.core.capabilities.links import Address, Link, Token, sign_token
+from xm.node.core.capabilities.links import Link, Token, sign_token
 from xm.node.core.capabilities.tree import Capability
 from xm.node.core.interfaces import Addresses
 from xm.node.features.sharing.describe import capability_json, in_tree_order
@@ -65,7 +66,7 @@ class Capabilities(Service):
                     f"'{beside.name}' with the permission 'conversations'"
                 )
         else:
-            own = self._core.spaces.with_id(grant.spaces[0])
+            own = self._core.spaces.with_id(grant.spaces[0]) if grant.spaces else None
             if own is None or call.caller.space not in (None, own.name):
                 raise Denied("capability does not cover that space, so neither can its child")
             space = call.space(own.name)
@@ -107,29 +108,39 @@ class Capabilities(Service):
         """The link behind a locator, for the owner alone."""
         return self._core.keyring.link_at(locator) if self._me.is_root else None
 
-    def link(self, ref: str, *, as_bearer: bool = False) -> Link:
+    def export(self, ref: str, format_: sharing.LinkFormat) -> sharing.Exported:
         call, core, capability = self._call, self._core, self._tree.find(self._me, ref)
+        grant, listening = capability.grant, call.service(Addresses).listening()
         if capability.is_root:
             raise Denied("root-cap cannot be exported; make a narrower one with 'xm cap create'")
-        self._tree.check(capability, capability.grant.holder or core.id)
-        core.require_shareable(capability.grant.spaces or ())
-        if as_bearer and capability.grant.holder:
+        if grant.spaces == ():
+            raise InvalidInput("a relay's grant is printed once; make another with 'xm relay grant NAME'")
+        self._tree.check(capability, grant.holder or core.id)
+        core.require_shareable(grant.spaces or ())
+        if format_ in ("token", "websocket") and (grant.holder or grant.claim):
             raise Denied(
                 "capability is bound to a holder, so it cannot be a bearer token; export it as a link"
             )
-        listening = call.service(Addresses).listening()
-        if as_bearer and not listening.for_http:
-            call.notices.append(
-                "this node does not serve HTTP yet; run 'xm daemon start --http 127.0.0.1:8556'"
-            )
+        token = sign_token(core.identity, capability.id, capability.secret, grant.expires_at)
+        link = Link.to(listening.hints, token)
+        if format_ == "websocket":
+            if listening.websocket is None:
+                raise InvalidInput(
+                    "this node serves no WebSocket yet; run 'xm daemon start --websocket 8558'"
+                )
+            return {"id": capability.id, "link": listening.websocket.sturdy_uri(token.text.encode())}
+        if format_ == "token":
+            if not listening.for_http:
+                call.notices.append(
+                    "this node does not serve HTTP yet; run 'xm daemon start --http 127.0.0.1:8556'"
+                )
+            return {"id": capability.id, "link": link.sturdyref(), "token": token.text}
         # A caller from outside has found a way in already.
-        if not as_bearer and not listening.for_links and call.caller.local:
-            call.notices.append(
-                "this node is not listening, so the link does not work yet; "
-                "run 'xm daemon start --listen tcp://0.0.0.0:8555'"
-            )
-        token = sign_token(core.identity, capability.id, capability.secret, capability.grant.expires_at)
-        return Link(listening.advertised, token)
+        call.notices += listening.warnings if call.caller.local else []
+        return {
+            "id": capability.id,
+            "link": link.standard_locator() if format_ == "ocapn" else link.sturdyref(),
+        }
 
     async def describe(self, ref: str) -> sharing.Capability:
         return await capability_json(self._call, self._find(ref))
@@ -197,7 +208,7 @@ class Capabilities(Service):
     def _find(self, ref: str) -> Capability:
         return self._tree.find(self._me, ref, any_level=True)
 
-    def _given_token(self, ref: str) -> tuple[Token | None, Address | None]:
+    def _given_token(self, ref: str) -> tuple[Token | None, Hint | None]:
         """The gate has put a locator in place of a link or a bare token."""
         text = self._call.scrub.found.get(ref.strip())
         if text is None and self._call.caller.local and self._call.permits("peers"):

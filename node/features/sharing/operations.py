@@ -34,6 +34,7 @@ async def attenuate(access: Access, args: Attenuate, capabilities: Capabilities)
         bool(args["all_spaces"]),
         wishes,
         args["join"],
+        bool(args["claim"]),
     )
     id_ = await capabilities.issue(args["parent"], args["name"], terms)
     access.log(f"capability {id_}")
@@ -41,7 +42,7 @@ async def attenuate(access: Access, args: Attenuate, capabilities: Capabilities)
         await capabilities.set_budget(id_, args["model_budget"])
     # The owner asks for a link when it is needed; a remote holder came for one.
     made = await capabilities.describe(id_)
-    return made if access.is_local else Shared(**made, link=capabilities.link(id_).sturdyref())
+    return made if access.is_local else Shared(**made, link=capabilities.export(id_, "sturdyref")["link"])
 
 
 @operation("cap.budget", ANY_HOLDER, changes=True)
@@ -56,11 +57,9 @@ async def budget(access: Access, args: Budget, capabilities: Capabilities) -> Ca
 async def export(access: Access, args: ExportLink, capabilities: Capabilities) -> Exported:
     if kept := capabilities.kept_link(args["ref"]):
         return {"link": kept}
-    link = capabilities.link(args["ref"], as_bearer=args["format"] == "token")
-    access.log(f"capability {link.token.capability}")
-    text = link.standard_locator() if args["format"] == "ocapn" else link.sturdyref()
-    result = Exported(id=link.token.capability, link=text)
-    return result | {"token": link.token.text} if args["format"] == "token" else result
+    exported = capabilities.export(args["ref"], args["format"] or "sturdyref")
+    access.log(f"capability {exported['id']}")
+    return exported
 
 
 @operation("cap.list", ANY_HOLDER)

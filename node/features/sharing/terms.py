@@ -22,6 +22,7 @@ class Terms:
     all_spaces: bool
     scope: Wishes
     join: Sequence[str] | None
+    claim: bool
 
 
 def narrowed_grant(parent: Grant, terms: Terms, notify: Notify) -> Grant:
@@ -29,10 +30,17 @@ def narrowed_grant(parent: Grant, terms: Terms, notify: Notify) -> Grant:
     wanted = parent.permissions if terms.permissions is None else parse_permissions(terms.permissions)
     if excess := wanted - parent.permissions:
         raise Denied(f"{refusal(min(excess)).message}, so neither can its child")
+    if terms.claim and terms.holder is not None:
+        raise InvalidInput("give --claim or --holder, not both")
+    if terms.claim and parent.holder is not None and "reshare" not in parent.permissions:
+        raise Denied(f"{refusal('reshare').message}, so its child stays bound to the same holder")
+    holder = None if terms.claim else _holder(parent, terms.holder)
     return replace(
         parent,
         permissions=wanted,
-        holder=_holder(parent, terms.holder),
+        holder=holder,
+        claim=holder is None and (terms.claim or parent.claim),
+        claimed_at=None,
         expires_at=_expiry(parent, terms.ttl, notify),
         rate=None if terms.rate is None else Rate.parse(terms.rate),
     )

@@ -5,7 +5,6 @@ from typing import Any
 from xm import captp
 from xm.errors import InvalidInput, XmError
 from xm.node.core import gate
-from xm.node.core.audit import Event
 from xm.node.core.call import Caller
 from xm.node.core.capabilities.links import Token
 from xm.node.core.capabilities.tree import Capability
@@ -13,7 +12,9 @@ from xm.node.core.core import Core
 
 
 class Facet(captp.Target):
-    def __init__(self, core: Core, capability: Capability) -> None:
+    def __init__(self, core: Core, capability: Capability, bearer: str | None = None) -> None:
+        """A `bearer` is the name of a caller whose session proves no node."""
+        self._bearer = bearer
         self._core = core
         self._capability = capability
         self.share = capability.branch
@@ -27,8 +28,16 @@ class Facet(captp.Target):
             space, session, timezone = map(context.get, ("space", "session", "timezone"))
             missing_ok = context.get("missing_ok") is True
             caller = Caller(
-                self._capability, peer, False, space, session, timezone=timezone, missing_ok=missing_ok
+                self._capability,
+                self._bearer or peer,
+                False,
+                space,
+                session,
+                timezone=timezone,
+                missing_ok=missing_ok,
             )
+            if not self._bearer and method.name != "cap.inspect":  # looking at a link does not use it up
+                gate.claim(self._core, self._capability, peer)
             return await gate.call(self._core, caller, method.name, arguments)
         except XmError as error:
             raise captp.Broken(error.to_json()) from None
@@ -42,12 +51,14 @@ async def pace(core: Core, session: captp.Session) -> None:
 
 def fetch(core: Core, swiss: bytes, peer: str) -> Facet:
     """A link that no longer works fetches nothing, so it cannot hold on to a connection either."""
-    capability = None
     try:
-        capability = core.capabilities.redeem(Token.parse(swiss.decode("latin-1")), core.id)
-        core.capabilities.check(capability, peer)
+        return Facet(core, gate.signed_in(core, swiss.decode("latin-1"), peer, "fetch"))
     except XmError as error:
-        id_, branch = (capability.id, capability.branch) if capability else (None, "")
-        core.audit.add(Event("stranger", peer, id_, "fetch", None, error.code, error.message, branch))
         raise captp.Broken(error.to_json()) from None
-    return Facet(core, capability)
+
+
+def fetch_as_bearer(core: Core, swiss: bytes, claimed_name: str) -> Facet:
+    try:
+        return Facet(core, *gate.bearer(core, lambda: Token.parse(swiss.decode("latin-1")), "websocket"))
+    except XmError as error:
+        raise captp.Broken(error.to_json()) from None

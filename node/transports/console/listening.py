@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from xm.captp import Listener
+from xm.captp import Address, Listener
 from xm.errors import XmError
-from xm.node.core.capabilities.links import Address
 from xm.node.core.core import Core
 from xm.node.transports.console.sessions import SignIns
 

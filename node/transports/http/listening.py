@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from xm.captp import Listener
+from xm.captp import Address
 from xm.errors import InvalidInput, XmError
-from xm.node.core.capabilities.links import Address
 from xm.node.core.core import Core
+from xm.node.core.network.addresses import (
+    parse_address,
+)
+from xm.node.core.network.ports import Port
 
 if TYPE_CHECKING:
     from xm.node.transports.web.connections import Server
@@ -27,7 +30,7 @@ class HttpListener:
     def __init__(self, core: Core, mcp_endpoint: Callable[[], Callable[..., Any]]) -> None:
         self._mcp_endpoint = mcp_endpoint
         self._core = core
-        self._listener: Listener | None = None
+        self._port = Port("serve HTTP")
         self._server: Server | None = None
         self._changing = trio.Lock()
         self.site: Site | None = None
@@ -58,45 +61,17 @@ class HttpListener:
             self._server = self._server or Server(
                 self._core, self._tasks, partial(build_app, self._mcp_endpoint())
             )
-            with trio.CancelScope(shield=True):
-                site = site.on_port(await self._move_to(address))
-            self.site = self._server.site = site
-            # With the real port, so that clients outlive a restart even after `:0`.
+            bound = await self._port.move_to(address, self._tasks, self._server.take)
+            self.site = self._server.site = site = site.on_port(bound.port)
+            self.problem = None
             self._core.registry.set("http", {"address": str(site.address), "pem": pem})
-
-    async def _move_to(self, address: Address) -> int:
-        previous = self.site.address if self.site else None
-        if previous and previous.host == address.host and address.port in (0, previous.port):
-            return previous.port
-        if previous and previous.port == address.port:
-            self._close()
-        try:
-            return await self._bind(address)
-        except (OSError, UnicodeError) as error:
-            if previous and not self._listener:
-                await self._bind(previous)
-            cause = getattr(error, "strerror", None) or error
-            raise XmError(f"cannot serve HTTP on {address}: {cause}") from None
-
-    async def _bind(self, address: Address) -> int:
-        assert self._server
-        listener = await Listener.bind(address.host, address.port)
-        self._close()
-        self._listener = listener
-        listener.serve(self._tasks, self._server.take)
-        return listener.port
-
-    def _close(self) -> None:
-        if self._listener:
-            self._listener.close()
-        self._listener = self.problem = None
 
     async def stop(self) -> None:
         """Also ends open connections, and forgets the owner's certificate."""
         async with self._changing:
             self._core.registry.set("http", None)
-            self._close()
-            self.site = None
+            self._port.close()
+            self.site = self.problem = None
             if self._server:
                 self._server.hang_up()
 
@@ -106,7 +81,7 @@ def _address(text: str) -> Address:
     if (port := text.removeprefix(":")).isdigit():
         text = f"{_LOOPBACK}:{port}"
     try:
-        return Address.parse(text, DEFAULT_PORT)
+        return parse_address(text, DEFAULT_PORT)
     except InvalidInput:
         raise InvalidInput(
             f"--http takes PORT or HOST:PORT, like {_LOOPBACK}:{DEFAULT_PORT}, with an IPv6 host in brackets"

@@ -15,7 +15,6 @@ from xm.node.core import gate
 from xm.node.core.audit import Event
 from xm.node.core.call import Caller
 from xm.node.core.capabilities.links import Link, Token
-from xm.node.core.capabilities.tree import Capability
 from xm.node.core.core import Core
 from xm.node.transports.web.replies import Refusal
 
@@ -25,13 +24,9 @@ _STRANGER = "http"
 def sign_in(request: Request) -> Caller:
     """Every route that is not public starts here, before it reads the body."""
     core: Core = request.app.state.core
-    capability = None
     try:
-        capability = core.capabilities.redeem(_token(_credential(request)), core.id)
-        name = f"{_STRANGER}:{capability.id}"
-        core.capabilities.check(capability, name)
+        capability, name = gate.bearer(core, lambda: _token(_credential(request)), _STRANGER)
     except XmError as error:
-        audit_stranger(core, error.message, capability)
         # No challenge for Basic: a browser would keep the token and send it for any page that asks.
         raise Refusal(401, Denied(error.message), {"WWW-Authenticate": 'Bearer realm="xm"'}) from None
     request.state.connection.branch = capability.branch
@@ -54,9 +49,8 @@ def admit(core: Core, caller: Caller, route: str) -> None:
         raise
 
 
-def audit_stranger(core: Core, reason: str, capability: Capability | None = None) -> None:
-    id_, branch = (capability.id, capability.branch) if capability else (None, "")
-    core.audit.add(Event("stranger", _STRANGER, id_, "http", None, Denied.code, reason, branch))
+def audit_stranger(core: Core, reason: str) -> None:
+    core.audit.add(Event("stranger", _STRANGER, None, _STRANGER, None, Denied.code, reason))
 
 
 def _credential(request: Request) -> str:

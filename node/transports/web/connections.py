@@ -8,10 +8,11 @@ import trio
 from starlette.types import ASGIApp
 
 from xm.node.core.core import Core
+from xm.node.core.network.addresses import is_loopback
 from xm.node.core.shares import Shares
 from xm.node.transports.web.asgi import HttpSession
 from xm.node.transports.web.metrics import Metrics
-from xm.node.transports.web.site import Site, is_loopback
+from xm.node.transports.web.site import Site
 from xm.store.journal.fairness import to_evict
 
 log = logging.getLogger(__name__)

@@ -1,10 +1,8 @@
 """How the HTTP server shows itself: its names and its certificate. Only loopback goes without TLS."""
 
-import socket
 import ssl
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
 from cryptography import x509
@@ -12,9 +10,15 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from xm.captp import Address
 from xm.errors import InvalidInput
-from xm.node.core.capabilities.links import Address
 from xm.node.core.core import Core
+from xm.node.core.network.addresses import (
+    as_ip,
+    is_loopback,
+    parse_address,
+    public_host,
+)
 
 CERTIFICATE_FILE = "http-certificate.pem"
 
@@ -46,31 +50,20 @@ class Site:
     def answers_to(self, host_header: str) -> bool:
         """A web page can point a name of its own at this address. The port may differ behind a tunnel."""
         try:
-            host = Address.parse(host_header, 0).host.lower()
+            host = parse_address(host_header, 0).host.lower()
         except InvalidInput:
             return False
-        if is_loopback(host) or (self.tls and _ip(host)):
+        if is_loopback(host) or (self.tls and as_ip(host)):
             return True
         return not self.names.isdisjoint((host, f"*.{host.partition('.')[2]}"))
-
-
-def _ip(host: str) -> IPv4Address | IPv6Address | None:
-    try:
-        return ip_address(host)
-    except ValueError:
-        return None
-
-
-def is_loopback(host: str) -> bool:
-    return ip.is_loopback if (ip := _ip(host)) else host.lower() == "localhost"
 
 
 def plan_site(core: Core, address: Address, pem: str | None) -> Site:
     name = address.host.lower()
     if pem is None and is_loopback(name):
         return Site(address, name)
-    if (ip := _ip(name)) and ip.is_unspecified:
-        name = Address.parse(core.registry.setting("advertise") or socket.gethostname(), 0).host.lower()
+    if (ip := as_ip(name)) and ip.is_unspecified:
+        name = public_host(core.registry.setting("advertise")).lower()
     file = None if pem else core.home / CERTIFICATE_FILE
     pem = pem or _own_pem(core, name)
     tls, certificate = _context(core, pem), x509.load_pem_x509_certificate(pem.encode())
@@ -113,7 +106,7 @@ def _own_pem(core: Core, name: str) -> str:
     if pem:
         kept = x509.load_pem_x509_certificate(pem.encode())
         lasts = kept.not_valid_after_utc > datetime.now(UTC) + _RENEW_BEFORE
-        if lasts and str(_ip(name) or name) in _names_in(kept):
+        if lasts and str(as_ip(name) or name) in _names_in(kept):
             return pem
     pem = self_signed_pem(name, "localhost", "127.0.0.1", "::1")
     core.registry.set("http_own_pem", pem)
@@ -125,7 +118,7 @@ def self_signed_pem(*names: str) -> str:
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "xm node")])
     start = datetime.now(UTC) - timedelta(days=1)
-    alternatives = [x509.IPAddress(ip) if (ip := _ip(name)) else x509.DNSName(name) for name in names]
+    alternatives = [x509.IPAddress(ip) if (ip := as_ip(name)) else x509.DNSName(name) for name in names]
     certificate = (
         x509.CertificateBuilder(
             subject, subject, key.public_key(), x509.random_serial_number(), start, start + _LIFETIME

@@ -12,7 +12,7 @@ from xm.captp import ConnectFailed
 async def test_a_listener_can_be_closed_and_opened_again(network):
     client, server = await network.node(), await network.node(listen=False)
     listener = await server.vat.listen(HOST, 0)
-    server.vat.advertise(HOST, listener.port)
+    server.vat.advertise({"host": HOST, "port": str(listener.port)})
     with pytest.raises(OSError, match="in use"):
         await client.vat.listen(HOST, listener.port)
     echo = await client.fetch(server, "echo")
@@ -29,6 +29,6 @@ async def test_every_address_of_a_name_gets_the_same_port(network):
     server = await network.node(listen=False)
     listener = await server.vat.listen("localhost", 0)
     for *_, address in await trio.socket.getaddrinfo("localhost", 0, type=socket.SOCK_STREAM):
-        server.vat.advertise(address[0], listener.port)
+        server.vat.advertise({"host": address[0], "port": str(listener.port)})
         if address[0] == HOST or len(listener._sockets) > 1:
             assert not (await (await network.node()).vat.connect(server.location)).closed

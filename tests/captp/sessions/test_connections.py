@@ -14,7 +14,7 @@ from ..rig import Script, bare_listener, until
 
 @pytest.mark.parametrize("hints", [{}, {"host": HOST, "port": "70000"}, {"host": HOST, "port": "x"}])
 async def test_a_locator_without_an_address_cannot_be_dialled(network, hints):
-    with pytest.raises(ConnectFailed, match="host and port"):
+    with pytest.raises(ConnectFailed, match="no usable hint"):
         await (await network.node()).vat.connect(Location("a" * 52, "xm-tls", hints))
 
 

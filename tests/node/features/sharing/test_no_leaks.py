@@ -208,6 +208,9 @@ REFUSED_TO_A_PART = {
     *("proposal.accept", "proposal.reject", "daemon.status", "daemon.listen", "daemon.stop"),
     *("backup", "doctor.check", "config.list", "config.get", "config.set", "config.unset", "console.open"),
 }
+REFUSED_TO_A_PART |= {
+    f"relay.{name}" for name in ("serve", "stop", "grant", "use", "leave", "status", "register")
+}
 REFUSED_TO_ONE_SPACE = {"space.create": {"name": "another"}}
 REFUSED_TO_OTHER_NODES = {
     "peer.list": {},

@@ -73,7 +73,7 @@ async def test_only_the_issuers_own_token_fetches_anything(node, owner, new_vat)
 async def test_a_bound_link_is_useless_by_handoff(node, new_vat):
     gifts = []
     holder = await new_vat(fetch=lambda swiss, peer: gifts[-1])
-    holder.advertise("127.0.0.1", (await holder.listen("127.0.0.1", 0)).port)
+    holder.advertise({"host": "127.0.0.1", "port": str((await holder.listen("127.0.0.1", 0)).port)})
     receiver = await new_vat(may_dial=lambda location: True)
 
     async def call_handed_over(**terms):
@@ -93,7 +93,7 @@ async def test_a_handoff_does_not_make_the_daemon_dial(node, new_vat):
             return None
 
     third, holder = await new_vat(fetch=lambda swiss, peer: Thing()), await new_vat()
-    third.advertise("127.0.0.1", (await third.listen("127.0.0.1", 0)).port)
+    third.advertise({"host": "127.0.0.1", "port": str((await third.listen("127.0.0.1", 0)).port)})
     thing = await (await holder.connect(third.location)).fetch(b"thing").result()
     facet = await fetch(holder, node.share(permissions=["read"]))
     assert (await refusal(facet.send(Symbol("node.get"), {"ref": thing})))["code"] == "invalid"

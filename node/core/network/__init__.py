@@ -1,0 +1,1 @@
+"""What the transports and the peers share of the network."""

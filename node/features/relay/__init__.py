@@ -1,0 +1,1 @@
+"""Letting other nodes wait at this one to be dialled."""
