@@ -138,15 +138,16 @@ class Relays:
                 channel.close()
 
     async def _take_tickets(self, relay: _Relay, channel: captp.Channel, diallers: trio.Nursery) -> None:
-        has_pinged = False
+        # Pings go by the clock. The relay drops a node that it does not hear, however many tickets it sends.
+        has_pinged, ping_at = False, trio.current_time() + relaying.PING_SECONDS
         while True:
-            with trio.move_on_after(relaying.PING_SECONDS) as silence:
+            with trio.move_on_at(ping_at) as waiting:
                 message = await relaying.receive(channel)
-            if silence.cancelled_caught:
+            if waiting.cancelled_caught:
                 if has_pinged:
                     raise Unreachable("it has stopped answering")
                 relaying.send(channel, ping=True)
-                has_pinged = True
+                has_pinged, ping_at = True, trio.current_time() + relaying.PING_SECONDS
                 continue
             has_pinged = False
             _raise_error_in(message)

@@ -64,6 +64,22 @@ def test_strangers_push_out_only_each_other_and_use_none_of_a_grant(relay, join,
         each.shutdown()
 
 
+def test_a_node_goes_on_pinging_while_strangers_dial(relay, front, join):
+    """The relay drops a node that it does not hear, and the node says nothing about a stranger."""
+    sources = []
+    front.edit = lambda data, source: sources.append(source) or data
+    path = f"node/{join().status['node_id']}"
+    registration = sources[0]
+    dial(relay, path).shutdown()
+    sources.clear()
+
+    def has_pinged():
+        dial(relay, path).shutdown()
+        return registration in sources
+
+    wait_for(has_pinged, 15)
+
+
 @pytest.mark.parametrize("path", ["node/nobody", "accept/" + "0" * 32, "other"])
 def test_what_leads_nowhere_is_refused_at_once(relay, path):
     with pytest.raises(websocket.WebSocketBadStatusException, match="404"):
