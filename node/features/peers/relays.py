@@ -72,13 +72,17 @@ class Relays:
     async def use(self, grant: Link) -> None:
         """It is kept only if the relay takes the grant. A new grant replaces an earlier one of that relay."""
         relay = _relay_of(grant)
-        earlier = [each for each in self._used if each.url == relay.url]
-        if len(self._used) - len(earlier) >= MAX_RELAYS:
+        if len(self._besides(relay)) >= MAX_RELAYS:
             raise LimitExceeded(f"a node uses at most {MAX_RELAYS} relays; see 'xm relay leave'")
         channel = await self._register(relay)
         relay.problem = None
         self._vat.tasks.start_soon(self._wait_at, relay, channel)
-        self._keep([*(each for each in self._used if each.url != relay.url), relay])
+        self._keep([*self._besides(relay), relay])
+
+    def _besides(self, relay: _Relay) -> list[_Relay]:
+        """A relay keeps one registration for a node, so two under different URLs would end each other."""
+        node = relay.grant.token.issuer
+        return [each for each in self._used if each.url != relay.url and each.grant.token.issuer != node]
 
     def leave(self, url: str | None) -> None:
         """Without a URL, all of them."""

@@ -149,3 +149,10 @@ def test_a_link_from_before_the_relay_works_through_it(relay, new_node, bo, conn
     ada.run("daemon", "restart", "--no-listen")
     bo.restart()
     wait_for(lambda: works(remote))
+
+
+def test_a_grant_with_the_relays_new_url_replaces_the_earlier_one(relay, front, join):
+    ada = join()
+    url = relay.json("relay", "serve", "--url", "")["serving"]["url"]
+    using = ada.json("relay", "use", relay.run("relay", "grant", "ada-again").stdout)["using"]
+    assert [each["url"] for each in using] == [url] == ada.restart().status["hints"]
