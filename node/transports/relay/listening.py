@@ -35,7 +35,7 @@ class RelayListener:
 
     async def open(self, tasks: trio.Nursery) -> None:
         self._tasks, self._server = tasks, RelayServer(self._core, self._netlayer, tasks)
-        if self._core.registry.setting(_SETTING):
+        if (setting := self._core.registry.setting(_SETTING)) and not setting.get("stopped"):
             try:
                 await self.serve({})
             except XmError as error:
@@ -61,8 +61,9 @@ class RelayListener:
         self._core.registry.set(_SETTING, {"listen": str(bound), "url": url, "quota": asdict(quota)})
 
     def stop(self) -> None:
-        """Its grants stay, and work again if it serves again."""
-        self._core.registry.set(_SETTING, None)
+        """Its grants, URL and limits stay, for when it serves again."""
+        if setting := self._core.registry.setting(_SETTING):
+            self._core.registry.set(_SETTING, setting | {"stopped": True})
         self._port.close()
         self._server.hang_up()
         self.problem = None

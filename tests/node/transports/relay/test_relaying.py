@@ -156,3 +156,11 @@ def test_a_grant_with_the_relays_new_url_replaces_the_earlier_one(relay, front, 
     url = relay.json("relay", "serve", "--url", "")["serving"]["url"]
     using = ada.json("relay", "use", relay.run("relay", "grant", "ada-again").stdout)["using"]
     assert [each["url"] for each in using] == [url] == ada.restart().status["hints"]
+
+
+def test_a_relay_that_serves_again_has_its_url_and_limits(relay):
+    before = relay.json("relay", "serve", "--url", "wss://relay.example.org", "--daily-megabytes", "5")
+    relay.run("relay", "stop")
+    assert relay.restart().json("relay", "status")["serving"] is None
+    assert relay.json("relay", "serve")["serving"] == before["serving"]
+    assert relay.restart().json("relay", "status")["serving"] == before["serving"]
