@@ -4,6 +4,7 @@ from xm.api import Json
 from xm.cli import options, output
 from xm.cli.command import Group, Invocation
 from xm.cli.output import plain
+from xm.errors import InvalidInput
 
 
 @click.group(cls=Group)
@@ -72,14 +73,18 @@ def grant(result: Json) -> str:
     return plain(result["link"])
 
 
-@relay.command(calls="cap.revoke")
+@relay.command()
 @click.argument("ref", metavar="NAME")
-def revoke(result: Json) -> str:
+def revoke(cli: Invocation, ref: str) -> None:
     """End a grant, and the connections that it carries.
 
     xm relay revoke ada-laptop
     """
-    return f"Revoked {plain(result['name'] or result['id'])}"
+    # Grants and links share their names, and a revocation cannot be undone.
+    found = cli.client().call("cap.inspect", ref=ref)
+    if "relay" not in found["permissions"]:
+        raise InvalidInput("that is not a grant; see 'xm relay status', or end a link with 'xm cap revoke'")
+    cli.run("cap.revoke", lambda result: f"Revoked {plain(result['name'] or result['id'])}", ref=ref)
 
 
 @relay.command()

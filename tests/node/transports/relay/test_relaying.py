@@ -164,3 +164,9 @@ def test_a_relay_that_serves_again_has_its_url_and_limits(relay):
     assert relay.restart().json("relay", "status")["serving"] is None
     assert relay.json("relay", "serve")["serving"] == before["serving"]
     assert relay.restart().json("relay", "status")["serving"] == before["serving"]
+
+
+def test_revoking_a_grant_by_the_wrong_name_ends_no_link(relay):
+    relay.run("cap", "create", "--permissions", "read", "--name", "ada")
+    assert "not a grant" in relay.error(2, "relay", "revoke", "ada")
+    assert relay.json("cap", "inspect", "ada")["status"] == "active"
