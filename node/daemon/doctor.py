@@ -65,7 +65,9 @@ class Doctor:
                 f"{self._home / REPLACED} holds what a restore replaced, and no purge reaches it; "
                 "delete it when you no longer need it"
             )
-        call.notices += filter(None, [node.peering.reachability.problem])
+        reach = node.peering.reachability
+        call.notices += filter(None, [reach.problem, node.relay.problem, node.websocket.problem])
+        call.notices += reach.relays.problems()
         return {
             "healthy": not self._problems,
             "problems": self._problems,

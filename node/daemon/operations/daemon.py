@@ -2,7 +2,7 @@
 
 import os
 
-from xm.errors import InvalidInput
+from xm.errors import Denied, InvalidInput
 from xm.node.core.call import Call
 from xm.node.core.capabilities.links import DEFAULT_PORT
 from xm.node.core.network.addresses import (
@@ -21,6 +21,8 @@ async def status(call: Call, args: NoArguments, node: Node) -> Status:
     call.notices += filter(
         None, [each.problem for each in (reach, node.http, node.relay, node.websocket, node.settings)]
     )
+    # Only refusals, since no relay has answered yet just after a start.
+    call.notices += reach.relays.problems(Denied)
     site = node.http.site
     return {
         "running": True,

@@ -88,9 +88,7 @@ class Reachability:
                 f"this node is not listening, so the link does not work yet; run {_HOW_TO_LISTEN}, "
                 "or export it again after 'xm relay use LINK'"
             ]
-        found = [
-            f"relay {each['url']}: {each['problem']}" for each in self.relays.states() if each["problem"]
-        ]
+        found = self.relays.problems()
         if reach := limited_reach(hints):
             found.append(
                 f"the link is likely to work only {reach}, at {', '.join(map(str, hints))}; "

@@ -69,6 +69,13 @@ class Relays:
             for relay in self._used
         ]
 
+    def problems(self, kind: type[XmError] = XmError) -> list[str]:
+        return [
+            f"relay {each.url}: {each.problem.message}"
+            for each in self._used
+            if isinstance(each.problem, kind)
+        ]
+
     async def use(self, grant: Link) -> None:
         """It is kept only if the relay takes the grant. A new grant replaces an earlier one of that relay."""
         relay = _relay_of(grant)

@@ -170,3 +170,12 @@ def test_revoking_a_grant_by_the_wrong_name_ends_no_link(relay):
     relay.run("cap", "create", "--permissions", "read", "--name", "ada")
     assert "not a grant" in relay.error(2, "relay", "revoke", "ada")
     assert relay.json("cap", "inspect", "ada")["status"] == "active"
+
+
+def test_status_and_doctor_say_that_a_relay_refuses(relay, join):
+    ada = join()
+    assert "relay" not in ada.run("doctor").stderr
+    relay.run("relay", "revoke", "ada")
+    wait_for(lambda: state(ada) == ["refused"])
+    assert "was revoked" in ada.run("daemon", "status").stderr
+    assert "was revoked" in ada.run("doctor").stderr
