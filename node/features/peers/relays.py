@@ -79,6 +79,8 @@ class Relays:
     async def use(self, grant: Link) -> None:
         """It is kept only if the relay takes the grant. A new grant replaces an earlier one of that relay."""
         relay = _relay_of(grant)
+        if grant.token.issuer == self._vat.location.designator:
+            raise InvalidInput("that link is this node's own; use a grant on the node that needs the relay")
         if len(self._besides(relay)) >= MAX_RELAYS:
             raise LimitExceeded(f"a node uses at most {MAX_RELAYS} relays; see 'xm relay leave'")
         channel = await self._register(relay)

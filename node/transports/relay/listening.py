@@ -47,6 +47,8 @@ class RelayListener:
         setting = self._core.registry.setting(_SETTING) or {}
         if (listen := wishes.get("listen") or setting.get("listen")) is None:
             raise InvalidInput(f"say where to listen, like --listen 0.0.0.0:{DEFAULT_PORT}")
+        if listen.strip().isdigit():  # it would be read as a host
+            raise InvalidInput(f"--listen takes HOST:PORT, like 0.0.0.0:{DEFAULT_PORT}")
         address = parse_address(listen.strip().removeprefix("tcp://"), DEFAULT_PORT)
         url = setting.get("url") if (given := wishes.get("url")) is None else given and str(parse_url(given))
         quota = Quota(**setting.get("quota", {}))

@@ -179,3 +179,8 @@ def test_status_and_doctor_say_that_a_relay_refuses(relay, join):
     wait_for(lambda: state(ada) == ["refused"])
     assert "was revoked" in ada.run("daemon", "status").stderr
     assert "was revoked" in ada.run("doctor").stderr
+
+
+def test_ordinary_mistakes_are_named(relay):
+    assert "HOST:PORT" in relay.error(2, "relay", "serve", "--listen", "8557")
+    assert "own" in relay.error(2, "relay", "use", relay.run("relay", "grant", "me").stdout)
