@@ -33,6 +33,10 @@ class _Terms(Lenient):
     holder: str | None = None
 
 
+class _IsGrant(InvalidInput):
+    """Keeping it as a peer would claim it."""
+
+
 class PeerManager(Service):
     def __init__(self, call: Call, peering: Peering) -> None:
         super().__init__(call)
@@ -46,6 +50,8 @@ class PeerManager(Service):
         text = call.scrub.found.get(locator.strip()) or call.core.keyring.link_at(locator)
         peer = Peer(name, Link.parse(text or locator))
         problem = await self._probe(peer)
+        if isinstance(problem, _IsGrant):
+            raise problem
         if problem and _is_refusal(problem):
             raise Denied(f"the peer refuses that link: {problem.message}")
         if (earlier := directory.peers.get(name)) and earlier.node != peer.node:
@@ -154,6 +160,8 @@ class PeerManager(Service):
             terms = checked(
                 _Terms, await call_peer(self._peering.network, peer, "cap.inspect", {}, _PROBE_SECONDS)
             )
+            if terms.permissions == ["relay"]:
+                raise _IsGrant("that link is a relay's grant; run 'xm relay use LINK' with it")
             if terms.claim and terms.holder is None:
                 # To keep a link is to use it. Any other request claims it.
                 await call_peer(self._peering.network, peer, "cap.list", {"limit": 1}, _PROBE_SECONDS)

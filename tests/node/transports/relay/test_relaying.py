@@ -184,3 +184,12 @@ def test_status_and_doctor_say_that_a_relay_refuses(relay, join):
 def test_ordinary_mistakes_are_named(relay):
     assert "HOST:PORT" in relay.error(2, "relay", "serve", "--listen", "8557")
     assert "own" in relay.error(2, "relay", "use", relay.run("relay", "grant", "me").stdout)
+
+
+def test_a_grant_is_no_peer_and_is_not_claimed_by_trying(relay, bo, new_node):
+    relay.listen()
+    grant = relay.run("relay", "grant", "ada").stdout.strip()
+    token = grant.rpartition("/s/")[2].partition("?")[0]
+    direct = f"ocapn://tcp-tls/{relay.status['listen'][0].removeprefix('tcp://')}/s/{token}"
+    assert "xm relay use" in bo.error(2, "peer", "add", "r", direct)
+    assert new_node("ada").start().json("relay", "use", grant)["using"]
