@@ -37,6 +37,7 @@ SCRIPTS = {
     "sharing_speed": "Sharing",
     "peers_speed": "Peers and mirrors",
     "relay_speed": "Through a relay",
+    "device_speed": "Devices",
     "http_speed": "HTTP",
     "fairness": "The owner beside a link that does its worst",
     "consolidation_speed": "Consolidation",

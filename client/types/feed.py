@@ -30,3 +30,5 @@ class Changes(TypedDict):
     cursor: str
     more: bool
     reshare: bool
+    # The node's time, in microseconds.
+    clock: NotRequired[int]

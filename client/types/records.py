@@ -219,6 +219,8 @@ class Event(Quoted):
     by: Author
     # If the caller manages that capability.
     capability_name: NotRequired[str | None]
+    # For the owner, if another of their devices made the change.
+    device: NotRequired[str]
     batch: str
     operation: str
     source: str | None

@@ -1,7 +1,7 @@
 """What a handler is given: one caller's reach into its space, and nothing wider."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from datetime import tzinfo
 from typing import Any, TypeVar, cast
 
@@ -44,6 +44,15 @@ class Access:
         """The caller's time zone, if it has said."""
         return self._call.caller.zone
 
+    @property
+    def own_nodes(self) -> Set[str]:
+        """The nodes whose words are the caller's own, and not reports."""
+        return self._call.own_nodes
+
+    def device_name(self, node: str) -> str | None:
+        """For the owner, the name of another of their devices."""
+        return self._call.core.own_nodes.get(node) if self.is_owner and node != self.node_id else None
+
     def permits(self, permission: str) -> bool:
         return self._call.permits(permission)
 
@@ -71,8 +80,8 @@ class Access:
     async def project_names(self, *, create: bool = False) -> list[str]:
         """What the rules for the caller's repository are stored under. New ones take the first."""
         spaces, checkout = await self._call.projects(create=create), self._call.caller.checkout
-        # The id tells two repositories of one name apart, also from a rule that was given just that name.
-        return [*(f"{each.name}#{each.id[-6:]}" for each in spaces), *(checkout.names if checkout else ())]
+        labels = (label for each in spaces for label in self._call.core.projects.labels_of(each))
+        return [*labels, *(checkout.names if checkout else ())]
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         return await self._call.in_thread(work)

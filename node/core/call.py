@@ -5,7 +5,7 @@ This is trusted code, as are the services that are built on it. A handler gets a
 
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
@@ -25,6 +25,7 @@ from xm.schemas.model import check_name
 from xm.schemas.times import parse_time, parse_zone
 from xm.store.journal.batch import Batch, Provenance
 from xm.store.journal.snapshot import Snapshot
+from xm.store.outbox.table import begin_tentative, counts, end_tentative
 from xm.store.read.view import View, fingerprint_of
 from xm.store.worker.jobs import Job
 from xm.store.write.transaction import Transaction
@@ -117,8 +118,10 @@ class Call:
 
     def covers(self, space: HeldSpace) -> bool:
         mirror = self.core.mirrors.get(space.id)
-        if mirror and not self.caller.local and not (mirror.reshare and self.grant.spaces):
+        if mirror and not (self.caller.local or mirror.is_own or (mirror.reshare and self.grant.spaces)):
             return False  # a link for all spaces was not meant for what others have lent
+        if self.capability.branch in self.core.device_capabilities and not self.core.is_synced(space):
+            return False
         if space.captured_for and not (self.permits("conversations") and self.grant.scope.whole):
             return False
         return self.grant.spaces is None or (space.captured_for or space.id) in self.grant.spaces
@@ -200,6 +203,12 @@ class Call:
         """Whether the caller is that capability, or manages it."""
         me, other = self.capability, self.core.capabilities.get(capability_id)
         return me.is_root or other is me or (other is not None and me.manages(other))
+
+    @property
+    def own_nodes(self) -> Set[str]:
+        """The nodes whose words are the caller's own, and not reports."""
+        node = self.caller.node
+        return {node, *self.core.own_nodes} if node == self.core.id else {node}
 
     def name_of(self, capability_id: str) -> str | None:
         me, other = self.capability, self.core.capabilities.get(capability_id)
@@ -293,8 +302,13 @@ class Call:
         memory_type: MemoryType | None = None,
         commit: bool = True,
         mirror: bool = False,
+        then: Callable[[], None] = lambda: None,
     ) -> T:
-        """Run `work` in a thread as one batch, durable on return. Nothing else changes a space."""
+        """Run `work` in a thread as one batch, durable on return. Nothing else changes a space.
+
+        In a mirror the batch is tentative and enters the outbox, unless it is the `mirror`'s own upkeep.
+        `then` runs once the batch is stored, before any other write.
+        """
         caller = self.caller
         by = Provenance(
             caller.node,
@@ -307,16 +321,21 @@ class Call:
             memory_type,
             self.capability.branch,
         )
-        space = self.space(create=True)
+        space, permissions, outbox = self.space(create=True), self.grant.permissions, None
 
         def check_writable() -> None:
+            nonlocal permissions, outbox
             # The request may have waited long, as for a model.
             self.core.capabilities.check(self.capability, caller.node)
             if space.state == "dropped":
                 raise NotFound(f"space '{space.name}' was dropped")
             assert space.state != "absent" or not commit
-            if space.id in self.core.mirrors and not mirror:
-                raise Denied(f"space '{space.name}' is a read-only mirror; write to its peer with --remote")
+            if outbox := None if mirror else self.core.mirrors.get(space.id):
+                if (allowed := outbox.permissions_to_write(local=caller.local)) is None:
+                    raise Denied(
+                        f"space '{space.name}' is a read-only mirror; write to its peer with --remote"
+                    )
+                permissions = permissions.intersection(allowed)
 
         def check() -> None:
             trio.from_thread.check_cancelled()
@@ -326,15 +345,19 @@ class Call:
                     "send it again later, or in smaller parts"
                 )
 
-        def run() -> tuple[T, Batch]:
+        def run() -> tuple[T, Batch, int]:
             self.core.spaces.make(space)
             with space.snapshot(check, write=True) as snapshot:
-                tx = Transaction(Batch(snapshot, by), self.grant.scope, self.grant.permissions)
+                if outbox:
+                    begin_tentative(snapshot, outbox.clock_offset, is_exact=outbox.is_own)
+                tx, unsent = Transaction(Batch(snapshot, by), self.grant.scope, permissions), 0
                 tx.answers_for = self.answers_for
                 result = work(tx)
                 self.notices += tx.notices
                 if commit:
                     assert tx.may_commit, "a handler went on after a refusal"
+                    if outbox and tx.batch.written:
+                        unsent = end_tentative(snapshot, self._authority())
                     snapshot.check()
                     self._charge_for_links()
                     tx.batch.hand_on_timelines()
@@ -345,11 +368,14 @@ class Call:
                         snapshot.db.commit()
                 else:
                     snapshot.db.rollback()
-            return result, tx.batch
+            return result, tx.batch, unsent
 
         async with self._write_turn(space):
             check_writable()
-            result, batch = await in_spare_thread(run)
+            result, batch, unsent = await in_spare_thread(run)
+            then()
+            if outbox and unsent:
+                outbox.note_writes(unsent)
             if commit and batch.written:
                 self.logged.detail = f"batch {batch.id}"
                 space.unindexed += batch.size
@@ -363,6 +389,16 @@ class Call:
                 if batch.starts_epoch:
                     await self.core.forget_copies(space)
         return result
+
+    def _authority(self) -> dict[str, object]:
+        if self.capability.is_root:
+            return {}
+        return {"permissions": sorted(self.grant.permissions), "scope": self.grant.scope.to_json()}
+
+    async def unsent(self) -> tuple[int, int]:
+        """How many writes to the space wait for its home node, and how many are set aside."""
+        awaits_home = self.core.awaits_home(self.space())
+        return await self.consult(lambda snapshot: counts(snapshot.db, is_new=awaits_home))
 
     @asynccontextmanager
     async def _write_turn(self, space: HeldSpace) -> AsyncIterator[None]:

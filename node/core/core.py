@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -36,7 +36,18 @@ class Mirror(Protocol):
     """As much of a mirror as the rules of authority need."""
 
     reshare: bool
+    writable: bool
+    clock_offset: int
     following: trio.CancelScope
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is a device's copy of one of the owner's own spaces."""
+
+    def permissions_to_write(self, *, local: bool) -> Set[str] | None:
+        """The most that a write may use. None if it takes none from such a caller."""
+
+    def note_writes(self, count: int) -> None: ...
 
     @property
     def staleness(self) -> str | None: ...
@@ -69,7 +80,9 @@ class Core:
         self.audit = Audit(self.registry)
         self.shares = Shares()
         self.workers = Workers(self.scratch)
-        self.transfers = Transfers(self.scratch)
+        self.transfers = Transfers(
+            self.scratch, lambda each: each.is_root or each.id in self.device_capabilities
+        )
         self.running = RunningRequests()
         self.settings = Settings(home, self.announce_model_change)
 
@@ -77,6 +90,13 @@ class Core:
         self.services: dict[object, Callable[[Any], object]] = {}
         # By the id of its space.
         self.mirrors: Mapping[str, Mirror] = {}
+        # The ids of the capabilities of the owner's devices, and the names of the spaces that those lack.
+        self.device_capabilities: Set[str] = frozenset()
+        self.left_out: Set[str] = frozenset()
+        # The owner's other nodes, past ones too: the name of each, by its id.
+        self.own_nodes: Mapping[str, str] = {}
+        # Whether this is a device, and its home node has yet to get that space.
+        self.awaits_home: Callable[[HeldSpace], bool] = lambda space: False
         self.on_space_dropped: list[Callable[[HeldSpace], None]] = []
         self.on_copies_outdated: list[Callable[[HeldSpace], None]] = []
         self.on_model_change: list[Callable[[], None]] = []
@@ -91,8 +111,15 @@ class Core:
             listener()
 
     def require_shareable(self, spaces: Iterable[str]) -> None:
-        if any(space in self.mirrors and not self.mirrors[space].reshare for space in spaces):
+        if any(mirror and not (mirror.reshare or mirror.is_own) for mirror in map(self.mirrors.get, spaces)):
             raise Denied("capability is for a mirror, whose own link does not permit 'reshare'")
+
+    def is_synced(self, space: HeldSpace) -> bool:
+        """Whether the owner's devices share it. What a peer has lent stays here, with its conversation."""
+        beside = self.spaces.with_id(space.captured_for) if space.captured_for else None
+        mirror = self.mirrors.get(space.id)
+        is_lent = mirror is not None and not mirror.is_own
+        return not (is_lent or space.name in self.left_out) and (beside is None or self.is_synced(beside))
 
     async def drop_space(self, space: HeldSpace) -> None:
         """With the conversation that was captured beside it."""

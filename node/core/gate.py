@@ -16,7 +16,9 @@ from xm.node.core.capabilities.links import Token
 from xm.node.core.capabilities.tree import Capability
 from xm.node.core.core import Core
 from xm.node.core.failures import unexpected
+from xm.node.core.interfaces import Peers
 from xm.node.core.table import OPERATIONS, Operation
+from xm.store.journal.tentative import NeedsHome
 from xm.store.read.serialize import Json, quoted
 
 
@@ -93,7 +95,11 @@ async def _run(request: Call, operation: Operation, arguments: object) -> Any:
             arguments = await arguments.read()
         parse = partial(parsed, request, operation, arguments)
         checked = parse() if is_small(arguments) else await request.in_thread(parse)
-        return await operation.handler(*operation.given_to_handler(request, checked))
+        try:
+            return await operation.handler(*operation.given_to_handler(request, checked))
+        except NeedsHome as refused:
+            assert isinstance(arguments, dict)
+            return await request.service(Peers).pass_home(refused, operation.name, arguments)
     request.core.capabilities.check(request.capability, request.caller.node)
     raise Denied("capability has expired")
 

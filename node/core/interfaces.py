@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from xm.captp import Hint, Location
 from xm.node.core.call import Service
 from xm.store.journal.entity import Entity
+from xm.store.journal.tentative import NeedsHome
 from xm.store.mirror.answers import Answers
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
@@ -89,6 +90,10 @@ class Peers(Service, ABC):
     @abstractmethod
     async def fetch(self, remote: Remote) -> Record:
         """The record, through whichever of the links to its node covers it."""
+
+    @abstractmethod
+    async def pass_home(self, refusal: NeedsHome, operation: str, arguments: Json) -> Json:
+        """Have the node that a mirror follows do what the mirror has refused. Returns its result."""
 
     async def local_name(self, ref: str) -> str:
         """What names the record, or the reference to it, in the caller's space."""

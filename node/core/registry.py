@@ -82,6 +82,21 @@ MIGRATIONS = (
         hints TEXT NOT NULL            -- JSON: where that node last said it can be reached
     )
     """,
+    """
+    ALTER TABLE mirrors ADD COLUMN writable INTEGER NOT NULL DEFAULT 0;
+    -- On a device, the id that the space has on the home node.
+    ALTER TABLE mirrors ADD COLUMN home_space TEXT;
+    -- How far the peer's clock is ahead.
+    ALTER TABLE mirrors ADD COLUMN clock_offset INTEGER NOT NULL DEFAULT 0;
+    -- On the home node. A device's capability names its node.
+    CREATE TABLE devices (
+        capability TEXT PRIMARY KEY,
+        name TEXT NOT NULL,
+        joined_at INTEGER,
+        waiting INTEGER NOT NULL,      -- as it last reported
+        set_aside INTEGER NOT NULL
+    )
+    """,
 )
 
 

@@ -9,7 +9,7 @@ import math
 import shutil
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
 
@@ -42,10 +42,10 @@ _PAUSE_OF_AN_IMPORT = 15
 class HeldSpace(Space):
     """A space with what the daemon tracks about it."""
 
-    def __init__(self, folder: Path, name: str, pool: ConnectionPool, state: str, due: set[str]) -> None:
-        super().__init__(folder, name, pool)
+    def __init__(self, folder: Path, name: str, state: str, spaces: "Spaces") -> None:
+        super().__init__(folder, name, spaces.pool)
         self.state = state
-        self._due = due
+        self._spaces = spaces
         self.has_files = state not in ("new", "absent")
         # If it holds captured conversation, the id of the space that this belongs to.
         self.captured_for: str | None = None
@@ -67,7 +67,7 @@ class HeldSpace(Space):
 
     def needs_upkeep(self) -> None:
         """Background work looks only at the spaces that have said so. Any thread may."""
-        self._due.add(self.id)
+        self._spaces.due.add(self.id)
 
     def expect_more_writes(self) -> None:
         """For a long import in many batches. Indexing beside it would slow it, and triple its memory."""
@@ -80,6 +80,8 @@ class HeldSpace(Space):
     def announce_change(self) -> None:
         changed, self.next_change = self.next_change, trio.Event()
         changed.set()
+        for listener in self._spaces.on_change:
+            listener(self)
 
     def owner_has_waited(self) -> float:
         """Seconds. Any thread may ask."""
@@ -101,12 +103,13 @@ class Spaces:
         self.pool = ConnectionPool()
         # The ids of those that need upkeep.
         self.due: set[str] = set()
+        self.on_change: list[Callable[[HeldSpace], None]] = []
         self._making = threading.Lock()
         self._by_name: dict[str, HeldSpace] = {}
         self._by_id: dict[str, HeldSpace] = {}
         self._conversations: dict[str, HeldSpace] = {}
         for id_, name, state, beside in registry.execute("SELECT id, name, state, captured_for FROM spaces"):
-            space = HeldSpace(self._folder / id_, name, self.pool, state, self.due)
+            space = HeldSpace(self._folder / id_, name, state, self)
             space.captured_for = beside
             if state == "erasing":
                 self.finish_erasing(space)
@@ -141,13 +144,13 @@ class Spaces:
     def reserve(self, name: str) -> HeldSpace:
         """The space of that name, live or new."""
         if name not in self._by_name:
-            space = HeldSpace(self._folder / new_id(), name, self.pool, "new", self.due)
+            space = HeldSpace(self._folder / new_id(), name, "new", self)
             self._by_name[name] = self._by_id[space.id] = space
         return self._by_name[name]
 
     def absent(self, name: str) -> HeldSpace:
         """All of these share one empty journal, which nothing writes."""
-        return HeldSpace(self._blank, name, self.pool, "absent", self.due)
+        return HeldSpace(self._blank, name, "absent", self)
 
     def reserve_unused(self, name: str) -> HeldSpace:
         """A new space, with a number after its name if that is taken."""

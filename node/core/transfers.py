@@ -7,7 +7,7 @@ import os
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,10 +32,6 @@ class Holder:
     id: str
     branch: str
     is_owner: bool
-
-
-def _holder(capability: Capability) -> Holder:
-    return Holder(capability.id, capability.branch, capability.is_root)
 
 
 @dataclass(eq=False)
@@ -85,17 +81,40 @@ class Download:
 
 
 class Transfers:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, is_owners: Callable[[Capability], bool]) -> None:
         self._scratch = scratch
+        self._is_owners = is_owners
         self._open: dict[str, Upload] = {}
         self._by_branch: defaultdict[str, WeakSet[Upload]] = defaultdict(WeakSet)
         self._downloads: dict[str, Download] = {}
+
+    def _holder(self, capability: Capability) -> Holder:
+        return Holder(capability.id, capability.branch, self._is_owners(capability))
+
+    def add_piece(self, capability: Capability, upload: str | None, text: str) -> str:
+        """Returns the id under which the upload goes on."""
+        piece = self.take(capability, upload)
+        try:
+            piece.add(text)
+        except BaseException:
+            piece.file.close()
+            raise
+        return self.hand_back(piece)
+
+    @contextmanager
+    def received(self, capability: Capability, upload: str | None, last_piece: str) -> Iterator[IO[str]]:
+        """The whole of an upload, from its start."""
+        whole = self.take(capability, upload)
+        with whole.file:
+            whole.add(last_piece)
+            whole.file.seek(0)
+            yield whole.file
 
     def take(self, capability: Capability, id_: str | None) -> Upload:
         """The caller's upload of that id, or a new one. The caller closes its file or hands it back."""
         if id_ is None:
             file = tempfile.TemporaryFile("w+", encoding="utf-8", dir=self._scratch)  # noqa: SIM115
-            upload = Upload(_holder(capability), file, self._by_branch[capability.branch])
+            upload = Upload(self._holder(capability), file, self._by_branch[capability.branch])
             self._by_branch[capability.branch].add(upload)
             return upload
         if id_ not in self._open or self._open[id_].holder.id != capability.id:
@@ -119,7 +138,7 @@ class Transfers:
                 raise LimitExceeded(f"at most {MAX_OPEN} downloads are prepared at once")
             self._discard(waiting[0])
         file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115 - `_discard` closes it
-        download = Download(new_id(), _holder(capability), space, file)
+        download = Download(new_id(), self._holder(capability), space, file)
         self._downloads[download.id] = download
         try:
             yield download

@@ -143,6 +143,12 @@ class Doctor:
                 f"{name}: deleted a damaged notebook.sqlite, with its traces and schema suggestion"
             )
         await self._check_state(space, name)
+        waiting, set_aside = await call.unsent()
+        if waiting:
+            call.notices.append(f"{name}: writes wait for its home node ({waiting:,}); see 'xm outbox list'")
+        if set_aside:
+            advice = "see why with 'xm outbox list', and retry, export or drop them"
+            self._problem("outbox", f"{name}: refused writes are set aside ({set_aside:,})", advice)
         if self._rebuild:
             await self._renew(space, [space.folder / DERIVED])
             self._mended.append(f"{name}: rebuilt everything that is derived")

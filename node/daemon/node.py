@@ -15,7 +15,11 @@ from xm.node.daemon.backups import swap
 from xm.node.features.language.job_states import JobStates
 from xm.node.features.language.jobs import Jobs
 from xm.node.features.peers.asking import PeerReader
+from xm.node.features.peers.devices.managing import Home
+from xm.node.features.peers.devices.roster import Roster
+from xm.node.features.peers.devices.syncing import Syncer
 from xm.node.features.peers.managing import PeerManager
+from xm.node.features.peers.outbox.managing import Outboxes
 from xm.node.features.peers.peering import Peering
 from xm.node.features.search.index_cache import IndexCache
 from xm.node.features.search.searcher import Searcher
@@ -33,6 +37,8 @@ class Node(Core):
         super().__init__(home)
         self.models = Models(self)
         self.peering = Peering(self)
+        self.roster = Roster(self)
+        self.syncer = Syncer(self.peering, self.roster)
         self.indexes = IndexCache()
         self.job_states = JobStates()
         self.http = HttpListener(self, _mcp_endpoint)
@@ -47,7 +53,9 @@ class Node(Core):
             Addresses: partial(_Addresses, node=self),
             Calls: partial(Calls, models=self.models),
             Extraction: jobs,
+            Home: partial(Home, roster=self.roster),
             Jobs: jobs,
+            Outboxes: partial(Outboxes, peering=self.peering),
             PeerManager: partial(PeerManager, peering=self.peering),
             Peers: partial(PeerReader, peering=self.peering),
             Retrieval: searcher,

@@ -93,6 +93,7 @@ async def _run(home: Path, lock: int, on_ready: Callable[[], None]) -> None:
             nursery.start_soon(embed_in_background, node, node.indexes, node.models.encoders)
             nursery.start_soon(resume_embedding, node)
             nursery.start_soon(follow_mirrors, node.peering)
+            nursery.start_soon(node.syncer.run)
             node.models.run_in(nursery)
             nursery.start_soon(_watch_home, node, lock)
             await trio.to_thread.run_sync(on_ready)

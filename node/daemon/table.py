@@ -4,6 +4,7 @@ import xm.node.daemon.operations.backups
 import xm.node.daemon.operations.config
 import xm.node.daemon.operations.console
 import xm.node.daemon.operations.daemon
+import xm.node.daemon.operations.devices
 import xm.node.daemon.operations.doctor
 import xm.node.daemon.operations.relay
 import xm.node.features.consolidation.operations
@@ -14,7 +15,9 @@ import xm.node.features.language.operations.asking
 import xm.node.features.language.operations.authoring
 import xm.node.features.language.operations.writing
 import xm.node.features.messages.operations
+import xm.node.features.peers.devices.operations
 import xm.node.features.peers.operations
+import xm.node.features.peers.outbox.operations
 import xm.node.features.proposals.operations
 import xm.node.features.queries.operations
 import xm.node.features.recall.operations

@@ -48,17 +48,9 @@ class Identities:
         for id_ in tx.batch.taken(ids):
             if seen := tx.view.get(id_, dead=True):
                 return seen if tx.view.scope.whole else tx.whole_of(seen), False
-            if id_ == own or self._was_purged_in_view(id_):
+            if id_ == own or tx.view.was_purged(id_):
                 return None, True
         return None, False
-
-    def _was_purged_in_view(self, id_: str) -> bool:
-        sql = "SELECT kind, type, memory_type, derived FROM entities WHERE id = ? AND version = 0"
-        scope = self._tx.view.scope
-        return any(
-            scope.whole or (kind == "record" and not derived and scope.has_record(type_id, id_, memory_type))
-            for kind, type_id, memory_type, derived in self._tx.batch.db.execute(sql, (id_,)).fetchall()
-        )
 
     def _made_ids(self, identity: str) -> list[str]:
         ids = []

@@ -97,7 +97,7 @@ def identity_of(rule: Entity) -> Identity:
     return identity(rule.fields["content"], rule.fields.get("paths"))
 
 
-def _place(rule: Entity) -> tuple[Identity, str, str | None]:
+def place_of(rule: Entity) -> tuple[Identity, str, str | None]:
     return identity_of(rule), rule.layer, rule.fields.get("for")
 
 
@@ -107,7 +107,7 @@ class Instructor:
     def __init__(self, tx: Transaction, setting: Setting) -> None:
         self._tx, self.setting = tx, setting
         self.rules = all_instructions(tx.view, setting)
-        self._placed = {_place(rule): rule for rule in self.rules}
+        self._placed = {place_of(rule): rule for rule in self.rules}
 
     def add(
         self,
@@ -139,14 +139,14 @@ class Instructor:
         )
         rule = tx.batch.create("instruction", INSTRUCTION_TYPE, fields, tx.batch.at, layer=layer)
         self.rules.append(rule)
-        self._placed[_place(rule)] = rule
+        self._placed[place_of(rule)] = rule
         return rule
 
     def change(self, rule: Entity, fields: Json) -> Entity:
         if rule.fields.get("locked"):
             self._tx.require("admin")
         after = self._tx.batch.append(rule, "set", self._tx.batch.at, fields)
-        self.rules[self.rules.index(rule)] = self._placed[_place(after)] = after
+        self.rules[self.rules.index(rule)] = self._placed[place_of(after)] = after
         return after
 
     def remove(self, rule: Entity) -> None:
@@ -154,7 +154,7 @@ class Instructor:
             self._tx.require("admin")
         self._tx.batch.append(rule, "delete", self._tx.batch.at, {})
         self.rules.remove(rule)
-        self._placed.pop(_place(rule), None)
+        self._placed.pop(place_of(rule), None)
 
     def promote(self, ref: str, text: str | None, layer: Layer, *, locked: bool) -> Entity:
         """Make a record's words an instruction, and archive the record."""

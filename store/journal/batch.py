@@ -1,6 +1,6 @@
 """Appending one batch to the journal, and keeping the current state in step. No rule is checked here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -28,6 +28,7 @@ from xm.store.journal.jobs import fail_orphans
 from xm.store.journal.marks import Mark, refresh_marks
 from xm.store.journal.snapshot import Snapshot
 from xm.store.journal.succession import Succession
+from xm.store.journal.tentative import NeedsHome
 from xm.store.journal.timeline import FOREVER, Timeline
 from xm.types.common import MemoryType
 
@@ -56,27 +57,41 @@ class Batch:
     def __init__(self, snapshot: Snapshot, provenance: Provenance) -> None:
         self.snapshot = snapshot
         self.db = snapshot.db
-        self.by = provenance
-        self.id = new_id()
-        self.seq = snapshot.seq + 1
-        previous = self.db.execute(
-            "SELECT recorded_at FROM batches WHERE seq = ?", (snapshot.seq,)
-        ).fetchone()
-        # With a clock set back, a new write must still outrank the earlier ones.
-        self.recorded_at: int = max(now(), previous[0] + 1) if previous else now()
-        self.at = self.recorded_at if provenance.at is None else provenance.at
-        self.written = False
+        self._open(provenance, snapshot.seq, None, None)
         self.starts_epoch = False
         self.erases = False
         self.size = 0
         # While this is set, new entities are stored many at a time: `flush` before looking for them.
         self.gathers = False
+        # The ids of emptied entities that may be made again. Each keeps its number, by which indexes know it.
+        self.vacant: Set[str] = frozenset()
         self._waiting: dict[str, tuple[object, ...]] = {}
         self._waiting_keys: dict[int, list[int]] = {}
         self._waiting_characters = self._last_n = 0
         self._timelines = LRUCache[int, Timeline](_MOST_TIMELINES)
         # By the digest of a relation's key.
         self.successions = LRUCache[int, Succession](_MOST_TIMELINES)
+
+    def _open(self, by: Provenance, after: int, id_: str | None, recorded_at: int | None) -> None:
+        self.by, self.id, self.seq, self.written = by, id_ or new_id(), after + 1, False
+        self.recorded_at = self._time_after(after) if recorded_at is None else recorded_at
+        self.at = self.recorded_at if by.at is None else by.at
+
+    def _time_after(self, seq: int) -> int:
+        """With a clock set back, a new write must still outrank the earlier ones."""
+        rows = self.db.execute("SELECT recorded_at FROM batches WHERE seq = ?", (seq,)).fetchall()
+        previous: int = rows[0][0] if rows else 0
+        if (terms := self.snapshot.tentative) is None:
+            return max(now(), previous + 1)
+        # A mirror writes by its peer's clock.
+        previous = max(terms.known_time, previous if seq > terms.confirmed_seq else 0)
+        return max(now() + terms.clock_offset, previous + 1)
+
+    def advance(self, by: Provenance, id_: str | None = None, recorded_at: int | None = None) -> None:
+        """Go on as the next batch, in the same transaction."""
+        self.flush()
+        (last,) = self.db.execute("SELECT coalesce(max(seq), 0) FROM batches").fetchone()
+        self._open(by, last, id_, recorded_at)
 
     def begin(self) -> None:
         if not self.written:
@@ -92,6 +107,8 @@ class Batch:
 
     def start_epoch(self) -> None:
         """Declare that indexes and RDF copies cannot follow this batch and must be rebuilt."""
+        if self.snapshot.tentative:
+            raise NeedsHome.of(self.snapshot.space)
         self.begin()
         self.db.execute("INSERT OR IGNORE INTO epochs VALUES (?)", (self.seq,))
         self.starts_epoch = True
@@ -104,9 +121,7 @@ class Batch:
         yield
         self.by = own
         if self.written:
-            self.id, self.seq, self.recorded_at = new_id(), self.seq + 1, self.recorded_at + 1
-            self.at = self.recorded_at if own.at is None else own.at
-            self.written = False
+            self.advance(own, recorded_at=self.recorded_at + 1)
             self.begin()
 
     def create(
@@ -126,7 +141,10 @@ class Batch:
     ) -> Entity:
         self.begin()
         self.size += 1
-        if not self._waiting:
+        if id_ in self.vacant:
+            sql = "DELETE FROM entities WHERE id = ? AND version = 0 RETURNING n - 1"
+            ((self._last_n,),) = self.db.execute(sql, (id_,)).fetchall()
+        elif not self._waiting:
             (self._last_n,) = self.db.execute("SELECT coalesce(max(n), 0) FROM entities").fetchone()
         n, id_, by = self._last_n + len(self._waiting) + 1, id_ or new_id(), self.by
         created_at = self.recorded_at if created_at is None else created_at
@@ -154,8 +172,8 @@ class Batch:
         )
         self.db.execute(
             """INSERT INTO changes (seq, entity, op, at, fields)
-               SELECT seq, n, 'create', at, fields FROM entities WHERE n > ? ORDER BY n""",
-            (self._last_n,),
+               SELECT seq, n, 'create', at, fields FROM entities WHERE n > ? AND n <= ? ORDER BY n""",
+            (self._last_n, self._last_n + len(self._waiting)),
         )
         self.db.executemany(
             "INSERT OR IGNORE INTO handles VALUES (?, ?)",
@@ -182,11 +200,21 @@ class Batch:
     def mark(self, entity: Entity, name: Mark, value: Fields | None = None) -> Entity:
         self.begin()
         self.flush()
+        self._keep_confirmed(entity)
         self.size += 1
         self.db.execute(
             "INSERT INTO marks VALUES (NULL, ?, ?, ?, ?)", (self.seq, entity.n, name, value and encode(value))
         )
         return replace(entity, marks=refresh_marks(self.db, entity.n, self.seq))
+
+    def _keep_confirmed(self, entity: Entity) -> None:
+        if self.snapshot.tentative:
+            self.db.execute(
+                """INSERT OR IGNORE INTO confirmed
+                   SELECT n, fields, live, version, at, last_at, updated_seq, marks
+                   FROM entities WHERE n = ?""",
+                (entity.n,),
+            )
 
     def timeline(self, entity: Entity) -> Timeline:
         """It follows what this batch appends. That of a long history is handed on from batch to batch."""
@@ -199,9 +227,9 @@ class Batch:
             self._timelines[entity.n] = timeline
         return timeline
 
-    def _memo_key(self, n: int) -> tuple[str, int]:
-        sql = "SELECT b.id FROM entities e JOIN batches b USING (seq) WHERE e.n = ?"
-        return self.db.execute(sql, (n,)).fetchone()[0], n
+    def _memo_key(self, n: int) -> tuple[object, ...]:
+        sql = "SELECT b.id, seq FROM entities e JOIN batches b USING (seq) WHERE e.n = ?"
+        return self.snapshot.space, *self.db.execute(sql, (n,)).fetchone(), n
 
     def hand_on_timelines(self) -> None:
         """Call this last, when nothing more will be appended."""
@@ -217,6 +245,7 @@ class Batch:
     def append(self, entity: Entity, op: Op, at: int, fields: Fields) -> Entity:
         """Add a change to an entity, given whole and current, and return its new state."""
         self.begin()
+        self._keep_confirmed(entity)
         is_late = at < entity.last_at or op == "imply"
         timeline = self.timeline(entity) if is_late and op != "undo" else self._timelines.get(entity.n)
         self._journal(entity, op, at, text := encode(fields))

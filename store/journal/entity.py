@@ -34,6 +34,9 @@ MESSAGE, FACT, ENTITY = "message", "fact", "entity"
 # `undo` only marks the version in which a batch was withdrawn or restored.
 Op = Literal["create", "set", "affirm", "imply", "delete", "undo"]
 
+# Stands for the capability of whatever a peer reported.
+REPORTED = "peer"
+
 ENTRY_BYTES = 800
 # From this many entries on, what was read of a history is worth keeping.
 LONG_HISTORY = 32
@@ -90,7 +93,7 @@ def entity_from_row(row: tuple[Any, ...]) -> Entity:
 
 
 def _first_updated_at(entity: Entity) -> int:
-    """The first version of an imported record has the times that it had where it came from."""
+    """The first version of a record that was imported or sent has the times that it had at its source."""
     return int(entity.marks.get("updated_at", entity.created_at))
 
 
@@ -193,7 +196,7 @@ def replay(entity: Entity, entries: Sequence[Entry], until: int | None = None) -
         latest = versions[max(versions)]
         state.updated_seq, state.updated_at = latest.seq, latest.recorded_at
         state.updated_node, state.updated_capability = latest.node, latest.capability
-        if latest.operation == "import" and latest.seq == min(entry.seq for entry in entries):
+        if latest.capability != REPORTED and latest.seq == min(entry.seq for entry in entries):
             state.updated_at = _first_updated_at(state)
     else:
         state.updated_at, state.updated_node, state.updated_capability = state.created_at, state.origin, ""

@@ -145,6 +145,26 @@ MIGRATIONS = (
     ALTER TABLE proposals ADD COLUMN reason TEXT;  -- why it was rejected
     ALTER TABLE proposals ADD COLUMN decided_at INTEGER
     """,
+    """
+    -- In a mirror that takes writes, the batches after this one are tentative. Null if there are none.
+    ALTER TABLE mirror ADD COLUMN confirmed_seq INTEGER;
+    -- The latest time, on the peer's clock, that the copy knows of.
+    ALTER TABLE mirror ADD COLUMN known_time INTEGER NOT NULL DEFAULT 0;
+    -- Whether it is a device's copy of the whole journal.
+    ALTER TABLE mirror ADD COLUMN is_exact INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX marks_by_batch ON marks (seq);
+    -- What entities held before a tentative batch changed them.
+    CREATE TABLE confirmed (
+        n INTEGER PRIMARY KEY, fields TEXT NOT NULL, live INTEGER NOT NULL, version INTEGER NOT NULL,
+        at INTEGER NOT NULL, last_at INTEGER NOT NULL, updated_seq INTEGER NOT NULL, marks TEXT
+    );
+    -- Writes for the peer, as JSON Lines. A long one goes on in further rows, which have no head.
+    CREATE TABLE outbox (n INTEGER PRIMARY KEY, batch TEXT NOT NULL, head TEXT, steps TEXT NOT NULL);
+    -- Those that the peer refused.
+    CREATE TABLE set_aside (
+        n INTEGER PRIMARY KEY, batch TEXT NOT NULL, head TEXT, steps TEXT NOT NULL, reason TEXT
+    )
+    """,
 )
 
 

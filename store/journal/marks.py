@@ -89,6 +89,8 @@ def refresh_marks(db: Connection, entity_n: int, seq: int) -> dict[str, Any]:
         if undone:
             # Whoever undid an archiving does not want the next consolidation to do it again.
             total |= {"kept": True, "used_at": recorded_at} if name == "archived" else {}
+        elif name == "reported":
+            total = json.loads(value or "{}")  # in a mirror, all that its peer's marks add up to
         elif name == "archived":
             total["archived"] = {"at": recorded_at, **json.loads(value)}
         elif name == "restored":

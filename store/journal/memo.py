@@ -1,6 +1,6 @@
 """Results that cost a pass over a long history or a hub's links, kept for the next request.
 
-Each key holds the id of a batch. No id is used twice, so a later write makes a key unreachable, never stale.
+Each key holds a space's name and a batch's id and number, so a later write makes it unreachable, never stale.
 """
 
 import threading

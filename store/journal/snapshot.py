@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from xm.store.journal.catalog import Catalog
 from xm.store.journal.database import Connection
 from xm.store.journal.memo import Memo
+from xm.store.journal.tentative import Tentative
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Snapshot:
     check: Callable[[], None]
     memo: Memo
     is_writing: bool
+    tentative: Tentative | None = None
 
 
 def read_catalog(db: Connection, version: int) -> Catalog:

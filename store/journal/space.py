@@ -28,7 +28,7 @@ class Space:
         self.pool = pool
         self._journal = folder / JOURNAL
         self._derived = folder / DERIVED
-        self._catalog = Catalog()
+        self._catalog = 0, Catalog()
 
     @property
     def id(self) -> str:
@@ -48,9 +48,11 @@ class Space:
         """Writers must take turns; the caller sees to that."""
         with self.pool.borrow(self._journal, open_journal) as db, transaction(db, write=write):
             seq, epoch, version = db.execute(_HEAD).fetchone()
-            catalog = self._catalog
-            if catalog.version != version:
-                self._catalog = catalog = read_catalog(db, version)
+            read_in, catalog = self._catalog
+            # By the epoch too: a copy that is made anew may have another schema under the same version.
+            if (read_in, catalog.version) != (epoch, version):
+                catalog = read_catalog(db, version)
+                self._catalog = epoch, catalog
             yield Snapshot(db, self.name, catalog, seq, epoch, check, self.pool.memo, write)
 
     def derived_path(self, name: str) -> Path:

@@ -10,13 +10,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from xm.errors import InvalidInput, XmError
 from xm.schemas.model import check_name
 from xm.schemas.times import parse_time
-from xm.store.journal.entity import REFERENCE_TYPE, TEXT_TYPE, Entity, Fields
+from xm.store.journal.entity import REFERENCE_TYPE, REPORTED, TEXT_TYPE, Entity, Fields
 from xm.store.write.link_edits import MAX_ROLES
 from xm.store.write.validation import check_size, typed_value
 from xm.types.common import MemoryType
-
-# Stands for the capability of whatever a peer reported.
-REPORTED = "peer"
 
 Id = Annotated[str, Field(pattern="^[0-9a-f]{24}$")]
 Name = Annotated[str, AfterValidator(lambda text: check_name(text, "reported"))]

@@ -12,6 +12,7 @@ from xm.store.journal.catalog import Catalog
 from xm.store.journal.database import Connection
 from xm.store.journal.entity import (
     FROM_ENTITIES,
+    REPORTED,
     Entity,
     Fields,
     Op,
@@ -24,7 +25,7 @@ from xm.store.journal.entity import (
 from xm.store.journal.ids import new_id
 from xm.store.journal.index_keys import naming_ids
 from xm.store.migrate.migration import install
-from xm.store.mirror.reported import REPORTED, Id, Lenient, Reported, checked
+from xm.store.mirror.reported import Id, Lenient, Reported, checked
 from xm.store.read.serialize import Json
 from xm.store.write.purge import purge
 from xm.store.write.transaction import Transaction
@@ -48,6 +49,14 @@ def stored_cursor(db: Connection) -> str | None:
     return str(rows[0][0]).removeprefix(_TRUSTED) if rows and rows[0][0].startswith(_TRUSTED) else None
 
 
+def store_cursor(db: Connection, cursor: str, *, is_exact: bool = False) -> None:
+    db.execute(
+        """INSERT INTO mirror (one, cursor, is_exact) VALUES (1, ?1, ?2)
+           ON CONFLICT DO UPDATE SET cursor = ?1, is_exact = ?2""",
+        (_TRUSTED + cursor, is_exact),
+    )
+
+
 def is_mirror(db: Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM mirror").fetchall())
 
@@ -62,8 +71,11 @@ class MirrorWriter:
         self._tx, self._batch, self._db, self._node = tx, tx.batch, tx.batch.db, node
         self._seq, self._time = tx.batch.seq, tx.batch.recorded_at
         self._purged: list[str] = []
+        # All that the feed said was purged, and the latest time that it gave.
+        self.erased: set[str] = set()
+        self.latest = 0
 
-    def write(self, items: Iterable[Json], cursor: str) -> None:
+    def write(self, items: Iterable[Json]) -> None:
         """Records must come before the links between them."""
         self._batch.begin()
         for number, item in enumerate(items):
@@ -78,12 +90,12 @@ class MirrorWriter:
             elif known := self._stored(ended.id):
                 self._end(known, erase=False)
         self._purge()
-        self._db.execute("INSERT OR REPLACE INTO mirror VALUES (1, ?)", (_TRUSTED + cursor,))
 
     def _purge(self) -> None:
         """Once the records are current, since a purge takes along those that are archived as duplicates."""
         for known in filter(None, map(self._stored, self._purged)):
             self._end(known, erase=True)
+        self.erased.update(self._purged)
         self._purged.clear()
 
     def _reset(self, document: Any) -> None:
@@ -104,7 +116,7 @@ class MirrorWriter:
     def _put(self, new: Entity) -> None:
         if new.is_link:
             self._purge()
-        known = self._stored(new.id)
+        known, self.latest = self._stored(new.id), max(self.latest, new.updated_at)
         if known and known.version and (known.kind, known.type) != (new.kind, new.type):
             self._end(known, erase=True)
             known = replace(known, version=0, live=False)
@@ -123,8 +135,8 @@ class MirrorWriter:
         elif change:
             self._journal(new, "set", change)
         if new.marks != (known.marks if known else {}):
-            sql = "INSERT INTO marks VALUES (NULL, ?, ?, 'reported', NULL)"
-            self._db.execute(sql, (self._batch.seq, new.n))
+            sql = "INSERT INTO marks VALUES (NULL, ?, ?, 'reported', ?)"
+            self._db.execute(sql, (self._batch.seq, new.n, encode(new.marks)))
         self._batch.index(new, new.fields)
 
     def _date(self, entity: Entity) -> None:

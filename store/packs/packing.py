@@ -1,7 +1,7 @@
 """Choosing what goes into a context pack. It never holds more tokens than its budget."""
 
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from datetime import tzinfo
 from itertools import islice
@@ -35,8 +35,8 @@ class Packing:
     budget: int
     format: Format
     compress: bool
-    # The id of the reader's node, and whether that node is a peer.
-    node: str
+    # The ids of the reader's own nodes, and whether the reader is a peer.
+    nodes: Set[str]
     remote: bool
     zone: tzinfo | None
 
@@ -83,7 +83,7 @@ def _entry(view: View, hit: Hit, packing: Packing) -> Entry:
 
 def _reporter(entity: Entity, packing: Packing) -> str | None:
     """The node that wrote the entity, unless it is the reader's. A pack marks what others wrote."""
-    others = (node for node in (entity.updated_node, entity.origin) if node != packing.node)
+    others = (node for node in (entity.updated_node, entity.origin) if node not in packing.nodes)
     return next(others, "")[:_ORIGIN_CHARACTERS] or None
 
 

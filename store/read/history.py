@@ -49,10 +49,14 @@ def record_history(view: View, record: Entity, paging: Paging) -> Page[Event]:
 def events_of(view: View, entity: Entity) -> Iterator[_Event]:
     live = False
     fields: Fields = {}
-    for entry in view.entries(entity):
+    entries = view.entries(entity)
+    # A late delete has the record begin again at its next change. That change is what brought it back.
+    returns = {each.at: each.seq for each in entries if each.op == "create" and each.is_effective}
+    for entry in entries:
         if entry.op == "undo":
             continue
         after, lives = merged(fields, entry.fields), is_live_after(entry.op, live)
+        lives |= entry.op == "set" and not entity.is_link and returns.get(entry.at, 0) > entry.seq
         # A record's deletion is shown even where nothing earlier is known of the record.
         if entry.op == "delete" and (live or not entity.is_link):
             yield entity, entry, "deleted", fields, fields

@@ -75,7 +75,7 @@ class View:
         """The result of `work`, which is kept for equal views until the space changes."""
         if self._snapshot.is_writing or self._last_batch is None:
             return work()
-        key = self._last_batch, self.fingerprint, key
+        key = self.space, self._last_batch, self._snapshot.seq, self.fingerprint, key
         if (result := self._snapshot.memo.get(key)) is None:
             result = work()
             self._snapshot.memo.put(key, result, size(result) + 1_000)
@@ -258,6 +258,14 @@ class View:
         found = list(self._seen(f"{FROM_ENTITIES} WHERE e.id = ?", (id_,), dead=dead))
         return found[0] if found else None
 
+    def was_purged(self, id_: str) -> bool:
+        """Whether an entity that this view would show had this id, and was erased."""
+        rows = self._db.execute(f"{FROM_ENTITIES} WHERE e.id = ? AND e.version = 0", (id_,)).fetchall()
+        return any(
+            self.scope.whole or (each.kind == "record" and self._sees_any_of(each))
+            for each in map(entity_from_row, rows)
+        )
+
     def get_many(self, ids: Iterable[str], *, dead: bool = False) -> dict[str, Entity]:
         sql = f"{FROM_ENTITIES} WHERE e.id IN (SELECT value FROM json_each(?))"
         return {entity.id: entity for entity in self._seen(sql, (encode(list(ids)),), dead=dead)}
@@ -364,7 +372,9 @@ class View:
         """Those of `changed_since` that existed by then, and so may be in a copy of that time."""
         touched = "SELECT n FROM entities WHERE seq > ?1"
         existed = "SELECT 1 FROM changes INDEXED BY changes_by_entity WHERE entity = e.n AND seq <= ?1"
-        sql = f"{FROM_ENTITIES} WHERE e.n IN ({touched}) AND EXISTS ({existed})"
+        # A mirror's journal does not tell, since it takes tentative changes back.
+        existed = f"EXISTS ({existed}) OR EXISTS (SELECT 1 FROM mirror)"
+        sql = f"{FROM_ENTITIES} WHERE e.n IN ({touched}) AND ({existed})"
         return self._seen(sql, (seq,), dead=True) if seq > 0 else iter(())
 
     def touched(self, seq: int, *, after: int) -> Iterator[Entity]:
@@ -409,7 +419,8 @@ class View:
 
     def batch_id(self, seq: int) -> str | None:
         rows = self._db.execute("SELECT id FROM batches WHERE seq = ?", (seq,)).fetchall()
-        return str(rows[0][0]) if rows else None
+        # A tentative batch that was taken back has its number after its id.
+        return str(rows[0][0]).partition(" ")[0] if rows else None
 
     def backlog(self, seq: int, most: int) -> int:
         """How many entities, visible or not, were touched after `seq`; counting stops at `most`."""

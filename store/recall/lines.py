@@ -1,7 +1,7 @@
 """A recalled memory as one line, with its short id, date, source and the passage that matters; or whole."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from datetime import tzinfo
 from itertools import islice
@@ -44,13 +44,13 @@ def one_line(text: str) -> str:
 
 @dataclass(frozen=True)
 class Wording:
-    """`terms` choose the passage, of about `size` characters. What `reader` did not write is marked.
+    """`terms` choose the passage, of about `size` characters. What no node of the `reader` wrote is marked.
 
     In a long value, they choose within the passage that a search `matched`.
     """
 
     source: Source
-    reader: str
+    reader: Set[str]
     size: int
     terms: Sequence[str] = ()
     zone: tzinfo | None = None
@@ -58,7 +58,7 @@ class Wording:
 
     def recalled(self, view: View, record: Entity, relevance: float = 0) -> Recalled:
         passage, at = one_line(self._passage(view, record)), dated(view, record, pool_of(view, record))
-        other = next((node for node in (record.updated_node, record.origin) if node != self.reader), None)
+        other = next((node for node in (record.updated_node, record.origin) if node not in self.reader), None)
         source = f"{self.source}, reported by {other[:_NODE_CHARACTERS]}" if other else self.source
         source += "" if record.live else ", deleted"
         added = {"short_id": short_id(record.id), "source": self.source, "passage": passage}

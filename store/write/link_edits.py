@@ -1,6 +1,6 @@
 """The rules for making and ending links and relations."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, NotFound
@@ -139,10 +139,7 @@ def unlink(tx: Transaction, change: Unlink) -> Entity:
 def ends_of(tx: Transaction, change: Link | Unlink) -> tuple[Kind, str, dict[str, Entity]]:
     """The kind and type of a link, and its records by role id."""
     catalog = tx.view.catalog
-    type_id = catalog.type_id(change.type)
-    relation = catalog.relation(type_id)
-    if not tx.view.scope.has_link(type_id) or (not relation and tx.whole.catalog.relation(type_id)):
-        raise Denied(f"capability does not cover links of type {quoted(change.type)}")
+    _, type_id, relation = _kind_of(tx, change.type, change.roles)
     if len(change.roles) > MAX_ROLES:
         raise LimitExceeded(f"a link has at most {MAX_ROLES} roles")
     refs = {check_name(role, "role"): ref for role, ref in change.roles.items() if ref is not None}
@@ -176,6 +173,31 @@ def ends_of(tx: Transaction, change: Link | Unlink) -> tuple[Kind, str, dict[str
     if not ends:
         raise InvalidInput(f"{relation.name} needs records for its roles: {', '.join(relation.roles)}")
     return "relation", type_id, ends
+
+
+def ends_among(tx: Transaction, name: str, ends: dict[str, Entity]) -> tuple[Kind, str, dict[str, Entity]]:
+    """Like `ends_of`, for records that the caller can see and that may have been deleted."""
+    kind, type_id, relation = _kind_of(tx, name, ends)
+    catalog, names = tx.view.catalog, tx.view.catalog.fields_of(type_id)
+    if len(ends) < (1 if relation else 2) or any(
+        each.kind not in ("record", "reference") for each in ends.values()
+    ):
+        raise InvalidInput("a link joins records, in at least two roles")
+    for role, record in ends.items():
+        spec = relation and relation.roles.get(role)
+        if relation and not (spec and catalog.types.id_of(spec.type) == record.type):
+            raise InvalidInput(f"{relation.name} has no role {quoted(role)} for the record {record.id}")
+        if not relation and kind == "relation" and not tx.view.scope.has_role(type_id, names.id_of(role)):
+            raise Denied(f"capability does not cover role {quoted(role)}")
+    return kind, type_id, ends if kind == "link" else {names.id_of(role): each for role, each in ends.items()}
+
+
+def _kind_of(tx: Transaction, name: str, roles: Collection[str]) -> tuple[Kind, str, Relation | None]:
+    type_id = tx.view.catalog.type_id(name)
+    relation = tx.view.catalog.relation(type_id)
+    if not tx.view.scope.has_link(type_id) or (not relation and tx.whole.catalog.relation(type_id)):
+        raise Denied(f"capability does not cover links of type {quoted(name)}")
+    return "link" if not relation and set(roles) == set(_ARROW) else "relation", type_id, relation
 
 
 def _arrow_as_roles(tx: Transaction, relation: Relation, refs: dict[str, Reference]) -> dict[str, Reference]:

@@ -21,9 +21,9 @@ from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
 from xm.types.records import Purged
 
-# The ids of what was purged on purpose. A mirror also empties what merely left its view.
+# The ids of what was purged on purpose. A peer's mirror also empties what merely left its view.
 PURGED = """SELECT id FROM entities WHERE version = 0 AND kind NOT IN ('link', 'relation')
-            AND NOT EXISTS (SELECT 1 FROM mirror)"""
+            AND NOT EXISTS (SELECT 1 FROM mirror WHERE NOT is_exact)"""
 
 
 @edit("admin", whole=True)
@@ -82,7 +82,7 @@ def purge(tx: Transaction, *records: Entity) -> int:
     db.execute(f"UPDATE batches SET source = NULL WHERE seq {batches} OR text {chosen}", (mentioning, ids))
     db.execute(f"UPDATE jobs SET outcome = NULL WHERE text {chosen}", (ids,))
     db.execute(f"UPDATE receipts SET request = NULL, result = NULL WHERE seq {batches}", (mentioning,))
-    _drop_results_naming(db, gone.keys())
+    drop_results_naming(db, gone.keys())
     db.execute(f"DELETE FROM citations WHERE entity {chosen}", (numbers,))
     db.execute(f"DELETE FROM changes WHERE entity {chosen}", (numbers,))
     db.execute(f"DELETE FROM marks WHERE entity {chosen}", (numbers,))
@@ -146,7 +146,7 @@ def _with_copies(tx: Transaction, records: Iterable[Entity]) -> dict[str, Entity
     return found
 
 
-def _drop_results_naming(db: Connection, ids: Set[str]) -> None:
+def drop_results_naming(db: Connection, ids: Set[str]) -> None:
     """The stored result of a job or a write may quote a record that it did not change."""
     for table, column, emptied in (
         ("jobs", "outcome", "outcome = NULL"),

@@ -32,7 +32,7 @@ _MOST_NOTICES = 20
 def put(tx: Transaction, change: Put) -> Entity:
     at = tx.time_of(change.at)
     record, type_id, values = _target(tx, change, at)
-    _check_version(tx, record, change.expected_version)
+    check_version(tx, record, change.expected_version)
     memory_type = change.memory_type or tx.batch.by.memory_type
     if record is None:
         fields = new_fields(tx, type_id, values, memory_type)
@@ -45,6 +45,7 @@ def put(tx: Transaction, change: Put) -> Entity:
         if has_expired(record, tx.batch.recorded_at) and at >= record.last_at and not archived(record):
             record = tx.batch.mark(record, "restored")  # it is in use again
         after = restate(tx, record, values, at, memory_type)
+    tx.note_expected(record or after, change.expected_version)
     if change.expires is not None:
         after = set_expiry(tx, after, change.expires, is_new=record is None)
         tx.effects[-1] = replace(tx.effects[-1], after=after)
@@ -75,7 +76,7 @@ def restate(tx: Transaction, record: Entity, values: Fields, at: int, memory_typ
         tx.notice("a record keeps the memory type that it was created with")
     if archived(record) and at >= record.last_at:
         record = tx.batch.mark(record, "restored")  # it is in use again
-    return _update(tx, record, values, at)
+    return update(tx, record, values, at)
 
 
 def delete(tx: Transaction, change: Delete) -> Entity:
@@ -84,7 +85,8 @@ def delete(tx: Transaction, change: Delete) -> Entity:
     if ref is None:
         raise InvalidInput("a delete needs a 'key' or a 'ref'")
     record = tx.find(ref, None if change.type is None else record_type(tx, change.type), or_text=True)
-    _check_version(tx, record, change.expected_version)
+    check_version(tx, record, change.expected_version)
+    tx.note_expected(record, change.expected_version)
     return forget(tx, record, tx.time_of(change.at))
 
 
@@ -259,7 +261,7 @@ def _defaults(catalog: Catalog, type_id: str) -> Fields:
     return {catalog.fields_of(type_id).id_of(s.name): s.default for s in specs if s.default is not None}
 
 
-def _check_version(tx: Transaction, record: Entity | None, expected: int | None) -> None:
+def check_version(tx: Transaction, record: Entity | None, expected: int | None) -> None:
     if expected is not None and expected != (version := tx.seen(record).version if record else 0):
         found = f"is at version {version}" if tx.reads else "has another version"
         raise Conflict(f"expected version {expected}, but the record {found}; read it again")
@@ -309,7 +311,7 @@ def new_fields(
     return fields
 
 
-def _update(tx: Transaction, record: Entity, values: Fields, at: int) -> Entity:
+def update(tx: Transaction, record: Entity, values: Fields, at: int) -> Entity:
     tx.require("update")
     catalog = tx.whole.catalog
     _check_complete(tx, record.type, merged(record.fields, values))

@@ -29,10 +29,15 @@ class Cited:
     spans: dict[str, tuple[int, int]]
 
 
-def _create(tx: Transaction, content: str, expires: str | None) -> str:
+def require_may_add_text(tx: Transaction, memory_type: str | None) -> None:
+    tx.require("create")
     if tx.view.scope.records is not None:
         raise Denied("capability covers chosen records, so it cannot add a text")
-    tx.require_memory_type(memory_type := tx.batch.by.memory_type)
+    tx.require_memory_type(memory_type)
+
+
+def _create(tx: Transaction, content: str, expires: str | None) -> str:
+    require_may_add_text(tx, memory_type := tx.batch.by.memory_type)
     text = tx.batch.create("text", TEXT_TYPE, {"content": content}, tx.time_of(None), memory_type=memory_type)
     if expires is not None:
         set_expiry(tx, text, expires, is_new=True)

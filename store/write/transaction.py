@@ -84,6 +84,24 @@ class Transaction:
             self.proposing = False
             self.batch.forget_timelines()
 
+    def note_expected(self, record: Entity, version: int | None) -> None:
+        """A mirror's peer checks the version again."""
+        if version is not None and (tentative := self.batch.snapshot.tentative):
+            is_tentative = tentative.confirmed_seq < record.updated_seq < self.batch.seq
+            made_by = self.whole.batch_id(record.updated_seq) if is_tentative else None
+            tentative.expected.setdefault(record.id, (version, made_by))
+
+    @contextmanager
+    def confined_to(self, scope: Scope, permissions: Set[str]) -> Iterator[None]:
+        """The body has no more authority than this, nor than the caller has."""
+        before = self.view, self.names, self.permissions
+        self.view = self.view if scope.whole else self.view.within(scope)
+        self.names, self.permissions = self.view.unversioned, self.permissions & permissions
+        try:
+            yield
+        finally:
+            self.view, self.names, self.permissions = before
+
     def time_of(self, at: str | None) -> int:
         return self.check_time(self.batch.at if at is None else parse_time(at))
 

@@ -8,6 +8,7 @@ from xm.errors import Conflict, Denied, InvalidInput, NotFound
 from xm.store.journal.entity import FROM_ENTITIES, Entity, Fields, entity_from_row, entries_of, same_value
 from xm.store.journal.index_keys import key_parts
 from xm.store.journal.marks import OWNER, refresh_marks
+from xm.store.journal.tentative import NeedsHome, Tentative
 from xm.store.journal.timeline import Interval, intervals
 from xm.store.read.lookup import by_key
 from xm.store.read.serialize import quoted
@@ -133,16 +134,24 @@ def _chosen(tx: Transaction, batch_id: str | None) -> tuple[int, str, int | None
     db = tx.batch.db
     select = "SELECT seq, id, undoes, undone_by, seq IN (SELECT seq FROM epochs) FROM batches"
     if batch_id is None:
-        where = "capability = ? AND undoes IS NULL AND undone_by IS NULL"
-        row = db.execute(
-            f"{select} WHERE {where} ORDER BY seq DESC LIMIT 1", (tx.batch.by.capability,)
-        ).fetchone()
-        if row is None:
-            raise NotFound("this capability has written nothing that can be undone")
+        by, where = tx.batch.by, "capability = ? AND undoes IS NULL AND undone_by IS NULL"
+        last = "ORDER BY seq DESC LIMIT 1"
+        # The owner also writes on other devices.
+        own = (
+            by.capability == OWNER
+            and db.execute(f"{select} WHERE {where} AND node = ? {last}", (OWNER, by.node)).fetchone()
+        )
+        row = own or db.execute(f"{select} WHERE {where} {last}", (by.capability,)).fetchone()
     else:
         row = db.execute(f"{select} WHERE id = ?", (batch_id,)).fetchone()
-        if row is None or not (tx.view.scope.whole or any(map(tx.view.see, touched_by(tx, row[0])))):
-            raise NotFound(f"no batch {quoted(batch_id)}; 'xm node history REF' shows batch ids")
+    if tentative := tx.batch.snapshot.tentative:
+        _require_at_hand(tx, tentative, row and row[:2], is_named=batch_id is not None)
+    if row is None and batch_id is None:
+        raise NotFound("this capability has written nothing that can be undone")
+    if row is None or not (
+        batch_id is None or tx.view.scope.whole or any(map(tx.view.see, touched_by(tx, row[0])))
+    ):
+        raise NotFound(f"no batch {quoted(batch_id or '')}; 'xm node history REF' shows batch ids")
     seq, id_, undoes, undone_by, starts_epoch = row
     if undone_by:
         raise Conflict(f"batch {id_} is already undone")
@@ -153,6 +162,23 @@ def _chosen(tx: Transaction, batch_id: str | None) -> tuple[int, str, int | None
     if undoes and db.execute("SELECT undoes FROM batches WHERE seq = ?", (undoes,)).fetchone()[0]:
         raise InvalidInput(f"batch {id_} restored an earlier batch; undo that one instead")
     return seq, id_, undoes
+
+
+def _require_at_hand(
+    tx: Transaction, terms: Tentative, batch: tuple[int, str] | None, *, is_named: bool
+) -> None:
+    """A mirror undoes by itself only what its peer does not have."""
+    db = tx.batch.db
+    if batch and batch[0] > terms.confirmed_seq:
+        return
+    layers = "SELECT DISTINCT layer FROM changes c JOIN entities e ON e.n = c.entity WHERE c.seq = ?"
+    if batch and db.execute(layers, batch[:1]).fetchall() == [("local",)]:
+        return
+    if not is_named and db.execute("SELECT 1 FROM set_aside LIMIT 1").fetchall():
+        raise Conflict(
+            "your last write may be one that is set aside, so name the batch; see 'xm outbox list'"
+        )
+    raise NeedsHome.of(tx.view.space, **({"batch": batch[1]} if batch else {}))
 
 
 def _check_may_revert(tx: Transaction, entity: Entity, seq: int, batch_id: str) -> None:

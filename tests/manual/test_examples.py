@@ -180,6 +180,11 @@ def share_with_a_team(reader, model):
     }
 
 
+def devices(reader, model):
+    reader.new_node("laptop")
+    return {"xm search": "on a train", "xm device list": "connected"}
+
+
 def relays(reader, model):
     reader.words["8558"] = "0"
     return {"xm cap export": ".websocket/s/"}
@@ -191,6 +196,7 @@ SCENES = {
         readme,
         agents,
         backup,
+        devices,
         http,
         instructions,
         language,

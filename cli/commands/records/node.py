@@ -155,7 +155,7 @@ def merge(cli: Invocation, **arguments: Any) -> None:
 def _author(event: Json) -> str:
     node, capability = event["by"]["node"], event["by"]["capability"]
     if capability == "root-cap":
-        return "owner"
+        return f"owner on {event['device']}" if "device" in event else "owner"
     where = node.partition(":")[0] if ":" in node else f"node {node[:10]}"
     return f"{event.get('capability_name') or capability} ({where})"
 

@@ -11,6 +11,14 @@ def space() -> None:
     """Manage spaces. Each is one memory, with its own records and schema."""
 
 
+def _mirror_note(mirror: Json, folder: str | None) -> str:
+    what = "synced" if mirror.get("own") else f"mirror of {mirror['peer']}"
+    counts = (
+        f"{mirror[key]:,} {key.replace('_', ' ')}" for key in ("waiting", "set_aside") if mirror.get(key)
+    )
+    return ", ".join(filter(None, [folder, what, mirror["state"], *counts]))
+
+
 @space.command("list", calls="space.list")
 @options.paged
 def list_(page: Json) -> str:
@@ -21,7 +29,7 @@ def list_(page: Json) -> str:
 
     def row(item: Json) -> list[object]:
         mirror = item.get("mirror")
-        note = mirror and f"mirror of {mirror['peer']}, {mirror['state']}"
+        note = mirror and _mirror_note(mirror, item.get("folder"))
         captured = item.get("conversations", {}).get("records")
         return [item["name"], item.get("records"), item.get("links"), captured, note or item.get("folder")]
 
@@ -39,11 +47,21 @@ def create(result: Json) -> str:
     return f"Created space {plain(result['name'])}"
 
 
+@space.command(calls="project.use", in_project=True)
+@click.argument("name")
+def use(result: Json) -> str:
+    """Have this project remember into that space, such as a team's. It still recalls what it had.
+
+    xm space use team
+    """
+    return f"This project now remembers into space {plain(result['space'])}"
+
+
 @space.command()
 @click.argument("name")
 @options.yes
 def drop(cli: Invocation, name: str, yes: bool) -> None:
-    """Erase a space with its history. Links to it stop working for good.
+    """Erase a space with its history, on all your devices. Links to it stop working for good.
 
     xm space drop work --yes
     """

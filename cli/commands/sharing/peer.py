@@ -89,10 +89,12 @@ def remove(result: Json) -> str:
 @click.option("--into", metavar="SPACE", help="The new space for the copy (NAME).")
 @click.option("--from", "source", metavar="SPACE", help="The peer's space, if the link covers several.")
 @click.option("--keep", is_flag=True, help="Keep the copy when the link expires or is revoked.")
+@click.option("--write", is_flag=True, help="Take writes, also offline, and send them to the peer.")
 def follow(item: Json) -> str:
-    """Keep a read-only copy of what the link may see. 'xm space drop' ends that.
+    """Keep a copy of what the link may see. 'xm space drop' ends that.
 
     xm peer follow bob --into bob
+    xm peer follow team --write
     """
     return plain(f"Following {item['peer']} into space {item['space']}; 'xm peer sync' waits for it")
 
@@ -100,7 +102,7 @@ def follow(item: Json) -> str:
 @peer.command(calls="peer.sync")
 @click.argument("name", required=False)
 def sync(page: Json) -> str:
-    """Wait until the mirrors of one peer, or of all, are current.
+    """Wait until the mirrors of one peer, or of all, have sent their writes and are current.
 
     xm peer sync bob
     """

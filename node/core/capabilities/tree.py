@@ -153,14 +153,16 @@ class CapabilityTree:
         """Whether this made `node` its holder. That is stored before it counts."""
         if not capability.awaits_claim or self.status(capability) != "active":
             return False
-        grant = replace(capability.grant, holder=node, claimed_at=now())
+        self.set_terms(capability, replace(capability.grant, holder=node, claimed_at=now()))
+        return True
+
+    def set_terms(self, capability: Capability, grant: Grant) -> None:
         try:
             sql = "UPDATE capabilities SET terms = ? WHERE id = ?"
             self._registry.execute(sql, json.dumps(grant.to_json()), capability.id)
         except sqlite3.Error:
             raise XmError("the node could not store the claim; try again later") from None
         capability.grant = grant
-        return True
 
     def charge(self, capability: Capability) -> None:
         """Count one request against every rate in the chain, or against none."""

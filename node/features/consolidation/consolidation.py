@@ -57,6 +57,7 @@ async def consolidate(
 
 async def _ask_model(access: Access, calls: Calls, plan: Plan, since: int) -> None:
     close = [(old, new) for old, new, closeness in plan.findings.similar if closeness >= _WORTH_ASKING]
+    own = access.own_nodes if access.is_local else {access.node_id}
 
     def load(view: View) -> tuple[list[tuple[Entity, Entity]], list[Entity], list[str]]:
         def note(id_: str) -> Entity | None:
@@ -73,7 +74,7 @@ async def _ask_model(access: Access, calls: Calls, plan: Plan, since: int) -> No
             and each.memory_type == "episodic"
             and each.updated_seq > since
             and not archived(each)
-            and each.origin == each.updated_node == access.node_id
+            and {each.origin, each.updated_node} <= own
         )
         known = islice(view.scan(RECORDS.of_type(PROCEDURE), newest_first=True), _KNOWN_PROCEDURES)
         return (

@@ -13,6 +13,7 @@ from xm.store.worker.jobs import Job
 
 if TYPE_CHECKING:
     from xm.store.consolidation.findings import Findings
+from xm.store.journal.tentative import NeedsHome
 
 
 class Surveyor(Service):
@@ -21,7 +22,9 @@ class Surveyor(Service):
         call.require_whole("admin", "read", "create", "delete")
         call.pin(space := call.space())
         # The write would be refused too, but only after the model had been paid for.
-        if space.id in call.core.mirrors:
+        if (mirror := call.core.mirrors.get(space.id)) and mirror.writable:
+            raise NeedsHome.of(space.name)
+        if mirror:
             raise Denied(f"space '{space.name}' is a read-only mirror; its peer consolidates it")
 
     async def cursors(self) -> Mapping[str, int]:

@@ -1,7 +1,7 @@
 """The files that one caller sends and fetches in pieces."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import IO
 
 from xm.node.core.call import Service
@@ -11,21 +11,10 @@ from xm.node.core.transfers import Download
 class Files(Service):
     def add_piece(self, upload: str | None, text: str) -> str:
         """Returns the id under which the upload goes on."""
-        transfers = self._call.core.transfers
-        piece = transfers.take(self._call.capability, upload)
-        try:
-            piece.add(text)
-        except BaseException:
-            piece.file.close()
-            raise
-        return transfers.hand_back(piece)
+        return self._call.core.transfers.add_piece(self._call.capability, upload, text)
 
-    @contextmanager
-    def received(self, upload: str | None, last_piece: str) -> Iterator[IO[str]]:
-        whole = self._call.core.transfers.take(self._call.capability, upload)
-        with whole.file:
-            whole.add(last_piece)
-            yield whole.file
+    def received(self, upload: str | None, last_piece: str) -> AbstractContextManager[IO[str]]:
+        return self._call.core.transfers.received(self._call.capability, upload, last_piece)
 
     def id_secret(self) -> bytes:
         """The key with which an import into this space turns a file's ids into others."""

@@ -49,11 +49,14 @@ class Follower(Service):
         space, cursors = call.space(), _Cursors(call)
         call.core.running.mark_passive()
         position, deadline = cursors.open(cursor), trio.current_time() + wait
-        is_mirror = space.id in call.core.mirrors
+        mirror = call.core.mirrors.get(space.id)
 
         def read(view: View) -> Page:
             # A mirror that begins anew forgets records without a trace, and installs a schema.
-            generation = view.catalog.version if is_mirror else 0
+            # One that takes writes also forgets those that were refused, and starts an epoch.
+            generation = (
+                0 if mirror is None else view.position[0] if mirror.writable else view.catalog.version
+            )
             start = position or (latest(view, generation) if from_now else None)
             return read_page(view, start, min(limit, MAX_PAGE_ITEMS), generation)
 

@@ -12,9 +12,11 @@ from xm.node.core.interfaces import Peers
 from xm.node.core.keyring import json_text
 from xm.node.features.peers.directory import Peer
 from xm.node.features.peers.network import Network
+from xm.node.features.peers.passing import pass_home
 from xm.node.features.peers.peering import Peering
 from xm.store.journal.entity import Entity
 from xm.store.journal.ids import ID, IRI_PREFIX
+from xm.store.journal.tentative import NeedsHome
 from xm.store.mirror.answers import MAX_ITEMS_A_PEER, Answer, Answers
 from xm.store.mirror.reported import Lenient, Reported, checked
 from xm.store.read.lookup import matches
@@ -69,7 +71,10 @@ def _labelled(peer: Peer, data: Json) -> tuple[Entity, Record]:
 class PeerReader(Peers):
     def __init__(self, call: Call, peering: Peering) -> None:
         super().__init__(call)
-        self._directory, self._network = peering.directory, peering.network
+        self._peering, self._directory, self._network = peering, peering.directory, peering.network
+
+    async def pass_home(self, refusal: NeedsHome, operation: str, arguments: Json) -> Json:
+        return await pass_home(self._peering, self._call, refusal, operation, arguments)
 
     def require(self) -> None:
         require_keyring(self._call)

@@ -8,18 +8,18 @@ from xm.captp import Address, Session
 from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, XmError, refusal
 from xm.node.core.call import Call, Service
 from xm.node.core.capabilities.grant import PERMISSIONS
-from xm.node.core.capabilities.links import DEFAULT_PORT, Link
-from xm.node.core.network.addresses import (
-    parse_hint,
-)
+from xm.node.core.capabilities.links import Link
 from xm.node.features.peers import following
 from xm.node.features.peers.asking import call_peer, require_keyring
-from xm.node.features.peers.directory import Mirror, Peer, peer_name
+from xm.node.features.peers.directory import Mirror, Peer, moved, peer_name
 from xm.node.features.peers.network import WrongNode
 from xm.node.features.peers.peering import Peering
+from xm.node.features.peers.sending import refusals_in
 from xm.schemas.model import check_name
 from xm.schemas.times import format_time
+from xm.store.journal.ids import now
 from xm.store.mirror.reported import Lenient, checked
+from xm.store.mirror.writer import forget_cursor
 from xm.store.read.listing import Paging, page_from
 from xm.types.common import Page
 from xm.types.peers import MirrorSpace, PeerState
@@ -70,13 +70,10 @@ class PeerManager(Service):
     async def move(self, name: str, to: str) -> PeerState:
         self._require_management()
         peer = self._directory.peer(name)
-        first = peer.link.address
-        hint = parse_hint(to, first.port if isinstance(first, Address) else DEFAULT_PORT)
+        links = {each: moved(each.link, to) for each in self._directory.on_node(peer.node)}
         self._directory.addresses.note(peer.node, ())
-        for each in list(self._directory.on_node(peer.node)):
-            # A new address leaves its relays as they are, and the other way round.
-            kept = [other for other in each.link.hints if type(other) is not type(hint)]
-            each.link = Link.to([hint, *kept], each.link.token)
+        for each, link in links.items():
+            each.link = link
             self._directory.save_peer(each)
         self._peering.network.hang_up(peer.node)
         return self._peer_json(peer, await self._probe(peer))
@@ -100,23 +97,24 @@ class PeerManager(Service):
         self._require_management()
         peer = self._directory.peer(name)
         for mirror in self._directory.mirrors_of(peer):
-            space, fate = (
-                self._mirror_json(mirror)["space"],
-                "is kept as it was" if mirror.keep else "was dropped",
-            )
-            await following.end(self._peering, mirror, "the peer was removed")
+            space = self._mirror_json(mirror)["space"]
+            fate = await following.end(self._peering, mirror, "the peer was removed")
             self._call.notices.append(f"the mirror '{space}' {fate}")
         self._directory.remove_peer(peer)
         return peer.name
 
-    async def follow(self, name: str, into: str | None, source: str | None, *, keep: bool) -> MirrorSpace:
+    async def follow(
+        self, name: str, into: str | None, source: str | None, *, keep: bool, write: bool
+    ) -> MirrorSpace:
         self._require_management()
         peer = self._directory.peer(name)
         into, source = check_name(into or peer.name, "space"), source and check_name(source, "space")
         reshare = await self._try_feed(peer, source)
+        if write:
+            await self._try_writing(peer, source)
         if space := self._spaces.named(into):
             mirror = self._directory.mirrors.get(space.id)
-            if mirror is None or (mirror.peer, mirror.source) != (peer.name, source):
+            if mirror is None or mirror.is_own or (mirror.peer, mirror.source) != (peer.name, source):
                 raise Conflict(
                     f"space '{into}' exists, and a mirror needs a new one; name another with --into"
                 )
@@ -125,7 +123,11 @@ class PeerManager(Service):
             if space.write_turn.locked():
                 raise Conflict(f"space '{into}' is being written; name another with --into")
             mirror = Mirror(space.id, peer.name, source, reshare=reshare)
-        mirror.keep = keep
+        if write and not mirror.writable and space.state == "live":
+            # An earlier copy lacks what taking a write back needs.
+            await self._peering.call_in(space).transact(lambda tx: forget_cursor(tx.batch.db), mirror=True)
+            mirror.staging = None
+        mirror.keep, mirror.writable = keep, write or mirror.writable
         following.resume(self._peering, mirror)
         self._spaces.confirm(space)
         return self._mirror_json(mirror)
@@ -140,6 +142,7 @@ class PeerManager(Service):
             space = self._mirror_json(mirror)["space"]
             try:
                 await following.sync(self._peering, mirror, call.caller.progress)
+                call.notices += filter(None, [refusals_in(space or "", mirror)])
                 count = await call.read(lambda view: view.count(view.memories), space=call.space(space))
                 items.append(self._mirror_json(mirror) | ({"records": count} if call.permits("read") else {}))
             except XmError as error:
@@ -182,6 +185,20 @@ class PeerManager(Service):
                 raise refusal("read") from None
             return "reshare" in (peer.permissions or ())
         return reply["result"].get("reshare") is True
+
+    async def _try_writing(self, peer: Peer, source: str | None) -> None:
+        if problem := await self._probe(peer):
+            raise problem
+        self._directory.save_peer(peer)
+        if {"create", "update", "delete"}.isdisjoint(peer.permissions or ()):
+            raise Denied(f"the link of '{peer.name}' permits no writes; follow it without --write")
+        nothing, context = {"text": "", "clock": now(), "after": 0}, {"space": source} if source else {}
+        try:
+            await self._peering.network.call(
+                peer.link, "outbox.receive", nothing, context, 10 * _PROBE_SECONDS
+            )
+        except InvalidInput:
+            raise InvalidInput(f"the xm of '{peer.name}' is too old to take a mirror's writes") from None
 
     def _mirrors(self, peer: Peer) -> list[Mirror]:
         mirrors = self._directory.mirrors_of(peer)

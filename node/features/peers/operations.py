@@ -35,11 +35,13 @@ async def remove(access: Access, args: Named, peers: PeerManager) -> RemovedPeer
 
 @operation("peer.follow", "peers", changes=True)
 async def follow(access: Access, args: Follow, peers: PeerManager) -> MirrorSpace:
-    """Keep a read-only copy of what a peer's link may see, in a space of its own."""
-    return await peers.follow(args["name"], args["into"], args["source"], keep=bool(args["keep"]))
+    """Keep a copy of what a peer's link may see, in a space of its own. It takes writes if `write`."""
+    return await peers.follow(
+        args["name"], args["into"], args["source"], keep=bool(args["keep"]), write=bool(args["write"])
+    )
 
 
 @operation("peer.sync", "peers")
 async def sync(access: Access, args: Sync, peers: PeerManager) -> Page[MirrorSpace]:
-    """Wait until the mirrors of one peer, or of all, hold what their peers hold now."""
+    """Wait until the mirrors of one peer, or of all, have sent their writes and hold what their peers do."""
     return only_page(await peers.sync(args["name"]))

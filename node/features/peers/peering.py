@@ -8,8 +8,10 @@ from contextlib import asynccontextmanager, suppress
 import trio
 
 from xm import captp
+from xm.node.core.call import Call, Caller
 from xm.node.core.capabilities.links import Link
 from xm.node.core.core import Core
+from xm.node.core.spaces import HeldSpace
 from xm.node.features.peers.directory import Directory, Mirror
 from xm.node.features.peers.network import Network
 from xm.node.features.peers.reachability import Reachability
@@ -25,7 +27,8 @@ class Peering:
         self.reachability = Reachability(core.registry)
         self._to_follow, self.mirrors_to_follow = trio.open_memory_channel[Mirror](math.inf)
         for mirror in self.directory.mirrors.values():
-            self._to_follow.send_nowait(mirror)
+            if not mirror.is_own:
+                self._to_follow.send_nowait(mirror)
 
     @asynccontextmanager
     async def open(
@@ -60,4 +63,13 @@ class Peering:
 
     def start_following(self, mirror: Mirror) -> None:
         self.directory.save_mirror(mirror)
-        self._to_follow.send_nowait(mirror)
+        if not mirror.is_own:
+            self._to_follow.send_nowait(mirror)
+        elif space := self.core.spaces.with_id(mirror.space):
+            space.announce_change()  # one task follows all of a device's spaces
+
+    def call_in(self, space: HeldSpace) -> Call:
+        """For the upkeep of a mirror."""
+        call = Call(self.core, Caller(self.core.capabilities.root, self.core.id, True), "peer.sync")
+        call.pin(space)
+        return call

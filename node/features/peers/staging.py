@@ -21,6 +21,8 @@ class Staging:
     def __init__(self, scratch: Path, cursor: str | None) -> None:
         self.cursor = cursor
         self.count = 0
+        # Whether the items start with a reset.
+        self.is_anew = False
         spool = partial(SpooledTemporaryFile, _IN_MEMORY, dir=str(scratch))
         self._records, self._links = spool(), spool()
 
@@ -30,6 +32,7 @@ class Staging:
         for item in items:
             if item.get("op") == "reset":
                 self.clear()
+                self.is_anew = True
             file = self._links if item.get("kind") in ("link", "relation") else self._records
             file.write(encode(item).encode() + b"\n")
             self.count += 1
@@ -43,7 +46,7 @@ class Staging:
             yield from map(json.loads, file)
 
     def clear(self) -> None:
-        self.count = 0
+        self.count, self.is_anew = 0, False
         for file in (self._records, self._links):
             file.seek(0)
             file.truncate()

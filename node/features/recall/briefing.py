@@ -87,6 +87,8 @@ async def for_prompt(
 async def for_start(service: Places, setting: Setting, without: Collection[str]) -> Briefing:
     places = await service.to_read()
     rules, exchanges, facts, waiting = list[Entity](), list[Recalled](), list[Recalled](), list[str]()
+    unsent = [await service.unsent(place.space) for place in places]
+    outbox = _of_outbox(sum(each[0] for each in unsent), sum(each[1] for each in unsent))
     for place in places:
         if place.source == "conversation":
             exchanges += await finding.newest(place, _LAST_EXCHANGES, 400, latest(_LAST_EXCHANGES))
@@ -96,7 +98,7 @@ async def for_start(service: Places, setting: Setting, without: Collection[str])
         facts += await finding.newest(place, _FACTS, 300, TOLD)
         if count := await service.waiting_proposals(place.space):
             waiting.append(one_line(f"{count:,} in the space '{place.space}'"))
-    if not (rules or exchanges or facts or waiting):
+    if not (rules or exchanges or facts or waiting or outbox):
         return {"text": _EMPTY, "ids": []}
     own = [each for each in facts if each.item["source"] == "user"]
     others = [each for each in facts if each.item["source"] != "user"]
@@ -109,6 +111,7 @@ async def for_start(service: Places, setting: Setting, without: Collection[str])
         page.add(f"From xm, your long-term memory. {_HOW}")
         if waiting:
             page.add(f"Proposals wait for the user: {', '.join(waiting)}. 'xm proposal list' shows them.")
+        page.add(*outbox)
         _add_rules(page, sorted(rules, key=strength), is_local=access.is_local)
         for heading, memories in (("Last done here", last), ("Remembered", facts)):
             unseen = (each for each in memories if each.item["id"] not in without)
@@ -116,6 +119,12 @@ async def for_start(service: Places, setting: Setting, without: Collection[str])
         return page.done()
 
     return await access.in_thread(fill)
+
+
+def _of_outbox(waiting: int, set_aside: int) -> list[str]:
+    counts = {"not yet sent to their home node": waiting, "refused and set aside for the user": set_aside}
+    told = "; ".join(f"{count:,} {state}" for state, count in counts.items() if count)
+    return [f"Writes to this memory: {told}. 'xm outbox list' shows them."] if told else []
 
 
 def _add_rules(page: _Page, rules: list[Entity], *, is_local: bool) -> None:

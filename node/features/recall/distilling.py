@@ -52,7 +52,7 @@ async def distil_in_background(core: Core) -> None:
         for space in core.spaces.conversations():
             state = space.written_at, now() // DAY, core.config.distil_tokens_per_day
             is_quiet = trio.current_time() - space.written_at > _QUIET_SECONDS
-            if not is_quiet or settled.get(space.id) == state:
+            if not is_quiet or space.id in core.mirrors or settled.get(space.id) == state:
                 continue
             try:
                 if not await _distil_some(core, space):

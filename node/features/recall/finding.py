@@ -27,7 +27,7 @@ CANDIDATES = 10
 
 
 def wording(place: Place, size: int, text: str = "") -> Wording:
-    return Wording(place.source, place.access.caller_node_id, size, query_terms(text), place.access.zone)
+    return Wording(place.source, place.access.own_nodes, size, query_terms(text), place.access.zone)
 
 
 async def best(

@@ -3,10 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from xm.errors import NotFound
+from xm.errors import Denied, InvalidInput, NotFound
 from xm.node.core.access import Access
 from xm.node.core.call import Service
 from xm.node.core.spaces import DEFAULT, HeldSpace
+from xm.schemas.model import check_name
 from xm.store.write.proposals import proposal_ids
 from xm.types.recall import Source
 
@@ -57,6 +58,24 @@ class Places(Service):
         if projects := await self._projects(create=create):
             return projects[0].name
         return None if self._is_in_project else self._call.space(create=create).name
+
+    async def use(self, name: str) -> str:
+        call = self._call
+        if not (call.may_create_spaces and call.caller.local):
+            raise Denied("only a local client that covers all spaces chooses a project's space")
+        if call.caller.checkout is None:
+            raise InvalidInput("run this inside the project's git repository, or set XM_PROJECT")
+        if (space := call.space(check_name(name, "space"))).captured_for or space.name == DEFAULT:
+            raise InvalidInput(f"space '{space.name}' cannot be a project's; name another")
+        await call.core.projects.use(call.caller.checkout, space)
+        return space.name
+
+    async def unsent(self, space: str) -> tuple[int, int]:
+        """How many writes wait for its peer, and how many are set aside. Zero for anyone but its keeper."""
+        call = self._call.within(self._call.space(space))
+        if not (call.caller.local and call.grant.scope.whole):
+            return 0, 0
+        return await call.unsent()
 
     async def waiting_proposals(self, space: str) -> int:
         """Zero for a caller who may not review them."""

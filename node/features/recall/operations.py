@@ -8,19 +8,20 @@ from xm.errors import InvalidInput
 from xm.node.core.access import Access
 from xm.node.core.capabilities.links import SECRET_MARKS, SECRET_PATTERN
 from xm.node.core.common import checked_text, setting_of, warn_of_secrets
-from xm.node.core.interfaces import Retrieval
+from xm.node.core.interfaces import Peers, Retrieval
 from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.recall.managing import Place, Places
 from xm.store.journal.entity import encode
 from xm.store.journal.ids import short_id
 from xm.store.journal.marks import expiry
+from xm.store.journal.tentative import NeedsHome
 from xm.store.write.apply import apply
 from xm.store.write.editor import Editor
 from xm.store.write.proposals import propose
 from xm.store.write.purge import purge_record
 from xm.store.write.texts import store_text
 from xm.types.changes import Delete, Put
-from xm.types.common import MemoryType
+from xm.types.common import MemoryType, Named
 from xm.types.recall import (
     MAX_RECALLED,
     Briefing,
@@ -159,7 +160,7 @@ async def match(access: Access, args: Match, places: Places) -> Matches:
 
 
 @operation("forget", "delete", changes=True)
-async def forget(access: Access, args: Forget, places: Places) -> Forgotten:
+async def forget(access: Access, args: Forget, places: Places, peers: Peers) -> Forgotten:
     """Delete memories, which stay in history. With `erase`, purge them. Each space is one batch."""
     from xm.node.features.recall import finding
     from xm.store.recall.exchanges import distilled_from
@@ -181,8 +182,11 @@ async def forget(access: Access, args: Forget, places: Places) -> Forgotten:
                 apply(editor, [Delete(ref=id_)])
 
     for place in here:
-        if any(where is place for where, _ in found):
-            await place.access.write(partial(remove, place))
+        if refs := [each.item["id"] for where, each in found if where is place]:
+            try:
+                await place.access.write(partial(remove, place))
+            except NeedsHome as refused:
+                await peers.pass_home(refused, "forget", {"refs": refs, "erase": True})
     return cast(Forgotten, {**_listed([each for _, each in found]), "erased": erase})
 
 
@@ -231,6 +235,12 @@ async def capture_chats(access: Access, args: CaptureChats, places: Places) -> C
         "added": added,
         "private": sum(len(chat["messages"]) for chat in fresh) - len(messages),
     }
+
+
+@operation("project.use", "admin", changes=True)
+async def use_space(access: Access, args: Named, places: Places) -> ProjectSpace:
+    """Have the caller's project keep its memory in this space from now on."""
+    return {"space": await places.use(args["name"])}
 
 
 @operation("project.open", ANY_HOLDER)

@@ -141,6 +141,8 @@ async def history(access: Access, args: History) -> Page[Event]:
     page = await access.read(lambda view: record_history(view, _find(view, args, dead=True), paging(args)))
     for event in page["items"]:
         event["capability_name"] = access.name_of(event["by"]["capability"])
+        if device := access.device_name(event["by"]["node"]):
+            event["device"] = device
     return page
 
 

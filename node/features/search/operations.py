@@ -143,7 +143,7 @@ async def context(access: Access, args: Context, searcher: Searcher, peers: Peer
         budget,
         args["format"] or "toon",
         bool(args["compress"]),
-        access.caller_node_id,
+        access.own_nodes,
         not access.is_local,
         access.zone,
     )

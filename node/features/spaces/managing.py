@@ -7,6 +7,7 @@ from xm.node.core.call import Service
 from xm.node.core.shares import in_spare_thread
 from xm.node.core.spaces import HeldSpace
 from xm.schemas.model import check_name
+from xm.store.journal.tentative import NeedsHome
 from xm.store.read.listing import Paging, as_is, page_from
 from xm.store.read.selection import LINKS
 from xm.types.common import Page
@@ -33,13 +34,26 @@ class SpaceManager(Service):
                 raise taken
             with call.share.timed():
                 await in_spare_thread(lambda: call.core.spaces.confirm(space))
+            space.announce_change()
         return await self._json(space, counts=True)
 
     async def drop(self, name: str) -> str:
         self._call.require_whole("admin")
         space = self._call.space(check_name(name, "space"))
+        if (mirror := self._call.core.mirrors.get(space.id)) and mirror.is_own:
+            raise NeedsHome.of(space.name)
+        if mirror and any(await self._unsent(space)):
+            raise Conflict(
+                f"space '{space.name}' holds writes that its peer has not taken; see 'xm outbox list'"
+            )
         await self._call.core.drop_space(space)
         return space.name
+
+    async def _unsent(self, space: HeldSpace) -> tuple[int, int]:
+        try:
+            return await self._call.within(space).unsent()
+        except (XmError, sqlite3.DatabaseError):
+            return 0, 0  # a damaged mirror can only be dropped
 
     async def _json(self, space: HeldSpace, counts: bool) -> Space:
         call = self._call

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import cast
 
-from xm.errors import Conflict, InvalidInput, LimitExceeded, NotFound, XmError
+from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, NotFound, XmError
 from xm.store.exchange.folders import lines
 from xm.store.exchange.folders.lines import Note, Place
 from xm.store.exchange.folders.linking import Linker
@@ -27,6 +27,8 @@ _TRACES = f"SELECT file.key FROM entities, json_each(marks, '$.files') file WHER
 class _Follower:
     def __init__(self, tx: Transaction, job: Import, folder: str, source: Source, loader: Loader) -> None:
         self._tx, self._job, self._folder, self._source, self._loader = tx, job, folder, source, loader
+        if (tentative := tx.batch.snapshot.tentative) and not tentative.is_exact:
+            raise Denied("a peer's mirror cannot keep track of a folder's files; import it with --remote")
         self._by = importer_of(tx.view, tx.batch.by.node)
         self._known: list[Known] = []
         self._purged: set[str] = set()

@@ -33,7 +33,7 @@ function drawHeader(here, spaces) {
   const current = Object.hasOwn(MENU, here.page) ? here.page : "browse";
   const menu = Object.entries(MENU).filter(([page]) => !(here.preview && NOT_PREVIEWED.includes(page)));
   const options = spaces.map(({ name, mirror }) =>
-    h("option", { value: name, selected: name === here.space }, mirror ? `${name} (mirror)` : name),
+    h("option", { value: name, selected: name === here.space }, mirror && !mirror.own ? `${name} (mirror)` : name),
   );
   show(
     header,
@@ -44,6 +44,17 @@ function drawHeader(here, spaces) {
     button("Theme", switchTheme, "quiet"),
     button("Sign out", () => signOut().finally(refresh), "quiet"),
   );
+}
+
+function outboxBanner(spaces) {
+  const total = (key) => spaces.reduce((sum, { mirror }) => sum + (mirror?.[key] ?? 0), 0);
+  // A write to a home node that is there waits only for a moment.
+  const isAway = spaces.some(({ mirror }) => mirror?.waiting && mirror.state !== "current");
+  const facts = [
+    isAway && `Writes that wait for their home node: ${total("waiting")}.`,
+    total("set_aside") > 0 && `Refused writes that are set aside: ${total("set_aside")}.`,
+  ].filter(Boolean);
+  return facts.length > 0 && h("div.row", null, h("span", null, facts.join(" "), " See ", h("code", null, "xm outbox list"), "."));
 }
 
 function drawFailure(error) {
@@ -75,11 +86,12 @@ async function draw() {
       here.space = (spaces.find(({ name }) => name === "default") ?? spaces[0]).name;
       history.replaceState(null, "", href(here.page, { ...here, page: null }));
     }
-    const writable = !here.preview && !spaces.find(({ name }) => name === here.space)?.mirror;
+    const mirror = spaces.find(({ name }) => name === here.space)?.mirror;
+    const writable = !here.preview && (!mirror || ("waiting" in mirror && mirror.state !== "ended"));
     const may = (permission) => writable && capability.permissions.includes(permission);
     document.title = `${MENU[here.page] ?? MENU.browse} · ${here.space} · xm`;
     drawHeader(here, spaces);
-    show(banner, here.preview && previewBanner(capability));
+    show(banner, here.preview ? previewBanner(capability) : outboxBanner(spaces));
     show(main, later(() => page({ ...here, may })));
     if (mine > 1) main.focus({ preventScroll: true });
     scrollTo(0, 0);

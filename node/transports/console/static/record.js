@@ -148,7 +148,7 @@ function timeline({ events, total }, may) {
       row(
         action(event.action),
         time(event.at),
-        muted(`${event.operation} by ${author(event.by)}`),
+        muted(`${event.operation} by ${event.device ? `${event.by.capability} on ${event.device}` : author(event.by)}`),
         event.undone ? badge("undone", "warn") : may("history") && button("Undo", () => undo(event.batch), "quiet"),
       ),
       event.link ? h("p", null, linkLine(event.link)) : fieldDiff(event.diff),

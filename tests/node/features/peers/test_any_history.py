@@ -16,7 +16,7 @@ from xm.store import doctor as checks
 from xm.store.journal.batch import Batch, Provenance
 from xm.store.journal.database import ConnectionPool
 from xm.store.journal.space import Space
-from xm.store.mirror.writer import MirrorWriter
+from xm.store.mirror.writer import MirrorWriter, store_cursor
 from xm.store.read.feed import read_page
 from xm.store.read.scope import WHOLE, Scope
 from xm.store.read.selection import LINKS, RECORDS
@@ -50,7 +50,8 @@ class Copy:
         if self.staging.count and not page["more"]:
             with self.space.snapshot(write=True) as snapshot:
                 tx = Transaction(Batch(snapshot, Provenance("node", "cap", "peer.sync")), WHOLE, set())
-                MirrorWriter(tx, "peer").write(self.staging.items(), "cursor")
+                MirrorWriter(tx, "peer").write(self.staging.items())
+                store_cursor(snapshot.db, "cursor")
             self.staging.clear()
         return not page["more"]
 

@@ -7,6 +7,8 @@ import json
 import os
 import random
 import re
+import secrets
+import time
 
 import pytest
 from nodes import Node
@@ -184,6 +186,8 @@ WRITES = {
     "node.archive": lambda r: {"ref": r.ref()} | r.pick([{}, {"restore": True}, {"into": r.ref()}]),
     "remember": lambda r: {"text": r.text(), "scope": r.pick([None, "user"])},
     "forget": lambda r: {"refs": [r.ref()], "erase": r.maybe(True)},
+    "outbox.upload": lambda r: {"text": sent_write(r)},
+    "outbox.receive": lambda r: {"text": sent_write(r), "clock": time.time_ns() // 1000, "after": 0},
     "session.start": lambda r: {"id": r.maybe(r.pick(WORDS))},
     "session.end": lambda r: {"id": r.pick(WORDS)},
 }
@@ -211,7 +215,14 @@ REFUSED_TO_A_PART = {
 REFUSED_TO_A_PART |= {
     f"relay.{name}" for name in ("serve", "stop", "grant", "use", "leave", "status", "register")
 }
-REFUSED_TO_ONE_SPACE = {"space.create": {"name": "another"}}
+REFUSED_TO_A_PART |= {f"outbox.{name}" for name in ("list", "export", "retry", "drop")} | {
+    f"device.{name}"
+    for name in (
+        *("invite", "join", "sync", "list", "remove", "promote", "leave_out", "move"),
+        *("news", "journal", "offer", "seed"),
+    )
+}
+REFUSED_TO_ONE_SPACE = {name: {"name": "another"} for name in ("space.create", "project.use")}
 REFUSED_TO_OTHER_NODES = {
     "peer.list": {},
     "peer.add": {"name": "bob", "link": "ocapn://"},
@@ -228,6 +239,22 @@ def note_line(r):
     note = {"path": path, "digest": r.pick(WORDS), "record": r.record(), "extras": {r.pick(FIELDS): r.text()}}
     note["mentions"] = [[r.pick(ARROWS), r.pick(WORDS[:3]), False]]
     return r.pick([{"note": note}, {"note": note}, {"gone": {"folder": r.pick(WORDS[:2]), "path": path}}])
+
+
+def sent_write(r):
+    made, new = time.time_ns() // 1000, {"op": "create", "id": secrets.token_hex(12)}
+    head = {"batch": secrets.token_hex(12), "operation": "apply", "node": "", "capability": ""}
+    record = r.record()
+    step = r.pick(
+        [
+            new | {"type": record["type"], "values": record["properties"]},
+            new | {"kind": "link", "type": r.pick(ARROWS), "roles": {"source": r.id(), "target": r.id()}},
+            {"op": "update", "id": r.id(), "values": {r.pick(FIELDS): r.pick([None, *WORDS])}},
+            {"op": "delete", "id": r.id(), "kind": r.pick(["record", "link"]), "type": r.pick(ARROWS)},
+            {"op": "mark", "id": r.id(), "mark": r.pick(["helped", "archived", "restored", "expires"])},
+        ]
+    )
+    return f"{json.dumps(head | {'stamp': made, 'made': made})}\n{json.dumps(step)}\n"
 
 
 def answer(client, notices, operation, arguments):
@@ -257,6 +284,7 @@ def comparable(text):
     result.get("results", {}).get("bindings", []).sort(key=lambda row: json.dumps(row, sort_keys=True))
     result.pop("tokens", None)
     result.pop("cursor", None)
+    result.pop("clock", None)
     if result.keys() == {"text", "ids"}:
         # Ids differ in their tokens, and so does what still fits at the end of a briefing.
         result.update(text=result["text"].splitlines()[:6], ids=result["ids"][:4])

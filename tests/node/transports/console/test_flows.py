@@ -215,3 +215,18 @@ def test_a_sign_in_link_works_once_and_leaves_the_address(page, node):
     page.sees("You are not signed in")
     page.open(url)
     page.sees("You are not signed in", "used already")
+
+
+def test_a_device_takes_edits_and_tells_of_writes_that_wait(browser, new_node):
+    home, laptop = new_node(), new_node().start()
+    home.listen()
+    laptop.run("device", "join", home.run("device", "invite", "laptop").stdout.strip(), "--yes")
+    home.stop()
+    note = laptop.json("node", "create", "-t", "note", "-p", "name=Offline")
+    wait_for(lambda: laptop.json("space", "list")["items"][0]["mirror"]["state"] == "stale")
+    browser.open(laptop.json("ui")["url"])
+    browser.space = "default"
+    browser.sees("Writes that wait for their home node: 1.")
+    browser.go("record", id=note["id"])
+    browser.sees("Delete")
+    browser.driver.get("about:blank")

@@ -1,6 +1,7 @@
 """Reads and a first sync through a relay, beside a direct connection, and a relay with many idle nodes."""
 
 import argparse
+import socket
 import statistics
 import tempfile
 import time
@@ -24,12 +25,13 @@ def first_sync(link: str) -> float:
 
 
 def compare(relay: Node, records: int) -> None:
-    with new_node() as source, new_node() as one, new_node() as other:
+    with new_node() as source, new_node() as one, new_node() as other, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
         source.load(items(records))
         source.settle()
         # Neither link has the other's hint, and the source tells nobody of a way that works.
         direct = source.share(permissions=["read"])
-        source.client.call("daemon.listen", advertise="127.0.0.1:1")
+        source.client.call("daemon.listen", advertise=f"127.0.0.1:{closed.getsockname()[1]}")
         source.client.call("relay.use", link=relay.client.call("relay.grant", name="source")["link"])
         relayed = Link(
             Link.parse(source.share(permissions=["read"])).hints[-1], Link.parse(direct).token

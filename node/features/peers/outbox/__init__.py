@@ -1,0 +1,1 @@
+"""Taking the writes of a mirror elsewhere, and reviewing those of the mirrors here."""
