@@ -17,6 +17,7 @@ test: .venv/ready $(if $(shell command -v npm),typescript/node_modules/ready)
 faults: .venv/ready
 	FAULT_NETWORKS=$$([ "$$(id -u)" = 0 ] && echo yes) FAULT_KILLS=200 FAULT_ROUNDS=10 RDFLIB_ROUNDS=20 $(BIN)/pytest -q -s --timeout 0 tests/faults tests/node/features/queries/test_against_rdflib.py
 	MIRROR_ROUNDS=30 $(BIN)/pytest -q --timeout 0 tests/node/features/peers/test_any_history.py
+	NO_LEAK_SEEDS=20 $(BIN)/pytest -q --timeout 0 tests/node/features/sharing/test_no_leaks.py
 	SIMULATIONS=40 $(BIN)/pytest -q --timeout 0 tests/node/features/peers/apart/test_simulation.py
 
 bench: .venv/ready build/peers/ready

@@ -21,6 +21,12 @@ settings.load_profile("steady")
 _numbers = itertools.count()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    # One more, since each often waits for a daemon.
+    return (yield) + 1
+
+
 def pytest_collection_finish():
     # Spares every later collection the modules and tests, which all stay.
     gc.freeze()

@@ -24,7 +24,7 @@ XM = str(Path(sys.executable).with_name("xm"))
 # On a space with any record, this runs until it is stopped.
 ENDLESS_QUERY = "SELECT (COUNT(*) AS ?n) { " + " ".join(f"?s{i} ?p{i} ?o{i} ." for i in range(20)) + " }"
 
-_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "CLOCK_")
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
 
 
 def wait_for(condition, seconds=90):
@@ -99,7 +99,8 @@ class Node:
     def run(self, *arguments, input="", code=0):
         """The finished process. `code=None` accepts any exit code."""
         command, env = self.command(*arguments), os.environ | self.env
-        if any(name.startswith(_READ_AT_START) for name in self.env):
+        # With a clock, the search path only adds the module that sets it.
+        if "CLOCK_OFFSET" not in self.env and any(name.startswith(_READ_AT_START) for name in self.env):
             done = subprocess.run(command, input=input, capture_output=True, encoding="utf-8", env=env)
         else:
             done = _forked("xm.cli.main", command, env, input)

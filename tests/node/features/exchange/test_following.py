@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 from nodes import wait_for
@@ -198,7 +199,10 @@ def test_watch_follows_the_folder_and_outlasts_its_absence(node, here, vault, tm
         return wait_for(lambda: {each["title"]: each["content"] for each in here.records()} == notes)
 
     with log.open("w") as output:
-        watcher = subprocess.Popen(node.command("import", folder, "--watch"), stdout=output, stderr=output)
+        # A test run in the background of a shell ignores SIGINT, and so would its children.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        command = node.command("import", folder, "--watch")
+        watcher = subprocess.Popen(command, stdout=output, stderr=output, preexec_fn=heed)
     try:
         holds(a="First")
         vault({"a.md": "Second", "new/b.md": "B"})

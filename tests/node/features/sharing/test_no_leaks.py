@@ -21,7 +21,7 @@ from xm.transfer import download
 from .generators import ARROWS, FIELDS, RELATIONS, TYPES, WORDS, moment
 from .world import ID, World, link_change
 
-SEEDS = range(int(os.environ.get("NO_LEAK_SEEDS", 5)))
+SEEDS = range(int(os.environ.get("NO_LEAK_SEEDS", 3)))
 
 QUERIES = (
     "SELECT * {{ ?s ?p ?o }}",

@@ -13,7 +13,7 @@ from .rig import PEOPLE, apart, state, together, unsent, values_in_history
 EXACT = ("version", "at", "updated_at", "updated_by", "trust", "archived")
 NAMES = ("Ada", "Bo", "Cy", "Di")
 # `make faults` runs more.
-SEEDS = range(int(os.environ.get("SIMULATIONS", "2")))
+SEEDS = range(int(os.environ.get("SIMULATIONS", "1")))
 
 
 def write(rng, db, mark):
@@ -68,7 +68,7 @@ def disturb(rng, node, away):
 def test_all_end_alike_and_no_write_is_lost(house, home, clocks, seed):
     rng = random.Random(seed)
     home.db.call("schema.apply", text=PEOPLE)
-    others = [house.device("laptop"), (house.member if seed % 2 else house.device)("phone")]
+    others = [house.device("laptop"), (house.device if seed % 2 else house.member)("phone")]
     nodes, acknowledged = [home, *others], {}
     for step in range(200):
         node = rng.choice(nodes)
