@@ -87,8 +87,12 @@ async def _answer(litellm: Any, call: str, arguments: dict[str, Any]) -> dict[st
 
 
 def _load() -> Answer:
-    # No download of a price list, and no reading of whatever `.env` file lies nearby.
-    os.environ |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MODE": "PRODUCTION"}
+    # No download of a price list or a table of headers, and no reading of whatever `.env` file lies nearby.
+    os.environ |= {
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "LITELLM_OFFLINE_MODE": "True",
+        "LITELLM_MODE": "PRODUCTION",
+    }
     import litellm
 
     litellm.telemetry = False
