@@ -82,6 +82,10 @@ class Scrubber:
     def found(self) -> dict[str, str]:
         return {locator: link for link, locator in self._locators.items()}
 
+    def link_for(self, argument: str) -> str:
+        """The link behind a locator, of this request or a stored one. Any other text comes back as it is."""
+        return self.found.get(argument.strip()) or self._keyring.link_at(argument) or argument
+
     def __call__(self, data: Any, parsed_from: str | None = None) -> Any:
         """The JSON that the data was `parsed_from` spares spelling it out again, unless it has escapes."""
         text = parsed_from if parsed_from and "\\" not in parsed_from else json_text(data)

@@ -36,8 +36,7 @@ class Judged:
 def rebase(tx: Transaction, write: Callable[[], Written], judged: Judged, clock: int, offset: int) -> None:
     """`write` applies a feed that was read after the peer had `judged`, when its clock read `clock`."""
     batch, db = tx.batch, tx.batch.db
-    stored = db.execute("SELECT confirmed_seq, known_time FROM mirror").fetchall()
-    confirmed_seq, known_time = stored[0] if stored else (None, 0)
+    confirmed_seq, known_time = table.last_confirmed(db)
     own = replace(batch.by, capability=REPORTED)
     batch.advance(own, recorded_at=max(known_time, clock))
     batch.begin()

@@ -8,7 +8,7 @@ from xm.schemas.times import format_time
 from xm.store.instructions.rules import Setting, all_instructions, place_of
 from xm.store.journal.entity import DISTILLED_FROM, INSTRUCTION_TYPE, TEXT_TYPE, Entity, Fields, merged
 from xm.store.journal.marks import VOTES, Mark, has_expired
-from xm.store.outbox.steps import Head, Step
+from xm.store.outbox.steps import END_OF_TIME, Head, Step
 from xm.store.write import link_edits, record_edits
 from xm.store.write.marking import set_expiry
 from xm.store.write.purge import purge
@@ -305,6 +305,6 @@ class Replay:
 
 
 def _instant(value: object) -> int:
-    if not (isinstance(value, int) and 0 <= value < 253_402_300_800_000_000):
+    if not (isinstance(value, int) and 0 <= value < END_OF_TIME):
         raise InvalidInput("a sent write has a time that cannot be")
     return value

@@ -22,7 +22,8 @@ from xm.types.common import MemoryType
 from xm.types.instructions import Layer
 
 # The years 1 to 9999.
-Time = Annotated[int, Field(ge=-62_135_596_800_000_000, lt=253_402_300_800_000_000)]
+END_OF_TIME = 253_402_300_800_000_000
+Time = Annotated[int, Field(ge=-62_135_596_800_000_000, lt=END_OF_TIME)]
 _Short = Annotated[str, Field(max_length=256)]
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 

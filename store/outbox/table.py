@@ -34,9 +34,14 @@ class Row:
         return self.text.split("\n")[:-1]
 
 
+def last_confirmed(db: Connection) -> tuple[int | None, int]:
+    """The batch after which all are tentative, if any are, and the latest time known of the peer."""
+    rows = db.execute("SELECT confirmed_seq, known_time FROM mirror").fetchall()
+    return rows[0] if rows else (None, 0)
+
+
 def begin_tentative(snapshot: Snapshot, clock_offset: int, *, is_exact: bool) -> None:
-    rows = snapshot.db.execute("SELECT confirmed_seq, known_time FROM mirror").fetchall()
-    confirmed_seq, known_time = rows[0] if rows else (None, 0)
+    confirmed_seq, known_time = last_confirmed(snapshot.db)
     confirmed_seq = snapshot.seq if confirmed_seq is None else confirmed_seq
     snapshot.tentative = Tentative(confirmed_seq, known_time, clock_offset, is_exact)
 

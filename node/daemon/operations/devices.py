@@ -66,9 +66,7 @@ async def invite(call: Call, args: InviteDevice, node: Node) -> Exported:
 @owner_operation("device.join", changes=True)
 async def join(call: Call, args: JoinDevice, node: Node) -> Joined:
     """Become a device of the node that made the invitation. The gate has put a locator in its place."""
-    link = Link.parse(
-        call.scrub.found.get(args["link"].strip()) or node.keyring.link_at(args["link"]) or args["link"]
-    )
+    link = Link.parse(call.scrub.link_for(args["link"]))
     network, home = node.peering.network, node.peering.directory.home
     if link.token.issuer == node.id:
         raise InvalidInput("this node made that invitation; run 'xm device join' on the other machine")

@@ -9,11 +9,11 @@ from xm.errors import Denied
 from xm.node.core.call import Call, Service
 from xm.node.core.interfaces import Embedded
 from xm.store.journal.ids import now
+from xm.store.journal.tentative import NeedsHome
 from xm.store.worker.jobs import Job
 
 if TYPE_CHECKING:
     from xm.store.consolidation.findings import Findings
-from xm.store.journal.tentative import NeedsHome
 
 
 class Surveyor(Service):

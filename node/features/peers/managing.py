@@ -47,8 +47,7 @@ class PeerManager(Service):
         """The gate has put a locator in place of the link."""
         self._require_management()
         call, directory, name = self._call, self._directory, peer_name(name)
-        text = call.scrub.found.get(locator.strip()) or call.core.keyring.link_at(locator)
-        peer = Peer(name, Link.parse(text or locator))
+        peer = Peer(name, Link.parse(call.scrub.link_for(locator)))
         problem = await self._probe(peer)
         if isinstance(problem, _IsGrant):
             raise problem

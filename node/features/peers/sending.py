@@ -21,7 +21,7 @@ from xm.store.outbox import table
 from xm.store.outbox.steps import Time
 from xm.store.read.serialize import Json
 
-PIECE_CHARACTERS = 1_000_000
+_PIECE_CHARACTERS = 1_000_000
 # The peer applies these in one transaction, during which its own writes wait.
 _WRITES_AT_ONCE = 250
 _SECONDS, _SECONDS_FOR_BULK = 90, 1_800
@@ -102,7 +102,7 @@ def _piece(snapshot: Snapshot, after: int, last: int) -> _Piece:
     piece, texts, size = _Piece(after), list[str](), 0
     rows = table.rows(snapshot.db, "outbox", after)
     row = next(rows, None)
-    while row and row.n <= last and size < PIECE_CHARACTERS and len(texts) < _WRITES_AT_ONCE:
+    while row and row.n <= last and size < _PIECE_CHARACTERS and len(texts) < _WRITES_AT_ONCE:
         following = next(rows, None)
         goes_on = following is not None and following.head is None
         if goes_on and texts:
