@@ -59,6 +59,7 @@ class ModelServer:
 
             def do_POST(self):
                 request = Request(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+                request.headers = self.headers
                 status, headers, body = owner._answer(self.path, request)
                 data = json.dumps(body).encode()
                 self.send_response(status)
@@ -84,26 +85,28 @@ class ModelServer:
         self.script = list(replies)
 
     def _answer(self, path, request):
+        if (reply := self.next_reply(request)).status != 200:
+            return reply.status, reply.headers, {"error": {"message": reply.content}}
+        return 200, {}, self.completion(request, reply)
+
+    def next_reply(self, request):
         self.requests.append(request)
         reply = self.script.pop(0) if len(self.script) > 1 else self.script[0]
         reply = reply(request) if callable(reply) else reply
-        if not isinstance(reply, Raw):
-            reply = Raw(reply if isinstance(reply, str) else json.dumps(reply))
-        if reply.status != 200:
-            return reply.status, reply.headers, {"error": {"message": reply.content}}
+        if isinstance(reply, dict | list | None):
+            reply = json.dumps(reply)
+        return Raw(reply) if isinstance(reply, str) else reply
+
+    def completion(self, request, reply):
         message = {"role": "assistant", "content": reply.content}
-        return (
-            200,
-            {},
-            {
-                "id": "scripted",
-                "object": "chat.completion",
-                "created": 0,
-                "model": request["model"],
-                "choices": [{"index": 0, "message": message, "finish_reason": reply.finish_reason}],
-                "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
-            },
-        )
+        return {
+            "id": "scripted",
+            "object": "chat.completion",
+            "created": 0,
+            "model": request["model"],
+            "choices": [{"index": 0, "message": message, "finish_reason": reply.finish_reason}],
+            "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+        }
 
     def close(self):
         self._server.shutdown()

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 
 import psutil
+import tomlkit
 
 import xm
 from xm import wire
@@ -136,7 +137,7 @@ class Node:
     def configure(self, **settings):
         """Replaces config.toml in one step. A setting of None is left out."""
         draft = self.home / "config.new"
-        draft.write_text("".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items() if v is not None))
+        draft.write_text(tomlkit.dumps({k: v for k, v in settings.items() if v is not None}))
         draft.replace(self.home / "config.toml")
 
     def listen(self):

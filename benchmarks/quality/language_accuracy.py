@@ -38,7 +38,7 @@ class Run:
     def __init__(self, home: Path, mode: str, limit: int | None) -> None:
         self.score = Score()
         self.counts: Counter[str] = Counter()
-        self.cost = 0.0
+        self.cost: float | None = 0.0
         self._home, self._mode, self._limit = home, mode, limit
 
     def is_over(self) -> bool:
@@ -94,7 +94,8 @@ class Run:
             with suppress(NotFound):
                 usage = client.call("trace", id=trace)
                 self.counts.update({name: usage[name] for name in ("calls", "tokens_in", "tokens_out")})
-                self.cost += usage["cost"] or 0
+                is_known = self.cost is not None and (usage["cost"] is not None or not usage["calls"])
+                self.cost = (self.cost or 0) + (usage["cost"] or 0) if is_known else None
         if problem is None:
             return result
         self.counts[f"failed {operation.partition('.')[0]}"] += 1

@@ -125,12 +125,23 @@ class Space:
 def measure(model: ModelServer, what: str, work: Callable[[], float]) -> None:
     for _ in range(WARM_UP):
         work()
-    times, sizes = [], []
+    times, prompts = [], []
     for _ in range(ROUNDS):
         times.append(work())
         (request,) = model.requests
-        sizes.append(sum(len(message["content"]) for message in request["messages"]))
-    report(what, f"{statistics.median(times):.0f} ms; prompts of at most {max(sizes):,} characters", "50 ms")
+        prompts.append("".join(message["content"] for message in request["messages"]))
+    tokens = statistics.median(map(tokens_in, prompts))
+    lasting = tokens_in(os.path.commonprefix(prompts))  # noqa: RUF071
+    prompt = f"prompts of {tokens:,.0f} tokens, of which the first {lasting:,} never change"
+    report(what, f"{statistics.median(times):.0f} ms; {prompt}", "50 ms")
+
+
+def tokens_in(text: str) -> int:
+    """In cl100k_base, which litellm carries."""
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    import litellm
+
+    return len(litellm.encode("gpt-4", text))
 
 
 def main() -> None:

@@ -80,6 +80,15 @@ class Evidence(Found):
     links: list[Link]
 
 
+class Caveat(TypedDict):
+    """A passage about records of the answer that had no place in the schema, with the id of its `text`."""
+
+    passage: str
+    at: str
+    text: str
+    about: list[str]
+
+
 class Answer(FromPeers):
     answer: str | None
     mode: str
@@ -88,6 +97,7 @@ class Answer(FromPeers):
     rows: list[dict[str, Any]]
     evidence: list[Evidence]
     quotes: NotRequired[list[str]]
+    caveats: NotRequired[list[Caveat]]
     note: str | None
     trace: str | None
 
@@ -127,6 +137,7 @@ class Trace(TypedDict):
     steps: list[dict[str, Any]]
     calls: int
     tokens_in: int
+    tokens_cached: NotRequired[int]
     tokens_out: int
     cost: float | None
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, SecretStr, ValidationError
 
 from xm.errors import InvalidInput
 from xm.schemas.messages import suggestion
@@ -32,10 +32,16 @@ NO_EMBEDDER = "none"
 NEVER = "never"
 
 MAX_VALUE_CHARACTERS = 10_000
+SMALLEST_REPLY = 256
+
+OPTIONS = "model_options"
+_LIMITS = ("max_completion_tokens", "max_tokens")
+# Any other option may hold a key or a header, so only its name is shown.
+_PLAIN_OPTIONS = ("reasoning_effort", "think", "thinking", "api_version", "keep_alive", "verbosity")
 
 # Where a URL may carry a password or a key.
 _CREDENTIALS = re.compile(r"(?<=//).*(?=@)|(?<=\?).+|^[^/]*(?=@)")
-_editing = threading.Lock()
+_editing = threading.RLock()
 
 
 def _duration(value: object) -> str:
@@ -48,6 +54,21 @@ def _duration(value: object) -> str:
 
 def _embedder(value: object) -> object:
     return _MULTILINGUAL_EMBEDDER if str(value).strip().lower() == MULTILINGUAL else value
+
+
+def _model_options(value: object) -> object:
+    try:
+        options = json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        options = None
+    if not isinstance(options, dict):
+        raise ValueError("it is a table; set one entry, such as model_options.reasoning_effort")
+    if taken := sorted(options.keys() & {"model", "messages", "stream"}):
+        raise ValueError(f"xm sets '{taken[0]}' itself")
+    for name in options.keys() & _LIMITS:
+        if type(options[name]) is not int or options[name] < SMALLEST_REPLY:
+            raise ValueError(f"'{name}' is a whole number of at least {SMALLEST_REPLY}")
+    return options
 
 
 Duration = Annotated[str, BeforeValidator(_duration)]
@@ -63,7 +84,10 @@ class Config(BaseModel):
     api_key: SecretStr | None = None
     judge_model: str | None = None
     model_timeout: float = Field(default=120, gt=0)
-    max_output_tokens: int = Field(default=8192, ge=256)
+    max_output_tokens: int = Field(default=8192, ge=SMALLEST_REPLY)
+    model_options: Annotated[dict[str, JsonValue], BeforeValidator(_model_options)] = Field(
+        default={}, repr=False
+    )
     distil_tokens_per_day: int = Field(default=100_000, ge=0)
     embedder: Annotated[str, BeforeValidator(_embedder)] = DEFAULT_EMBEDDER
     embedder_api_base: str | None = Field(default=None, repr=False)
@@ -83,6 +107,11 @@ class Config(BaseModel):
     def lifetimes(self) -> dict[str, int]:
         durations = {name: getattr(self, f"lifetime_{name}") for name in MEMORY_TYPES}
         return {name: int(parse_duration(text) * 1e6) for name, text in durations.items() if text != NEVER}
+
+    @property
+    def output_limit(self) -> int:
+        given = (self.model_options.get(name) for name in _LIMITS)
+        return next((each for each in given if isinstance(each, int)), self.max_output_tokens)
 
     @property
     def idle_seconds(self) -> float | None:
@@ -149,7 +178,12 @@ def describe(home: Path, names: Iterable[str]) -> list[Setting]:
             value = None if is_secret else json.loads(_validated({name: value}).model_dump_json())[name]
         except InvalidInput:
             value = None
-        if value and not Config.model_fields[name].repr:
+        if name == OPTIONS:
+            value = {
+                key: each if key in _PLAIN_OPTIONS or isinstance(each, int | float) else "***"
+                for key, each in (value or {}).items()
+            } or None
+        elif value and not Config.model_fields[name].repr:
             value = _CREDENTIALS.sub("***", value)
         items.append({"name": name, "value": value, "source": source, "secret": is_secret})
     return items
@@ -175,10 +209,31 @@ def store(home: Path, name: str, value: object) -> bool:
             if value is None or key != kept:
                 del document[key]
         if value is not None:
-            document[kept] = value
+            try:
+                document[kept] = value
+            except (TypeError, ValueError):
+                raise InvalidInput("TOML has no null; leave that entry out") from None
         if spellings or value is not None:
             save([tomlkit.dumps(document).encode()], path)
     return bool(spellings)
+
+
+def option_in(text: str) -> str | None:
+    """The entry that a name such as `model_options.seed` stands for."""
+    table, _, entry = text.strip().partition(".")
+    return entry if entry and folded(table) == OPTIONS else None
+
+
+def store_option(home: Path, entry: str, value: object) -> None:
+    """Set, or with None remove, one entry of `model_options`. Text that is JSON counts as that."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    with _editing:
+        with _reading(home / FILE) as text:
+            stored = next((each for key, each in tomllib.loads(text).items() if key.lower() == OPTIONS), {})
+        options = (stored if isinstance(stored, dict) else {}) | {entry: value}
+        store(home, OPTIONS, {key: each for key, each in options.items() if each is not None} or None)
 
 
 class Settings:

@@ -1,6 +1,7 @@
 """Calls to the language model for one caller: its budget, waiting out rate limits, and the trace."""
 
 import logging
+import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
@@ -14,8 +15,11 @@ from xm.errors import LimitExceeded, NotFound, Unreachable, XmError
 from xm.node.core.access import Access
 from xm.node.core.call import Call, Service
 from xm.node.core.capabilities.tree import Capability
+from xm.node.core.config import SMALLEST_REPLY
 from xm.node.core.core import Core
 from xm.node.models.models import Models
+from xm.node.models.negotiation import Terms
+from xm.node.models.provider_errors import failure
 from xm.store.journal.entity import encode
 from xm.store.journal.ids import new_id
 from xm.store.journal.traces import TraceStore
@@ -32,9 +36,8 @@ _TOO_LITTLE = "this capability's model budget cannot cover the next call"
 
 # A smaller budget could not pay for a prompt and a reply.
 SMALLEST_BUDGET = 2_000
-_SMALLEST_REPLY = 256
 # How long failures of each kind are retried: while someone waits, and in the background.
-_PATIENCE = {"busy": (20, 3600), "unreachable": (0, 15), "timeout": (0, 15)}
+_PATIENCE = {"busy": (20, 3600), "broken": (20, 3600), "unreachable": (0, 15), "timeout": (0, 15)}
 _LONGEST_PAUSE = 60
 
 
@@ -44,6 +47,10 @@ def obstacle(core: Core, payer: Capability, *, for_owner: bool) -> str | None:
         # A problem with the settings names a path on the node.
         return (for_owner and core.settings.problem) or NO_MODEL
     return NO_BUDGET if payer.budget_left < SMALLEST_BUDGET else None
+
+
+class PromptTooLong(Unreachable):
+    """The model's context is too small. A shorter text may fit."""
 
 
 @dataclass
@@ -101,47 +108,57 @@ class Calls(Service):
             except (XmError, sqlite3.Error, OSError) as cause:
                 logging.getLogger(__name__).warning("a trace was not kept: %s", type(cause).__name__)
 
-    async def complete(self, stage: str, messages: Messages, shape: Json, *, judge: bool = False) -> Json:
-        """A reply with its `text`. `shape` is the JSON Schema that it should follow."""
-        core = self._call.core
-        model = core.config.judge_model if judge else core.config.model
-        if model is None:
+    async def complete(
+        self, stage: str, messages: Messages, shape: Json, *, lasting: int = 0, judge: bool = False
+    ) -> Json:
+        """A reply with its `text`. `shape` is the JSON Schema that it should follow.
+
+        The first `lasting` characters of the user's message are the same in many calls.
+        """
+        config, negotiated = self._call.core.config, self._models.negotiated
+        if (model := config.judge_model if judge else config.model) is None:
             raise Unreachable("the model was unset meanwhile")
-        forms: list[Json | None] = [
-            {"type": "json_schema", "json_schema": {"name": stage, "schema": shape, "strict": True}},
-            {"type": "json_object"},
-            None,
-        ]
-        form, pause, paused = self._models.output_forms.get(model, 0), 0.5, 0.0
-        while "failure" in (reply := await self._attempt(stage, model, messages, forms[form])):
-            if reply["failure"] == "rejected" and forms[form]:
-                form += 1  # servers differ in what they accept, and say so only by refusing
+        terms = first = negotiated.terms_for(model, config)
+        arguments = {
+            "model": model,
+            "messages": messages,
+            "lasting": lasting,
+            "api_base": config.api_base,
+            "api_key": config.api_key and config.api_key.get_secret_value(),
+            "options": config.model_options,
+        }
+        pause, paused = 0.5, 0.0
+        while kind := (reply := await self._attempt(stage, arguments, shape, terms)).get("failure"):
+            # Only the owner's call may go without a limit, since a budget is paid in advance.
+            if (other := terms.after(kind, reply["limit"])) and (other.limit_name or not self._is_metered):
+                terms = other
                 continue
             pause = max(min(2 * pause, _LONGEST_PAUSE), reply.get("retry_after", 0))
-            if (paused := paused + pause) > _PATIENCE.get(reply["failure"], (0, 0))[self.in_background()]:
-                raise Unreachable(f"the model call failed: {self.steps[-1]['error']}")
+            if (paused := paused + pause) > _PATIENCE.get(kind, (0, 0))[self.in_background()]:
+                wait = f"; it asks to wait {reply['retry_after']:.0f} s" if reply.get("retry_after") else ""
+                error = PromptTooLong if kind == "too_long" else Unreachable
+                raise error(self.steps[-1]["error"] + (wait if kind == "busy" else ""))
             await trio.sleep(pause)
-        self._models.output_forms[model] = form
+        negotiated.accepted(model, first, terms, kept_limit=reply["tokens_out"] <= reply["limit"])
         return reply
 
-    async def _attempt(self, stage: str, model: str, messages: Messages, form: Json | None) -> Json:
+    @property
+    def _is_metered(self) -> bool:
+        return self._call.capability.budget_left < math.inf
+
+    async def _attempt(self, stage: str, arguments: dict[str, Any], shape: Json, terms: Terms) -> Json:
         core, capability = self._call.core, self._call.capability
-        config = core.config
+        config, model, form = core.config, arguments["model"], terms.response_format(stage, shape)
         if (space := self._call.space()).state == "dropped":
             raise NotFound(f"space '{space.name}' was dropped")
         # No tokenizer makes more than one token of a byte.
-        prompt = len(encode([messages, form]).encode())
-        most = int(min(config.max_output_tokens, capability.budget_left - prompt))
-        if most < _SMALLEST_REPLY:
-            raise LimitExceeded(f"{_TOO_LITTLE} ({prompt + _SMALLEST_REPLY:,} tokens); see 'xm cap budget'")
-        arguments: dict[str, Any] = {
-            "model": model,
-            "messages": messages,
-            "max_tokens": most,
-            "response_format": form,
-            "api_base": config.api_base,
-            "api_key": config.api_key and config.api_key.get_secret_value(),
-        }
+        prompt = len(encode([arguments["messages"], form]).encode())
+        most = int(min(config.output_limit, terms.most_tokens, capability.budget_left - prompt))
+        if most < SMALLEST_REPLY:
+            raise LimitExceeded(f"{_TOO_LITTLE} ({prompt + SMALLEST_REPLY:,} tokens); see 'xm cap budget'")
+        if terms.limit_name or self._is_metered:
+            arguments = arguments | {terms.limit_name or "max_tokens": most}
+        arguments = arguments | {"response_format": form}
         # Paid in advance, so that neither parallel calls nor a crash can overspend.
         refund = core.capabilities.spend(capability, prompt + most)
         if not capability.is_root:
@@ -151,14 +168,15 @@ class Calls(Service):
         step = {"stage": stage, "model": model, "seconds": round(time.monotonic() - start, 3)}
         if "failure" in reply:
             used = prompt if reply["failure"] == "timeout" else 0
+            said = reply if "summary" in reply else failure(reply["failure"], words=reply["message"])
             # A provider's words are for the owner.
-            step["error"] = reply["message"] if capability.is_root else reply["failure"]
+            step["error"] = f"{model}: {said['message']}" if capability.is_root else said["summary"]
         else:
             used = reply["tokens_in"] + reply["tokens_out"] or (prompt + len(encode(reply["text"]))) // 2
-            step |= {name: reply[name] for name in ("tokens_in", "tokens_out", "cost")}
+            step |= {name: reply[name] for name in ("tokens_in", "tokens_cached", "tokens_out", "cost")}
         was_short = any(link.budget < SMALLEST_BUDGET for link in capability.chain)
         refund(prompt + most - used)
         if was_short:  # jobs may have been passed over while the advance was held
             core.announce_model_change()
         self.steps.append(step)
-        return reply
+        return reply | {"limit": most}

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from xm.errors import InvalidInput, XmError
-from xm.node.models.calls import Calls, Messages
+from xm.node.models.calls import Calls, Messages, PromptTooLong
 from xm.store.journal.entity import encode
 from xm.store.read.serialize import Json
 
@@ -22,6 +22,7 @@ M = TypeVar("M", bound="Item")
 ATTEMPTS = 3
 MAX_ITEMS = 500
 _ECHOED_CHARACTERS = 6_000
+_REFUSAL_CHARACTERS = 500
 
 
 class Item(BaseModel):
@@ -32,7 +33,7 @@ class Item(BaseModel):
     @property
     def subject(self) -> Hashable:
         """Equal for an item and its correction."""
-        return self.model_dump_json(exclude={"quote"})
+        return self.model_dump_json(exclude={"quote", "quotes"})
 
 
 class Unusable(XmError):
@@ -40,7 +41,7 @@ class Unusable(XmError):
 
 
 class CutOff(Unusable):
-    """The reply ran past its limit, so the task should be divided."""
+    """The prompt or the reply ran past its limit, so the task should be divided."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,19 @@ def _validated(kind: type[M], data: object) -> M:
         raise InvalidInput(f"{'.'.join(map(str, problem['loc'])) or 'the item'}: {problem['msg']}") from None
 
 
+def _dead_end(calls: Calls, reply: Json) -> str | None:
+    """Why neither asking again nor dividing the task would help."""
+    if reply["refusal"]:
+        words = " ".join(reply["refusal"].encode(errors="replace").decode().split())
+        return f"the model declined: {calls.access.scrub(words)[:_REFUSAL_CHARACTERS]}"
+    if reply["only_thought"]:
+        return (
+            f"the model spent its limit of {reply['limit']:,} tokens on thinking, and gave no whole answer; "
+            "lower reasoning_effort in the setting model_options, or raise max_output_tokens"
+        )
+    return None
+
+
 async def _until_usable(
     calls: Calls,
     stage: str,
@@ -115,13 +129,22 @@ async def _until_usable(
     shape: Json,
     take: Callable[[Json], Awaitable[T]],
     *,
+    lasting: Json | None,
     judge: bool = False,
     divisible: bool = False,
 ) -> T:
     retry: Messages = []
     for _ in range(ATTEMPTS):
-        reply = await calls.complete(stage, messages + retry, shape, judge=judge)
+        try:
+            # The closing brace of `lasting` stands for the comma that follows it in the message.
+            start = len(encode(lasting)) if lasting else 0
+            reply = await calls.complete(stage, messages + retry, shape, lasting=start, judge=judge)
+        except PromptTooLong as error:
+            raise (CutOff(error.message) if divisible else error) from None
         step = calls.steps[-1]
+        if dead_end := _dead_end(calls, reply):
+            step["error"] = dead_end
+            raise Unusable(dead_end)
         if reply["cut_off"] and divisible:
             step["error"] = "the reply was cut off, so the text is read in smaller pieces"
             raise CutOff(step["error"])
@@ -134,9 +157,11 @@ async def _until_usable(
     raise Unusable(f"the model gave no usable reply in {ATTEMPTS} attempts: {reason}")
 
 
-def _opening(instructions: str, payload: Json) -> Messages:
+def _opening(instructions: str, lasting: Json | None, payload: Json) -> Messages:
+    """What is the same in many calls comes first, since providers cache the start of a prompt."""
     # As JSON, users' text cannot pass for instructions' structure.
-    return [{"role": "system", "content": instructions}, {"role": "user", "content": encode(payload)}]
+    message = encode((lasting or {}) | payload)
+    return [{"role": "system", "content": instructions}, {"role": "user", "content": message}]
 
 
 def _turn(said: str, answer: str) -> Messages:
@@ -150,11 +175,13 @@ async def settle(
     payload: Json,
     kind: type[M],
     check: Callable[[M], Awaitable[T]],
+    *,
+    lasting: Json | None = None,
 ) -> T:
     """One item. `check` raises InvalidInput to send it back."""
-    messages = _opening(instructions, payload)
+    messages = _opening(instructions, lasting, payload)
     return await _until_usable(
-        calls, stage, messages, _shape(kind), lambda data: check(_validated(kind, data))
+        calls, stage, messages, _shape(kind), lambda data: check(_validated(kind, data)), lasting=lasting
     )
 
 
@@ -165,6 +192,7 @@ async def gather(
     payload: Json,
     parts: Parts,
     *,
+    lasting: Json | None = None,
     lacking: Callable[[], list[str]] = list,
     judge: bool = False,
     divisible: bool = False,
@@ -187,15 +215,17 @@ async def gather(
         await calls.access.in_thread(lambda: _take_items(parts, lists, rejected))
         return lists
 
-    messages = _opening(instructions, payload)
-    said = await _until_usable(calls, stage, messages, shape, take, judge=judge, divisible=divisible)
+    messages = _opening(instructions, lasting, payload)
+    said = await _until_usable(
+        calls, stage, messages, shape, take, lasting=lasting, judge=judge, divisible=divisible
+    )
     if problems := [{"in": r.part, "item": r.item, "error": r.reason} for r in rejected.values()] + [
         {"error": text} for text in lacking()
     ]:
         calls.steps[-1]["error"] = "; ".join(str(problem["error"]) for problem in problems[:10])
         messages += _turn(encode(said), f"{prompt(__package__, 'repair')}\n{encode(problems)}")
-        with suppress(Unusable):
-            await _until_usable(calls, f"{stage}_repair", messages, shape, take, judge=judge)
+        with suppress(Unusable, PromptTooLong):
+            await _until_usable(calls, f"{stage}_repair", messages, shape, take, lasting=lasting, judge=judge)
     return list(rejected.values())
 
 

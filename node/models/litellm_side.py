@@ -1,26 +1,17 @@
 """The process that talks to model providers. litellm takes seconds and 250 MB to load."""
 
 import os
-import re
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from xm.node.models.provider_errors import explain
+from xm.node.models.provider_requests import reply_from, request_for
 from xm.node.models.serving import Answer, serve
-
-_MESSAGE_LENGTH = 300
 
 
 async def _complete(litellm: Any, arguments: dict[str, Any]) -> dict[str, Any]:
-    response = await litellm.acompletion(**arguments, temperature=0, drop_params=True)
-    choice, usage = response.choices[0], getattr(response, "usage", None)
-    return {
-        "text": choice.message.content or "",
-        "cut_off": choice.finish_reason == "length",
-        "tokens_in": getattr(usage, "prompt_tokens", 0),
-        "tokens_out": getattr(usage, "completion_tokens", 0),
-        "cost": response._hidden_params.get("response_cost"),
-    }
+    request = request_for(litellm, arguments)
+    return reply_from(await litellm.acompletion(**request), request)
 
 
 async def _embed(litellm: Any, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -44,37 +35,6 @@ async def _rerank(litellm: Any, arguments: dict[str, Any]) -> dict[str, Any]:
 _CALLS = {"complete": _complete, "embed": _embed, "rerank": _rerank}
 
 
-def _failure(litellm: Any, error: Exception, arguments: dict[str, Any]) -> dict[str, Any]:
-    status = getattr(error, "status_code", None)
-    if isinstance(error, litellm.Timeout):
-        kind = "timeout"
-    elif isinstance(error, litellm.APIConnectionError) or "Connection error" in str(error):
-        kind = "unreachable"
-    else:
-        kind = (
-            "busy"
-            if status in (429, 500, 502, 503, 504, 529)
-            else "rejected"
-            if status in (400, 422)
-            else "refused"
-        )
-    message = " ".join(str(error).split())
-    # Providers echo keys, and addresses may hold passwords.
-    secrets = [value for name, value in os.environ.items() if re.search("KEY|TOKEN|SECRET", name)]
-    for secret in (*secrets, arguments.get("api_key"), arguments.get("api_base")):
-        if secret and len(secret) > 5:
-            message = message.replace(secret, "…")
-    retry_after = 0.0
-    with suppress(TypeError, ValueError, KeyError, AttributeError):
-        retry_after = float(error.litellm_response_headers["retry-after"])  # type: ignore[attr-defined]
-    return {
-        "failure": kind,
-        "status": status,
-        "message": message[:_MESSAGE_LENGTH],
-        "retry_after": retry_after,
-    }
-
-
 async def _answer(litellm: Any, call: str, arguments: dict[str, Any]) -> dict[str, Any]:
     try:
         # A local server needs no key, but the client libraries insist on one.
@@ -83,7 +43,7 @@ async def _answer(litellm: Any, call: str, arguments: dict[str, Any]) -> dict[st
             arguments["api_key"] = "none"
         return await _CALLS[call](litellm, {**arguments, "max_retries": 0})
     except Exception as error:
-        return _failure(litellm, error, arguments)
+        return explain(error, call, arguments)
 
 
 def _load() -> Answer:

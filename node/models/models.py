@@ -4,6 +4,7 @@ import trio
 
 from xm.node.core.core import Core
 from xm.node.models.encoders import Encoders
+from xm.node.models.negotiation import Negotiated
 from xm.node.models.process import ModelProcess
 
 
@@ -11,8 +12,7 @@ class Models:
     def __init__(self, core: Core) -> None:
         self.litellm = ModelProcess("litellm_side")
         self.encoders = Encoders(lambda: core.config, self.litellm, core.capabilities)
-        # The form of structured output that each language model last accepted.
-        self.output_forms: dict[str, int] = {}
+        self.negotiated = Negotiated()
 
     def run_in(self, nursery: trio.Nursery) -> None:
         self.litellm.nursery = self.encoders.onnx.nursery = self.encoders.bulk.nursery = nursery

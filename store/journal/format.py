@@ -163,7 +163,9 @@ MIGRATIONS = (
     -- Those that the peer refused.
     CREATE TABLE set_aside (
         n INTEGER PRIMARY KEY, batch TEXT NOT NULL, head TEXT, steps TEXT NOT NULL, reason TEXT
-    )
+    );
+    CREATE INDEX jobs_with_unstored ON jobs (n) WHERE instr(outcome, '"unstored":["');
+    CREATE INDEX jobs_read_again ON jobs (text) WHERE since_schema IS NOT NULL
     """,
 )
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import astuple, dataclass
+from itertools import zip_longest
 from typing import Any
 
 from xm.errors import NotFound
@@ -11,6 +12,9 @@ from xm.store.journal.snapshot import Snapshot
 from xm.types.language import Mode
 
 TEXT_GONE = "the job's text was deleted"
+# In an outcome: for each unstored passage, the ids of the records that it concerns. It is not shown.
+ABOUT = "about"
+_NEWEST_UNSTORED = 5_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Job:
 
     @property
     def details(self) -> dict[str, Any]:
-        return dict(json.loads(self.outcome or "{}"))
+        return {name: value for name, value in json.loads(self.outcome or "{}").items() if name != ABOUT}
 
 
 _COLUMNS = ", ".join(Job.__dataclass_fields__)
@@ -124,3 +128,19 @@ def yielded_by(snapshot: Snapshot, text_id: str) -> list[str]:
         (text_id,),
     )
     return [id_ for (id_,) in rows]
+
+
+def unstored(snapshot: Snapshot) -> list[tuple[str, str, list[str]]]:
+    """What the last reading of each text left over, newest first, with the ids of its text and records."""
+    rows = snapshot.db.execute(
+        f"""SELECT text, json_extract(outcome, '$.unstored', '$.{ABOUT}') FROM jobs j
+            WHERE instr(outcome, '"unstored":["') AND NOT EXISTS (
+                SELECT 1 FROM jobs WHERE text = j.text AND since_schema IS NOT NULL AND n > j.n
+                AND status = 'completed'
+            ) ORDER BY n DESC LIMIT {_NEWEST_UNSTORED}"""
+    )
+    found = []
+    for text, lists in rows:
+        passages, about = json.loads(lists)
+        found += [(text, passage, ids or []) for passage, ids in zip_longest(passages or [], about or [])]
+    return found

@@ -137,15 +137,18 @@ def by_part_of_id(view: View, ref: str, type_id: str | None, *, dead: bool) -> I
     return view.scan(selection.of_type(type_id) if type_id else selection, dead=dead)
 
 
-def named_in(view: View, text: str) -> Iterator[Entity]:
-    """Records whose whole key, name or title stands in the text: longer names first, then newer records."""
+def names_in(text: str) -> list[str]:
+    """The folded phrases of a text that could be a record's name, longer ones first."""
     words = fold(text).split()
     phrases = (
         " ".join(words[i : i + n]) for n in range(_NAME_WORDS, 0, -1) for i in range(len(words) - n + 1)
     )
-    names = {
-        name_key(name): name for name in dict.fromkeys(_AROUND_A_NAME.sub("", phrase) for phrase in phrases)
-    }
+    return list(dict.fromkeys(_AROUND_A_NAME.sub("", phrase) for phrase in phrases))
+
+
+def named_in(view: View, text: str) -> Iterator[Entity]:
+    """Records whose whole key, name or title stands in the text: longer names first, then newer records."""
+    names = {name_key(name): name for name in names_in(text)}
     in_use = view.index_keys_in_use(names)
     for index_key, name in names.items():
         if index_key in in_use:

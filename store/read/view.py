@@ -13,6 +13,7 @@ from hashlib import sha256
 from typing import Any, Literal, TypeVar, cast
 
 from xm.errors import Denied
+from xm.store.journal import jobs
 from xm.store.journal.catalog import Catalog
 from xm.store.journal.entity import (
     FROM_ENTITIES,
@@ -339,6 +340,10 @@ class View:
             (text.id,),
         ).fetchall()
         return ((entity, json.loads(fields)) for id_, fields in rows if (entity := self.get(id_, dead=True)))
+
+    def unstored_passages(self) -> list[tuple[str, str, list[str]]]:
+        """Those of `jobs.unstored`. The caller checks that each text is visible."""
+        return jobs.unstored(self._snapshot) if self.scope.whole else []
 
     @property
     def may_have_links(self) -> bool:

@@ -17,7 +17,7 @@ def config() -> None:
 
     \b
     xm config list
-    xm config set model ollama/qwen3
+    xm config set model ollama_chat/qwen3
     """
 
 
@@ -80,6 +80,7 @@ def assign(cli: Invocation, name: str, value: str | None) -> None:
     Either keeps a key out of the shell's history.
 
     xm config set lifetime_session 12h
+    xm config set model_options.reasoning_effort low
     xm config set api_key - < key.txt
     """
     if value is None and not sys.stdin.isatty():

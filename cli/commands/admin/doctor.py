@@ -3,6 +3,7 @@ import click
 from xm.api import Json
 from xm.cli import output
 from xm.cli.command import Command, Invocation
+from xm.cli.commands.admin._model_check import try_model
 from xm.cli.output import plain
 from xm.errors import XmError
 
@@ -17,16 +18,31 @@ def _health(result: Json) -> str:
     return "\n".join([*lines, *map(plain, notes)])
 
 
+def _working(result: Json) -> str:
+    model = result["model"]
+    return plain(
+        f"{model['name']} read a text and answered a question in {model['seconds']} s: "
+        f"{model['calls']} calls, {model['tokens_in']:,} tokens in, {model['tokens_out']:,} out."
+    )
+
+
 @click.command(cls=Command)
 @click.option("--wait", is_flag=True, help="Return once the indexes have caught up.")
 @click.option("--rebuild", is_flag=True, help="Make everything that is derived again from the journal.")
-def doctor(cli: Invocation, wait: bool, rebuild: bool) -> None:
+@click.option(
+    "--model", is_flag=True, help="Instead, try the language model with one small write and question."
+)
+def doctor(cli: Invocation, wait: bool, rebuild: bool, model: bool) -> None:
     """Check the home, and rebuild what is damaged or missing. A capability checks only its search index.
 
     xm doctor --wait
     xm doctor --rebuild
+    xm doctor --model
     """
     client = cli.client()
+    if model:
+        cli.show({"model": try_model(client)}, _working)
+        return
     checked = client.call("doctor.check", rebuild=rebuild) if cli.is_owner or rebuild else {}
     problems = checked.get("problems")
     try:

@@ -19,8 +19,9 @@ def trace(result: Json) -> str:
         usage = map(step.get, ("model", "seconds", "tokens_in", "tokens_out"))
         return [step["run"], step["stage"], *usage, said]
 
-    cost = "unknown" if result["cost"] is None else f"${result['cost']:.4f}"
-    tokens = f"{result['tokens_in']:,} tokens in, {result['tokens_out']:,} out"
+    cost = "unknown" if result["cost"] is None else f"${result['cost']:.6f}"
+    cached = f" ({result['tokens_cached']:,} cached)" if result.get("tokens_cached") else ""
+    tokens = f"{result['tokens_in']:,} tokens in{cached}, {result['tokens_out']:,} out"
     total = f"{result['calls']} calls, {tokens}, cost {cost}"
     header = ["RUN", "STAGE", "MODEL", "SECONDS", "IN", "OUT", "QUERY OR ERROR"]
     return f"{output.table((), [header, *map(row, result['steps'])])}\n{plain(total)}"

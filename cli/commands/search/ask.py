@@ -20,11 +20,18 @@ def _evidence(result: Json) -> str:
     return "\n".join(lines) or "Nothing stored matches the question."
 
 
+def _caveats(result: Json) -> list[str]:
+    return [
+        plain(f"Caveat, written on {output.day(each['at'])} and in no record: {each['passage']}")
+        for each in result.get("caveats", ())
+    ]
+
+
 def _answer(result: Json) -> str:
     reported = [plain(f"{p['name']} reports: {p['answer']}") for p in result.get("peers", ()) if p["answer"]]
     if result["answer"] is None:
-        return "\n".join([*reported, _evidence(result)])
-    lines = [output.lines(result["answer"]), *reported, ""]
+        return "\n".join([*reported, *_caveats(result), _evidence(result)])
+    lines = [output.lines(result["answer"]), *reported, *_caveats(result), ""]
     if result["mode"] == "sparql":
         lines.append(plain(f"Query: {' '.join(result['sparql'].split())}"))
     lines += [plain(f"Quote: {quote}") for quote in result.get("quotes", ())]
@@ -34,7 +41,8 @@ def _answer(result: Json) -> str:
 
 def _rows(result: Json) -> str:
     names = list(dict.fromkeys(name for row in result["rows"] for name in row))
-    return output.table(names, ([row.get(name) for name in names] for row in result["rows"])) or "No rows."
+    table = output.table(names, ([row.get(name) for name in names] for row in result["rows"]))
+    return "\n".join([table or "No rows.", *_caveats(result)])
 
 
 _ANSWER_FORMS = {"answer": _answer, "rows": _rows, "records": _evidence}

@@ -19,15 +19,19 @@ async def listing(call: Call, args: NoArguments, node: Node) -> Page[Setting]:
 
 @owner_operation("config.get")
 async def get(call: Call, args: Named, node: Node) -> Setting:
-    return await _report(call, config.setting_name(args["name"]))
+    return await _report(
+        call, config.OPTIONS if config.option_in(args["name"]) else config.setting_name(args["name"])
+    )
 
 
 @owner_operation("config.set", changes=True)
 async def assign(call: Call, args: Assignment, node: Node) -> Setting:
-    name = config.setting_name(args["name"])
+    entry = config.option_in(args["name"])
+    name = config.OPTIONS if entry else config.setting_name(args["name"])
     if isinstance(value := args["value"], str) and not (value := value.strip()):
         raise InvalidInput(f"the value is empty; to go back to the default, run 'xm config unset {name}'")
-    await call.in_thread(lambda: config.store(call.core.home, name, value))
+    store = config.store_option if entry else config.store
+    await call.in_thread(lambda: store(call.core.home, entry or name, value))
     call.logged.detail = name
     return await _report(call, name)
 
@@ -35,6 +39,9 @@ async def assign(call: Call, args: Assignment, node: Node) -> Setting:
 @owner_operation("config.unset", changes=True)
 async def unset(call: Call, args: Named, node: Node) -> Setting:
     """Also takes out of the file a name that is no setting, since that is how a typing error is mended."""
+    if entry := config.option_in(args["name"]):
+        await call.in_thread(lambda: config.store_option(call.core.home, entry, None))
+        return await _report(call, config.OPTIONS)
     was_there = await call.in_thread(lambda: config.store(call.core.home, args["name"], None))
     if was_there and config.folded(args["name"]) not in config.Config.model_fields:
         call.notices += filter(None, [_problem(call)])

@@ -1,11 +1,12 @@
 """Answering a question. The model writes a query; the engine computes, and the code words the result."""
 
 import re
+from dataclasses import replace
 from itertools import islice
 from typing import Literal
 
 from xm.errors import Denied, InvalidInput, LimitExceeded
-from xm.node.features.language.briefing import Knowledge, knowledge_of, time_brief
+from xm.node.features.language.briefing import knowledge_of, time_brief
 from xm.node.features.language.query_checks import check_columns, check_spellings, check_terms
 from xm.node.features.language.vocabulary import Vocabulary, vocabulary_of
 from xm.node.models.calls import Calls
@@ -60,6 +61,8 @@ class Question:
         at = now() if as_of is None else parse_time(as_of)
         self._now = time_brief(moment(at, utc_offset(as_of, self._access.zone)))
         self._has_schema = False
+        # The records that the query's rows rest on, beyond the evidence that is shown.
+        self.record_ids: list[str] = []
 
     async def answer(self, evidence: list[Json]) -> Json:
         """What to lay over the reply that search alone would give, whose `evidence` this takes."""
@@ -68,9 +71,15 @@ class Question:
         plan, result = QueryPlan(kind="search"), None
         if vocabulary.terms:
             instructions = prompt(__package__, "query", *(["history"] if access.permits("history") else []))
-            payload = vocabulary.brief | {"now": self._now, "question": self._text}
+            payload = vocabulary.samples | {"now": self._now, "question": self._text}
             plan, result = await settle(
-                self._calls, "query", instructions, payload, QueryPlan, lambda p: self._run(p, vocabulary)
+                self._calls,
+                "query",
+                instructions,
+                payload,
+                QueryPlan,
+                lambda p: self._run(p, vocabulary),
+                lasting=vocabulary.lasting,
             )
         reply: Json = {"sparql": plan.sparql, "outcome": "nothing_stored", "note": _NOTHING}
         if result is not None:
@@ -101,7 +110,7 @@ class Question:
         hits = filter(None, (view.get(record["id"]) for record in evidence))
         self._has_schema = bool(view.catalog.schema.objects)
         known = knowledge_of(view, self._text, hits, None)
-        return vocabulary_of(view, Knowledge(dict(islice(known.records.items(), 2 * _PASSAGES))))
+        return vocabulary_of(view, replace(known, records=dict(islice(known.records.items(), 2 * _PASSAGES))))
 
     async def _run(self, plan: QueryPlan, vocabulary: Vocabulary) -> tuple[QueryPlan, Solutions | None]:
         if plan.kind != "query":
@@ -135,6 +144,7 @@ class Question:
             for cell in row.values()
             for id_ in _RECORD_IRI.findall(str(cell["value"]))
         )
+        self.record_ids = list(ids)[:MAX_ROWS]
         records = islice(
             (each for id_ in ids if (each := view.get(id_)) and each.kind == "record"), self._limit
         )

@@ -5,15 +5,19 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain, islice
 
+from xm.node.features.language.values_in_use import ValuesInUse, values_in_use
 from xm.schemas.model import Field, ObjectType, Relation, Role, Schema
 from xm.store.journal.entity import DISTILLED_FROM, Entity
 from xm.store.read.lookup import named_in
 from xm.store.read.selection import RECORDS
-from xm.store.read.serialize import Json, ordered_roles
+from xm.store.read.serialize import Json, label, ordered_roles
 from xm.store.read.view import View
+from xm.store.text.wording import words_of
 
 MAX_KNOWN = 40
 _MAX_MATCHES = 25
+_BEST_MATCHES = 3
+_NAMESAKES = 3
 _LINKS_A_RECORD = 8
 _MAX_LINKS = 60
 
@@ -74,14 +78,18 @@ class Known:
 class Knowledge:
     records: dict[str, Known] = field(default_factory=dict)
     links: list[tuple[str, dict[str, str]]] = field(default_factory=list)
+    values: ValuesInUse = field(default_factory=dict)
 
 
 def knowledge_of(
     view: View, text: str, hits: Iterable[Entity], types: Iterable[str] | None, first: Iterable[str] = ()
 ) -> Knowledge:
-    """The records that the text names or resembles, what they link to and, with room left, the newest."""
+    """The records that the text names or resembles and, with room left, the newest.
+
+    Links, and the records at their ends, come only for those that the text touches.
+    """
     wanted = None if types is None else set(map(view.catalog.type_id, types))
-    found = Knowledge()
+    found = Knowledge(values=values_in_use(view))
 
     def add(record: Entity | None, most: int) -> bool:
         if (
@@ -94,9 +102,10 @@ def knowledge_of(
             found.records[record.id] = Known(record.id, name, view.catalog.named(record.type, record.fields))
         return record is not None and record.id in found.records
 
-    matches = chain(map(view.get, first), islice(named_in(view, text), _MAX_MATCHES), hits)
+    named = [*map(view.get, first), *islice(named_in(view, text), _MAX_MATCHES)]
+    matches = {each.id: each for each in chain(named, hits) if each and add(each, _MAX_MATCHES)}
     links: dict[str, Entity] = {}
-    for record in [each for each in matches if each and add(each, _MAX_MATCHES)]:
+    for record in _touched(view, text, [each for each in named if each and each.id in matches], matches):
         stated = (link for link in view.links_of(record, newest_first=True) if link.type != DISTILLED_FROM)
         for link in islice(stated, _LINKS_A_RECORD):
             if len(links) < _MAX_LINKS and all(
@@ -109,6 +118,18 @@ def knowledge_of(
         (view.catalog.types.name_of(link.type), ordered_roles(view, link)) for link in links.values()
     ]
     return found
+
+
+def _touched(view: View, text: str, named: list[Entity], matches: dict[str, Entity]) -> list[Entity]:
+    """Those that the text names in full, or by a word that few of them share, and the best matches."""
+    unexplained = {*words_of(text)}.difference(*(words_of(label(view, each)) for each in named))
+    bearers: dict[str, list[Entity]] = {}
+    for record in matches.values():
+        for word in unexplained.intersection(words_of(label(view, record))):
+            bearers.setdefault(word, []).append(record)
+    partly = [record for records in bearers.values() if len(records) <= _NAMESAKES for record in records]
+    touched = {each.id for each in chain(named, partly, islice(matches.values(), _BEST_MATCHES))}
+    return [record for record in matches.values() if record.id in touched]
 
 
 def _nonempty(**entries: object) -> Json:

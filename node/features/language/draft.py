@@ -8,6 +8,7 @@ from datetime import date
 from xm.errors import InvalidInput
 from xm.node.features.language.briefing import MAX_KNOWN, Knowledge, Known
 from xm.node.features.language.findings import FieldItem, LinkItem, RecordItem, Unstored, ValueItem
+from xm.node.features.language.values_in_use import ValuesInUse
 from xm.node.models.dialogue import Rejection
 from xm.node.models.excerpts import abridged
 from xm.schemas.model import Field, ObjectType, Scalar, Schema
@@ -57,19 +58,29 @@ class DraftedLink:
     span: Span
 
 
+@dataclass(frozen=True)
+class Unplaced:
+    """A passage for which the schema has no place. The model's `fact` only helps to tell whom it concerns."""
+
+    passage: str
+    fact: str
+    record_ids: list[str]
+
+
 class Draft:
     def __init__(self, schema: Schema, text: str, today: date) -> None:
         self.schema = schema
         self.text = text
         self.records: dict[str, Drafted] = {}
         self.links: list[DraftedLink] = []
-        self.unstored: list[str] = []
+        self.unstored: list[Unplaced] = []
         self.dropped: list[Json] = []
         # Whether a judge model checks the wording of values. Numbers are always checked by code.
         self.judged = False
         self._today = today
         self._piece: Span = (0, len(text))
         self._aliases: dict[str, str] = {}
+        self._in_use: ValuesInUse = {}
         self._shown: set[str] = set()
         # Known records that the model gave a different key. It probably means another record by them.
         self._mistaken: set[str] = set()
@@ -93,6 +104,7 @@ class Draft:
             [*(self._aliases[id_] for id_ in knowledge.records if id_ in self._aliases), *earlier]
         )
         self._shown |= aliases.keys()
+        self._in_use = knowledge.values
         names = (name for alias in aliases for name in _names_of(self.records[alias]))
         self._support = Support(self.text, self._today, " ".join(filter(self._mentions, names)))
         links = [
@@ -101,6 +113,7 @@ class Draft:
             if all(end in self._aliases for end in roles.values())
         ]
         return {
+            "values_in_use": knowledge.values,
             "known_records": [self.brief(alias) for alias in aliases],
             "known_links": links,
             "first_new_id": f"n{self._next_new()}",
@@ -170,16 +183,18 @@ class Draft:
             raise InvalidInput(f"{quoted(alias)} was given the key of another record")
         return self.records[alias]
 
-    def field_of(self, item: FieldItem) -> tuple[Drafted, Field, Span]:
+    def field_of(self, item: FieldItem | ValueItem) -> tuple[Drafted, Field]:
         record = self._record(item.id)
         if not (spec := declared(item.field, record.kind.fields)):
             raise InvalidInput(f"{record.kind.name} has no field {quoted(item.field)}")
-        return record, spec, self.locate(item.quote)
+        return record, spec
 
     def add_value(self, item: ValueItem) -> None:
         if item.value is None or not item.value.strip():
             return  # says that nothing is stated; clearing is explicit
-        record, spec, span = self.field_of(item)
+        if not item.quotes:
+            raise InvalidInput("a value needs a quote")
+        (record, spec), spans = self.field_of(item), sorted(map(self.locate, item.quotes))
         value, is_key = coerce(spec, item.value.strip()), spec.name in record.kind.key
         if record.known and is_key and record.action != "rename":
             if not _is_form_of(as_text(value), as_text(record.known.values.get(spec.name, ""))):
@@ -189,17 +204,31 @@ class Draft:
                     "list the record again, under a new id if it is another, with all its values and links"
                 )
             return
-        quote = self.text[slice(*span)]
+        quotes = [self.text[slice(*span)] for span in spans]
+        in_use = self._in_use.get(record.kind.name, {}).get(spec.name, ())
+        spelling = next((each for each in in_use if fold(each) == fold(as_text(value))), None)
+        # A number's parts are never joined: "5" and "million" from two places do not state 5,000,000.
+        passages = [" ".join(quotes)] if isinstance(value, str) else quotes
         is_for_judge = self.judged and isinstance(value, str) and not re.search(r"\d", value)
-        if is_for_judge or self._support.supports(quote, spec, value, is_key=is_key):
+
+        def is_stated(support: Support, passages: list[str]) -> bool:
+            return any(support.supports(each, spec, value, is_key=is_key) for each in passages)
+
+        if is_for_judge or is_stated(self._support, passages):
             record.doubted.discard(spec.name)
-        elif self._support.lenient.supports(quote, spec, value, is_key=is_key):
+        elif is_stated(self._support.lenient, [*passages, " ".join(quotes)]):
+            record.doubted.add(spec.name)
+        elif record.known and fold(as_text(record.known.values.get(spec.name, ""))) == fold(as_text(value)):
+            return  # only repeats what is known
+        elif spelling is not None:  # the text may say the same in other words
             record.doubted.add(spec.name)
         else:
-            if record.known and fold(as_text(record.known.values.get(spec.name, ""))) == fold(as_text(value)):
-                return  # only repeats what is known
-            raise InvalidInput(f"the quote {quoted(item.quote)} does not state {quoted(value)}")
-        record.values[spec.name], record.spans[spec.name] = value, span
+            raise InvalidInput(
+                f"the quote {quoted(' … '.join(item.quotes))} does not state {quoted(value)}; "
+                "if the value has parts, give a quote for each"
+            )
+        record.values[spec.name] = spelling or value
+        record.spans[spec.name] = spans[0][0], max(end for _, end in spans)
 
     def _retract(self, alias: str) -> None:
         self._mistaken.add(alias)
@@ -209,7 +238,7 @@ class Draft:
             del record.values[name], record.spans[name]
 
     def clear_value(self, item: FieldItem) -> None:
-        record, spec, span = self.field_of(item)
+        (record, spec), span = self.field_of(item), self.locate(item.quote)
         if record.kind.needs(spec):
             raise InvalidInput(f"{record.kind.name}.{spec.name} is required and cannot be cleared")
         # A new value in the same piece of text replaces the old one anyway.
@@ -238,7 +267,13 @@ class Draft:
     def add_unstored(self, item: Unstored) -> None:
         # Keep the text's own words, since the model's could be invented.
         with suppress(InvalidInput):
-            self.unstored.append(self.text[slice(*self.locate(item.quote))])
+            start, end = self.locate(item.quote)
+            mentioned = [
+                each.known.id
+                for each in self.records.values()
+                if each.known and each.span and start <= each.span[0] < end
+            ]
+            self.unstored.append(Unplaced(self.text[start:end], item.fact, mentioned))
 
     def lacking(self) -> list[str]:
         return [

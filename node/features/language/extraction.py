@@ -30,14 +30,23 @@ async def extract(
 ) -> Draft:
     draft = Draft(schema, text, written.date())
     draft.judged = mode == "deep" and calls.has_judge
-    context = {"schema": schema_brief(schema), "written_at": time_brief(written)}
+    lasting, context = {"schema": schema_brief(schema)}, {"written_at": time_brief(written)}
 
     async def ask(piece: str, stage: str, given: Json, parts: Parts) -> None:
         instructions = prompt(__package__, "reading", *parts, *(["example"] if mode == "fast" else []))
-        payload, divisible = context | given | {"text": piece}, len(piece) > _SMALLEST_PIECE
+        payload, divisible = given | context | {"text": piece}, len(piece) > _SMALLEST_PIECE
         lacking = draft.lacking if "values" in parts else list
         draft.drop_rejected(
-            await gather(calls, stage, instructions, payload, parts, lacking=lacking, divisible=divisible)
+            await gather(
+                calls,
+                stage,
+                instructions,
+                payload,
+                parts,
+                lasting=lasting,
+                lacking=lacking,
+                divisible=divisible,
+            )
         )
 
     async def read(part: str, offset: int, size: int) -> None:
@@ -50,11 +59,11 @@ async def extract(
                 else:
                     await _in_stages(partial(ask, piece), draft, recall)
                 if draft.judged:
-                    await judge_values(calls, draft, context | {"text": piece})
+                    await judge_values(calls, draft, lasting, context | {"text": piece})
             except CutOff:
                 await read(piece, offset + start, len(piece) * 2 // 3)
             else:
-                await confirm(calls, draft, context | {"text": piece})
+                await confirm(calls, draft, lasting, context | {"text": piece})
 
     await read(text, 0, PIECE_CHARACTERS)
     return draft
@@ -82,6 +91,7 @@ async def _in_stages(ask: _Ask, draft: Draft, recall: Recall) -> None:
     if not mentions:
         return
     known = draft.introduce(await recall("\n".join(mention["quote"] for mention in mentions)))
+    in_use = {"values_in_use": known.pop("values_in_use")}
     found: dict[str, str] = {}
 
     def add_record(item: RecordItem) -> None:
@@ -95,6 +105,7 @@ async def _in_stages(ask: _Ask, draft: Draft, recall: Recall) -> None:
 
     def add_stated(item: FieldItem) -> None:
         draft.field_of(item)
+        draft.locate(item.quote)
         stated.append(item.model_dump())
 
     def records() -> list[Json]:
@@ -107,6 +118,6 @@ async def _in_stages(ask: _Ask, draft: Draft, recall: Recall) -> None:
     await ask("fields", {"records": records()}, parts)
     if stated:
         parts = {"values": (ValueItem, draft.add_value)}
-        await ask("values", {"records": records(), "stated": stated}, parts)
+        await ask("values", in_use | {"records": records(), "stated": stated}, parts)
     if draft.schema.relations:
         await ask("links", known | {"records": records()}, {"links": (LinkItem, draft.add_link)})

@@ -3,9 +3,11 @@
 from collections.abc import Hashable
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import AliasChoices, Field, field_validator
 
 from xm.node.models.dialogue import Item
+
+MAX_QUOTES = 8
 
 
 class Mention(Item):
@@ -34,8 +36,21 @@ class FieldItem(Item):
         return self.id, self.field
 
 
-class ValueItem(FieldItem):
+class ValueItem(Item):
+    id: str
+    field: str
     value: str | None
+    quotes: list[str] = Field(validation_alias=AliasChoices("quotes", "quote"), max_length=MAX_QUOTES)
+
+    @property
+    def subject(self) -> Hashable:
+        return self.id, self.field
+
+    @field_validator("quotes", mode="before")
+    @classmethod
+    def _as_list(cls, quotes: Any) -> Any:
+        """Every other item has one `quote`, and a model that no grammar binds mixes them up."""
+        return [quotes] if isinstance(quotes, str | int | float) else quotes
 
     @field_validator("value", mode="before")
     @classmethod

@@ -17,7 +17,7 @@ _NOT_ENDED = "the text does not say that it has ended"
 _Claim = tuple[Json, str, str, Callable[[], object]]
 
 
-async def judge_values(calls: Calls, draft: Draft, context: Json) -> None:
+async def judge_values(calls: Calls, draft: Draft, lasting: Json, context: Json) -> None:
     """Keep only the values that the judge model confirms."""
     claims = [
         _field_claim(draft, id_, name, "the judge did not confirm it")
@@ -25,15 +25,15 @@ async def judge_values(calls: Calls, draft: Draft, context: Json) -> None:
         for name, span in record.spans.items()
         if draft.is_in_piece(span) and record.values[name] is not None and name not in record.doubted
     ]
-    await _keep_confirmed(calls, draft, "judge", context, claims)
+    await _keep_confirmed(calls, draft, "judge", lasting, context, claims)
 
 
-async def confirm(calls: Calls, draft: Draft, context: Json) -> None:
+async def confirm(calls: Calls, draft: Draft, lasting: Json, context: Json) -> None:
     """Ask the model to confirm every removal and every doubtful value.
 
     Matching words cannot prove a removal: "Don't forget Olaf" has all the words of "Forget Olaf".
     """
-    await _keep_confirmed(calls, draft, "confirm", context, list(_unchecked(draft)))
+    await _keep_confirmed(calls, draft, "confirm", lasting, context, list(_unchecked(draft)))
 
 
 def _unchecked(draft: Draft) -> Iterator[_Claim]:
@@ -67,7 +67,7 @@ def _field_claim(draft: Draft, id_: str, name: str, reason: str) -> _Claim:
 
 
 async def _keep_confirmed(
-    calls: Calls, draft: Draft, stage: str, context: Json, claims: list[_Claim]
+    calls: Calls, draft: Draft, stage: str, lasting: Json, context: Json, claims: list[_Claim]
 ) -> None:
     if not claims:
         return
@@ -85,7 +85,14 @@ async def _keep_confirmed(
     payload = context | {"claims": [{"number": n, **claim} for n, (claim, *_) in enumerate(claims)]}
     with suppress(Unusable):  # a claim without a verdict is dropped
         await gather(
-            calls, stage, prompt(__package__, "judge"), payload, parts, lacking=lacking, judge=calls.has_judge
+            calls,
+            stage,
+            prompt(__package__, "judge"),
+            payload,
+            parts,
+            lasting=lasting,
+            lacking=lacking,
+            judge=calls.has_judge,
         )
     for number, (_, what, reason, withdraw) in enumerate(claims):
         if not verdicts.get(number):

@@ -170,7 +170,7 @@ async def _extract(call: Call, calls: Calls, job: Job) -> list[str]:
         draft = await read_text(calls, call.service(Retrieval), reading)
         with suppress(SchemaChanged):
             await store_draft(calls.access, reading, draft, job)
-            return draft.unstored
+            return [each.passage for each in draft.unstored]
 
 
 async def _mark_failed(space: HeldSpace, job: Job, error: XmError) -> None:

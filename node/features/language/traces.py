@@ -16,7 +16,7 @@ class Traces(Service):
         if not runs:
             raise NotFound(f"no trace {quoted(id_)} in this space; one is kept once a model has been called")
         steps = [step | {"run": number} for number, run in enumerate(runs, start=1) for step in run[3]]
-        costs = [step["cost"] for step in steps if step.get("cost") is not None]
+        costs = [step["cost"] for step in steps if "cost" in step]
         return {
             "id": id_,
             "kind": runs[0][1],
@@ -24,8 +24,10 @@ class Traces(Service):
             "steps": steps,
             "calls": sum("model" in step for step in steps),
             "tokens_in": sum(step.get("tokens_in", 0) for step in steps),
+            "tokens_cached": sum(step.get("tokens_cached", 0) for step in steps),
             "tokens_out": sum(step.get("tokens_out", 0) for step in steps),
-            "cost": sum(costs) if costs else None,
+            # A sum of only the known costs would pass for the whole.
+            "cost": sum(costs) if costs and all(costs) else None,
         }
 
 

@@ -19,7 +19,9 @@ _SHOWN = 2
 
 @dataclass(frozen=True)
 class Vocabulary:
-    brief: Json
+    # The same for every question, until the space gains a type or a property.
+    lasting: Json
+    samples: Json
     terms: set[str]
 
 
@@ -94,11 +96,14 @@ def vocabulary_of(view: View, knowledge: Knowledge) -> Vocabulary:
             for name, value in data.items()
         }
 
-    brief = {
+    lasting = {
         "description": schema.description,
         "classes": termed(types, "properties"),
         "relation_classes": termed(relations, "roles"),
         "direct_links": termed(links),
+    }
+    samples = {
+        "values_in_use": {term(name): termed(fields) for name, fields in knowledge.values.items()},
         "sample_records": [{"a": term(name), **termed(abridged(values))} for name, values in examples],
     }
-    return Vocabulary(brief, {term_iri(name).removeprefix(NAMESPACE) for name in names})
+    return Vocabulary(lasting, samples, {term_iri(name).removeprefix(NAMESPACE) for name in names})

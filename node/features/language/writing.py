@@ -8,6 +8,7 @@ from xm.node.core.access import Access
 from xm.node.core.interfaces import Retrieval
 from xm.node.features.language.applying import plan
 from xm.node.features.language.briefing import MAX_KNOWN, PLAIN, Knowledge, knowledge_of
+from xm.node.features.language.caveats import concerned
 from xm.node.features.language.draft import Draft
 from xm.node.features.language.extraction import extract
 from xm.node.models.calls import Calls
@@ -15,7 +16,7 @@ from xm.node.models.excerpts import moment
 from xm.schemas.model import Schema
 from xm.schemas.times import format_time
 from xm.store.journal.catalog import Catalog
-from xm.store.journal.jobs import Job
+from xm.store.journal.jobs import ABOUT, Job
 from xm.store.read.serialize import Json
 from xm.store.read.view import View
 from xm.store.write.editor import Editor
@@ -83,9 +84,13 @@ async def store_draft(access: Access, reading: Reading, draft: Draft, job: Job |
             if schema_of(editor.view) != draft.schema:
                 raise SchemaChanged("the schema changed while the text was read; try again")
             draft.dropped = list(dropped)
-            result = work(editor) | {"dropped": draft.dropped, "unstored": draft.unstored}
+            result = work(editor) | {
+                "dropped": draft.dropped,
+                "unstored": [each.passage for each in draft.unstored],
+            }
             if job:
-                complete_job(editor, job, result)
+                about = [concerned(editor.view, each) for each in draft.unstored]
+                complete_job(editor, job, result | ({ABOUT: about} if about else {}))
             return result
 
         return await access.write(

@@ -150,7 +150,8 @@ _TOOLS = (
         "ask",
         "reads",
         "Ask the memory a question in plain language. If the node has no language model, `answer` is null: "
-        "answer from the records in `evidence` yourself, and use `sparql` for exact counts.",
+        "answer from the records in `evidence` yourself, and use `sparql` for exact counts. "
+        "`caveats` may overrule the answer.",
         {"question": text("The question.")},
         _number("limit", "records of evidence", 10) | _NARROWING | _AS_OF | _PEERS,
         needs=("query",),

@@ -9,6 +9,7 @@ from xm.node.core.common import checked_text
 from xm.node.core.interfaces import Peers, Retrieval
 from xm.node.core.table import operation
 from xm.node.features.language.answering import Question, with_links
+from xm.node.features.language.caveats import caveats_for
 from xm.node.models.calls import Calls
 from xm.node.models.dialogue import Unusable
 from xm.store.read.listing import fill_page
@@ -76,16 +77,20 @@ async def _ask_here(calls: Calls, retrieval: Retrieval, text: str, args: Ask) ->
     past = note is not None and calls.access.permits("history")
     evidence = await retrieval.best_evidence(text, limit, args, shown, past=past)
     reply: Json = {"answer": None, "mode": "search", "outcome": "unanswered", "sparql": None, "rows": []}
-    reply |= {"evidence": evidence, "note": note, "trace": None}
+    reply |= {"evidence": evidence, "caveats": [], "note": note, "trace": None}
+    question = Question(calls, text, args["as_of"], limit)
     if reply["note"] is None:
         try:
             async with calls.traced("ask") as trace:
                 reply["trace"] = trace.id
-                question = Question(calls, text, args["as_of"], limit)
                 # A model's query would range over all of the space, whatever the filters, and over no other.
                 is_narrowed = bool(args["types"] or args["filters"] or args["in_session"] or args["join"])
                 reply |= await (question.from_evidence if is_narrowed else question.answer)(evidence)
                 trace.gaps += [text] if reply["outcome"] == "not_expressible" else []
         except (Unusable, LimitExceeded) as error:
             reply["note"] = error.message
+    if reply["mode"] != "search":  # whose evidence has the texts themselves
+        reply["caveats"] = await calls.access.read(
+            lambda view: caveats_for(view, reply, text, question.record_ids), args["as_of"]
+        )
     return reply

@@ -1,4 +1,7 @@
-"""On a daemon's PYTHONPATH, this refuses every host but loopback, and lists each in $REFUSED_HOSTS."""
+"""On a daemon's PYTHONPATH, this refuses every address but the one in $ALLOWED, and lists each in $REFUSED.
+
+Both variables name files.
+"""
 
 import os
 import sys
@@ -6,15 +9,18 @@ import sys
 
 def _audit(event, arguments):
     if event == "socket.getaddrinfo":
-        host = arguments[0]
+        host, port = arguments[:2]
     elif event == "socket.connect" and isinstance(arguments[1], tuple):
-        host = arguments[1][0]
+        host, port = arguments[1][:2]
     else:
         return
-    if host not in (None, "127.0.0.1", b"127.0.0.1"):
-        with open(os.environ["REFUSED_HOSTS"], "a") as file:
-            print(host, file=file)
-        raise OSError("only loopback is allowed here")
+    address = f"{host.decode() if isinstance(host, bytes) else host}:{port}"
+    with open(os.environ["ALLOWED"]) as file:
+        if address == file.read():
+            return
+    with open(os.environ["REFUSED"], "a") as file:
+        print(address, file=file)
+    raise OSError("only the model's server is allowed here")
 
 
 sys.addaudithook(_audit)
