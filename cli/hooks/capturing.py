@@ -77,6 +77,7 @@ def send_turns(
                 "at": turn.at,
                 "session": session,
                 "client": name,
+                **({"recalled": turn.recalled} if turn.recalled else {}),
             }
         )
         size += len(prompt) + len(answer)
@@ -111,6 +112,8 @@ def _from_transcript(name: str, event: Json, progress: Progress) -> Iterator[Tur
         raise XmError("its transcript has a form that this version of xm cannot read")
     if last and answer and "".join(answer.split()) not in "".join("".join(last.answers).split()):
         last.answers.append(answer)  # it is not on disk yet
+    if last:
+        last.recalled = progress.recalled
     yield from filter(None, [last])
 
 
@@ -120,4 +123,5 @@ def _from_event(event: Json, progress: Progress) -> Iterator[Turn]:
     turn.prompts.append(event["prompt"])
     turn.answers.append(event.get("prompt_response") or "")
     turn.files = [*progress.edited, *event.get("edited_files", ())]
+    turn.recalled = progress.recalled
     yield turn

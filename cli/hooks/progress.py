@@ -28,6 +28,8 @@ class Progress:
         self.briefed: list[str] = []
         self.edited: list[str] = []
         self.position: tuple[str, int] = ("", 0)
+        # The memories that the latest prompt was given.
+        self.recalled: list[str] = []
         with suppress(OSError), open(self._path or os.devnull, "rb") as file:
             for line in file:
                 with suppress(ValueError, TypeError):
@@ -53,6 +55,7 @@ class Progress:
         briefed: list[str] | None = None,
         emptied: bool = False,
         edited: str | None = None,
+        prompted: bool = False,
         ended: bool = False,
         position: tuple[str, int] | None = None,
     ) -> None:
@@ -63,3 +66,5 @@ class Progress:
         self.briefed = briefed or self.briefed
         self.edited = [] if ended else [*self.edited, *filter(None, [edited])]
         self.position = position or self.position
+        if prompted or ended:
+            self.recalled = (seen or []) if prompted else []

@@ -124,7 +124,7 @@ def _step(cli: Invocation, step: str, client: str, event: Json) -> str:
     if not (prompt and transcripts.is_typed(prompt)):
         return ""
     recalled = cli.client().call("recall.prompt", text=prompt, without=progress.briefed + progress.seen)
-    progress.note(seen=recalled["ids"])
+    progress.note(seen=recalled["ids"], prompted=bool(recalled["ids"] or progress.recalled))
     return str(recalled["text"])
 
 

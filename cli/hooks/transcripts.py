@@ -35,6 +35,7 @@ class Turn:
         self.prompts: list[str] = []
         self.answers: list[str] = []
         self.files: list[str] = []
+        self.recalled: list[str] = []
         # The file of each edit that has no result yet, by the id of its call.
         self.editing: dict[str, str] = {}
 

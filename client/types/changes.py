@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from xm.errors import LimitExceeded
-from xm.types.common import MemoryType, SessionId, Write
+from xm.types.common import Decision, MemoryType, SessionId, Write
 
 MAX_BATCH_CHANGES = 10_000
 
@@ -58,7 +58,7 @@ class Unlink(_LinkChange):
 Change = Annotated[Put | Delete | Link | Unlink, Field(discriminator="op")]
 
 
-class Apply(Write):
+class Apply(Write, Decision):
     changes: Annotated[list[Change], Field(fail_fast=True)]
 
 

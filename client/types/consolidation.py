@@ -4,6 +4,8 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
+from xm.types.common import Trial
+
 
 class Feedback(TypedDict):
     ref: str
@@ -14,6 +16,10 @@ class Archive(TypedDict):
     ref: str
     into: NotRequired[str | None]
     restore: NotRequired[bool | None]
+
+
+class Consolidate(Trial, total=False):
+    without_model: bool | None
 
 
 class Consolidated(TypedDict):

@@ -16,7 +16,10 @@ class Assignment(Named):
 
 
 class OpenConsole(TypedDict, total=False):
+    """With a `remote` link or peer, the console shows what that one shares."""
+
     cap: str | None
+    remote: str | None
     port: Annotated[int, Limits(ge=1, le=65535)] | None
 
 

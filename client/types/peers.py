@@ -4,12 +4,18 @@ from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import Limits, Named
+from xm.types.common import Limits, Named, Paged
 from xm.types.feed import MAX_WAIT_SECONDS
 
 
 class AddPeer(Named):
     link: str
+
+
+class ListPeers(Paged, total=False):
+    """With `quiet`, no link is used, so its permissions are those last heard."""
+
+    quiet: bool | None
 
 
 class MovePeer(Named):

@@ -30,6 +30,18 @@ class Nodes(NodesOptions, total=False):
     filters: Filters | None
 
 
+class ListDeleted(Paged, total=False):
+    """With a `text`, only those that hold all of its words."""
+
+    text: str | None
+
+
+class ListTypes(Paged, total=False):
+    """The fields of a type that no schema declares are those of its newest records, or else `all_fields`."""
+
+    all_fields: bool | None
+
+
 class Backlinks(ListingOptions):
     ref: str
 

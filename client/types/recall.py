@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from xm.types.common import MAX_SOURCE_CHARACTERS, Expiring, Limits, SessionId, Situated, Written
+from xm.types.common import MAX_SOURCE_CHARACTERS, Expiring, Limits, Paged, SessionId, Situated, Written
 from xm.types.records import Record
 
 MAX_RECALLED = 100
@@ -51,6 +51,10 @@ class Memories(TypedDict):
 
     items: list[Memory]
     text: str
+
+
+class Timeline(Paged, total=False):
+    only: Literal["memories", "conversations"] | None
 
 
 class Unseen(TypedDict, total=False):
@@ -113,6 +117,8 @@ class Exchange(TypedDict):
     branch: NotRequired[_Short | None]
     at: NotRequired[str | None]
     session: NotRequired[SessionId | None]
+    # The ids of the memories that the prompt was given.
+    recalled: NotRequired[Annotated[Sequence[_Short], Limits(max_length=MAX_RECALLED)]]
 
 
 class Capture(TypedDict):

@@ -1,6 +1,6 @@
 """Records, links, and the batches that change them."""
 
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -62,8 +62,9 @@ class Update(UpdateOptions, Ref):
     properties: dict[str, Any]
 
 
-class HistoryOptions(Paged, OfType):
-    pass
+class HistoryOptions(Paged, OfType, total=False):
+    newest_first: bool | None
+    only: Literal["values", "links"] | None
 
 
 class History(HistoryOptions, Ref):
@@ -225,6 +226,8 @@ class Event(Quoted):
     operation: str
     source: str | None
     undone: bool
+    # The batch that undid it. Undoing that one brings it back.
+    undone_by: NotRequired[str]
     diff: NotRequired[dict[str, Difference]]
     properties: NotRequired[dict[str, Any]]
     link: NotRequired[Ends]
@@ -247,7 +250,10 @@ class Effect(Quoted):
 
 
 class Batch(Written):
+    """An undo lists its first 1,000 changes, and `counts` all of them by their action."""
+
     changes: list[Effect]
+    counts: NotRequired[dict[str, int]]
     undone: NotRequired[str]
     shown: NotRequired[str]
 

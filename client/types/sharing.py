@@ -35,7 +35,10 @@ class ShareOptions(TypedDict, total=False):
 
 
 class Attenuate(ShareOptions, total=False):
+    """A `draft` grants nothing until `cap.confirm` issues it."""
+
     permissions: list[str] | None
+    draft: bool | None
 
 
 class CapabilityRef(TypedDict):

@@ -231,7 +231,9 @@ def store_option(home: Path, entry: str, value: object) -> None:
             value = json.loads(value)
     with _editing:
         with _reading(home / FILE) as text:
-            stored = next((each for key, each in tomllib.loads(text).items() if key.lower() == OPTIONS), {})
+            stored: object = next(
+                (each for key, each in tomllib.loads(text).items() if key.lower() == OPTIONS), {}
+            )
         options = (stored if isinstance(stored, dict) else {}) | {entry: value}
         store(home, OPTIONS, {key: each for key, each in options.items() if each is not None} or None)
 

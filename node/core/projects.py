@@ -5,6 +5,7 @@ and learns the other. So it outlives a move of the folder, and a remote that is 
 """
 
 from collections.abc import Iterable
+from pathlib import PurePath
 from typing import Annotated
 
 import trio
@@ -51,6 +52,15 @@ class Projects:
 
     def folder_of(self, space: HeldSpace) -> str | None:
         return self._folders.get(space.id)
+
+    def checkout_in(self, space: HeldSpace) -> Checkout | None:
+        """One that leads to this project, and teaches `open` nothing new."""
+        for key in self._keys.get(space.id, ()):
+            if self._of(key)[:1] == [space]:
+                folder = self._by_key[key][space.id]
+                name = PurePath(folder).name if folder else space.name
+                return Checkout(key=key, remote=None, folder=folder, names=[name or space.name])
+        return None
 
     def labels_of(self, space: HeldSpace) -> list[str]:
         """What its rules are stored under. One from another device comes first, since that knows it too."""

@@ -44,7 +44,7 @@ class Node(Core):
         self.http = HttpListener(self, _mcp_endpoint)
         self.websocket = WebSocketListener(self)
         self.relay = RelayListener(self, self.peering.network.netlayer)
-        self.console = Console(self)
+        self.console = Console(self.peering)
         self.stopping = trio.Event()
 
         searcher = partial(Searcher, cache=self.indexes, encoders=self.models.encoders)

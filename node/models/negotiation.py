@@ -52,7 +52,7 @@ class Negotiated:
 
     def __init__(self) -> None:
         self._config: Config | None = None
-        self._terms = TTLCache[str, Terms](8, _REMEMBERED_SECONDS)
+        self._terms: TTLCache[str, Terms] = TTLCache(8, _REMEMBERED_SECONDS)
 
     def terms_for(self, model: str, config: Config) -> Terms:
         if config is not self._config:

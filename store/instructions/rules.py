@@ -8,6 +8,7 @@ from xm.schemas.times import format_time
 from xm.schemas.values import fold
 from xm.store.journal.entity import INSTRUCTION_TYPE, Entity, merged
 from xm.store.journal.index_keys import as_text
+from xm.store.journal.marks import archived
 from xm.store.read.selection import Selection
 from xm.store.read.serialize import Json, quoted
 from xm.store.read.view import View
@@ -159,6 +160,8 @@ class Instructor:
     def promote(self, ref: str, text: str | None, layer: Layer, *, locked: bool) -> Entity:
         """Make a record's words an instruction, and archive the record."""
         record = self._learning(ref)
+        if (archived(record) or {}).get("reason") == "promoted":
+            raise Conflict(f"{quoted(ref)} has been made an instruction already")
         values = self._tx.view.catalog.named(record.type, record.fields)
         if text is None:
             if len(values) != 1 and "content" not in values:

@@ -27,6 +27,8 @@ RELATED_TO, DISTILLED_FROM, PROCEDURE = "related-to", "distilled-from", "procedu
 
 # The types of what was said in a conversation, and of what is read from plain language without a schema.
 MESSAGE, FACT, ENTITY = "message", "fact", "entity"
+# A captured prompt with its answer, and its field for the ids of the memories that the prompt was given.
+EXCHANGE, RECALLED = "exchange", "recalled"
 
 # `affirm` restates what already held: it makes no version, but outranks an older report.
 # `imply` is an `affirm` that nobody said: its fields count only where none were given before.

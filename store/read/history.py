@@ -21,15 +21,20 @@ _Event = tuple[Entity, Entry, str, Fields, Fields]
 _LINK_ACTIONS = {"created": "linked", "deleted": "unlinked"}
 
 
-def record_history(view: View, record: Entity, paging: Paging) -> Page[Event]:
+def record_history(
+    view: View, record: Entity, paging: Paging, *, only: str | None = None, newest_first: bool = False
+) -> Page[Event]:
+    """`only` is "values" or "links"."""
+
     def find() -> list[tuple[int, int, str, int]]:
         """Each event's time and batch, its entity, and its place among the events of that."""
         found = []
-        for entity in chain([record], view.candidates(end_key(record.id), LINKS, dead=True)):
+        links = () if only == "values" else view.candidates(end_key(record.id), LINKS, dead=True)
+        for entity in chain(() if only == "links" else [record], links):
             for place, (_, entry, _, before, after) in enumerate(events(entity)):
                 if entity is record or record.id in (before | after).values():
                     found.append((entry.at, entry.seq, entity.id, place))
-        return sorted(found, key=lambda each: each[:2])
+        return sorted(found, key=lambda each: each[:2])[:: -1 if newest_first else 1]
 
     def events(entity: Entity) -> list[_Event]:
         return view.from_history(entity, "events", lambda: list(events_of(view, entity)))
@@ -43,7 +48,7 @@ def record_history(view: View, record: Entity, paging: Paging) -> Page[Event]:
     def render(item: tuple[int, int, str, int]) -> Event:
         return _event_json(view, *events_by_id(item[2])[item[3]])
 
-    return page_of_many(view, ("history", record.n), find, render, paging)
+    return page_of_many(view, ("history", record.n, only, newest_first), find, render, paging)
 
 
 def events_of(view: View, entity: Entity) -> Iterator[_Event]:
@@ -81,6 +86,8 @@ def _event_json(
         "source": entry.source,
         "undone": bool(entry.undone),
     }
+    if entry.undone and (undoing := view.undone_by(entry.seq)):
+        event["undone_by"] = undoing
     event = cast(Event, {**event, **quotes_of(view, entry.seq, entity, entry.source)})
     if entity.is_link:
         link = ends_json(view, replace(entity, fields=after))

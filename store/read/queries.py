@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from functools import partial
 
 from xm.errors import LimitExceeded, NotFound
+from xm.schemas.values import fold
 from xm.store.journal.entity import Entity, encode
+from xm.store.journal.index_keys import as_text
 from xm.store.read.filters import Filters, Group, conditions, type_ids
 from xm.store.read.listing import Paging, page_of_entities, page_of_many
 from xm.store.read.selection import LINKS, RECORDS, Selection
@@ -49,6 +51,21 @@ def list_records(
     selection, test = matching(view, type_, filters, columns)
     keep = partial(test.holds, view.catalog) if filters else None
     return page_of_entities(view, selection, lambda record: record_json(view, record), paging, keep, filters)
+
+
+def deleted_records(view: View, text: str, paging: Paging) -> Page[Record]:
+    """With their last values, the last deleted first. Those values hold every word of the text."""
+    words = fold(text).split()
+
+    def find() -> list[str]:
+        found = [
+            (each.updated_at, each.n, each.id)
+            for each in view.scan(view.memories.also("e.live = 0"), dead=True)
+            if all(map(fold(" ".join(map(as_text, each.fields.values()))).__contains__, words))
+        ]
+        return [id_ for *_, id_ in sorted(found, reverse=True)]
+
+    return page_of_many(view, ("deleted", *words), find, partial(_end, view), paging)
 
 
 def list_links(view: View, record: Entity | None, type_: str | None, paging: Paging) -> Page[Link]:

@@ -18,22 +18,22 @@ _MOST_LINK_TYPES = 200
 _LINKS_A_RECORD = 4
 
 
-def list_types(view: View, paging: Paging) -> Types:
+def list_types(view: View, paging: Paging, *, sampled: bool) -> Types:
     catalog = view.catalog
     in_use = [*view.types_of(RECORDS), *view.types_of(TEXTS)]
     names = sorted({*catalog.schema.objects, *map(catalog.types.name_of, in_use)})
-    page = page_of(names, lambda name: _type_json(view, name), paging)
+    page = page_of(names, lambda name: _type_json(view, name, _SAMPLE if sampled else None), paging)
     return {**page, "links": list(_links_between_types(view))}
 
 
-def _type_json(view: View, name: str) -> TypeSummary:
+def _type_json(view: View, name: str, sample: int | None) -> TypeSummary:
     catalog = view.catalog
     type_id = catalog.types.id_of(name)
     records, kind = of_type(view, name), catalog.object(type_id)
     if kind:
         fields = list(kind.fields)
     else:
-        newest = islice(view.scan(records, newest_first=True), _SAMPLE)
+        newest = islice(view.scan(records, newest_first=True), sample)
         fields = sorted({field for record in newest for field in catalog.named(type_id, record.fields)})
     return {"type": name, "records": view.count(records), "declared": kind is not None, "fields": fields}
 

@@ -10,6 +10,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
+from heapq import nlargest
 from typing import Any, Literal, TypeVar, cast
 
 from xm.errors import Denied
@@ -279,6 +280,17 @@ class View:
         sql = f"{FROM_ENTITIES} WHERE {chosen.where} ORDER BY e.n {'DESC' if newest_first else ''}"
         return self._seen(sql, chosen.parameters, dead=dead)
 
+    def latest(self, selection: Selection, before: tuple[int, int], most: int) -> list[Entity]:
+        """Those whose time and number come `before` these, the latest first."""
+        if not self.scope.whole or self.as_of is not None:
+            # A stored time may be that of a hidden change.
+            earlier = (each for each in self.scan(selection) if (each.at, each.n) < before)
+            return nlargest(most, earlier, key=lambda each: (each.at, each.n))
+        chosen, order = selection.also("e.live = 1 AND (e.at, e.n) < (?, ?)", *before), "e.at DESC, e.n DESC"
+        numbers = f"SELECT n FROM entities e WHERE {chosen.where} ORDER BY {order} LIMIT ?"
+        sql = f"{FROM_ENTITIES} WHERE e.n IN ({numbers}) ORDER BY {order}"
+        return list(self._seen(sql, (*chosen.parameters, most)))
+
     def types_of(self, selection: Selection) -> list[str]:
         chosen = self._narrow(selection, dead=False)
         rows = self._db.execute(
@@ -426,6 +438,10 @@ class View:
         rows = self._db.execute("SELECT id FROM batches WHERE seq = ?", (seq,)).fetchall()
         # A tentative batch that was taken back has its number after its id.
         return str(rows[0][0]).partition(" ")[0] if rows else None
+
+    def undone_by(self, seq: int) -> str | None:
+        rows = self._db.execute("SELECT undone_by FROM batches WHERE seq = ?", (seq,)).fetchall()
+        return self.batch_id(rows[0][0]) if rows and rows[0][0] else None
 
     def backlog(self, seq: int, most: int) -> int:
         """How many entities, visible or not, were touched after `seq`; counting stops at `most`."""

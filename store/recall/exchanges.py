@@ -5,7 +5,8 @@ from hashlib import sha256
 
 from xm.schemas.times import parse_time
 from xm.store.journal.batch import Batch
-from xm.store.journal.entity import DISTILLED_FROM, Entity, Fields, encode
+from xm.store.journal.entity import DISTILLED_FROM, EXCHANGE, RECALLED, Entity, Fields, encode
+from xm.store.journal.ids import ID
 from xm.store.read.selection import RECORDS, Selection
 from xm.store.read.view import View
 from xm.store.recall.notes import NOTE
@@ -14,7 +15,6 @@ from xm.store.write.edits import edit
 from xm.store.write.transaction import Transaction
 from xm.types.recall import Exchange
 
-EXCHANGE = "exchange"
 EXCHANGES = RECORDS.of_type(EXCHANGE)
 DISTILLED = RECORDS.of_type(NOTE)
 # Of a prompt, and of an answer. A longer one keeps its start and its end.
@@ -69,6 +69,7 @@ def fields_of(exchange: Exchange) -> Fields | None:
         "files": list(dict.fromkeys(exchange.get("files", ()))),
         "branch": exchange.get("branch"),
         "client": exchange["client"],
+        RECALLED: [id_ for id_ in exchange.get("recalled", ()) if ID.fullmatch(id_)],
     }
     return {name: value for name, value in fields.items() if value}
 

@@ -8,12 +8,11 @@ from itertools import islice
 from typing import cast
 
 from xm.schemas.times import format_day
-from xm.store.journal.entity import MESSAGE, Entity
+from xm.store.journal.entity import EXCHANGE, MESSAGE, Entity
 from xm.store.journal.ids import short_id
 from xm.store.journal.index_keys import as_text
 from xm.store.read.serialize import ends_json, record_json
 from xm.store.read.view import View
-from xm.store.recall.exchanges import EXCHANGE
 from xm.store.search.documents import PASSAGE_CHARACTERS, dated, pool_of, texts_in
 from xm.store.text.excerpts import excerpt
 from xm.store.text.sections import section_of

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from typing import Literal
 
 from xm.schemas.times import format_time
-from xm.store.journal.entity import ENTITY, FACT, MESSAGE, Entity
+from xm.store.journal.entity import ENTITY, EXCHANGE, FACT, MESSAGE, RECALLED, Entity
 from xm.store.journal.index_keys import as_text, names_of
 from xm.store.read.history import events_of
 from xm.store.read.serialize import Json, field_diff, label, link_json
@@ -143,8 +143,11 @@ def current_documents(view: View, entity: Entity) -> list[Document]:
     if entity.kind not in ("record", "text") or not entity.live:
         return []
     catalog, pool = view.catalog, pool_of(view, entity)
-    type_name, values = catalog.types.name_of(entity.type), texts_in(entity.fields)
-    named, speaker = catalog.named(entity.type, entity.fields), None
+    own = entity.fields
+    if entity.type == EXCHANGE:  # ids say nothing of what it is about
+        own = {id_: value for id_, value in own.items() if id_ != RECALLED}
+    type_name, values = catalog.types.name_of(entity.type), texts_in(own)
+    named, speaker = catalog.named(entity.type, own), None
     if former := _former_names(view, entity):
         named, values = named | {"also known as": former}, [*values, *former]
     if pool == "events":

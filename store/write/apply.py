@@ -74,6 +74,14 @@ def effects(tx: Transaction) -> list[records.Effect]:
     return describe_effects(tx)
 
 
+@edit("read")
+def as_shown(tx: Transaction, changes: list[records.Effect], shown: str | None) -> str:
+    """The token for these effects. Refuses if `shown` is that of others."""
+    add_to_outcome(tx, changes)
+    tx.outcome.require(shown, "see it again with --dry-run")
+    return tx.outcome.token
+
+
 def describe_effects(tx: Transaction) -> list[records.Effect]:
     return [effect_json(tx, effect) for effect in tx.effects]
 
@@ -92,6 +100,15 @@ def add_to_outcome(tx: Transaction, changes: list[records.Effect]) -> None:
     tx.outcome.add(_ID.sub(lambda found: numbers.get(found[0], found[0]), text))
 
 
+def action_of(effect: Effect) -> str:
+    after = effect.after
+    if after.live == bool(effect.before and effect.before.live):
+        return "updated"
+    if after.is_link:
+        return "linked" if after.live else "unlinked"
+    return "created" if after.live else "deleted"
+
+
 def effect_json(tx: Transaction, effect: Effect) -> records.Effect:
     view = tx.view
     # A deleted entity keeps its last values, so `after` names it either way.
@@ -102,15 +119,10 @@ def effect_json(tx: Transaction, effect: Effect) -> records.Effect:
     if after.live and ends_at[0] != ends_at[1]:
         old, new = (None if each is None else format_time(each) for each in ends_at)
         diff["(expires)"] = {"from": old, "to": new}
-    is_record = not after.is_link
-    if after.live == (before is not None):
-        action = "updated" if diff else "unchanged"
-    elif after.live:
-        action = "created" if is_record else "linked"
-    else:
-        action = "deleted" if is_record else "unlinked"
+    action = action_of(effect)
+    action = "unchanged" if action == "updated" and not diff else action
     type_name = view.catalog.types.name_of(after.type)
-    if not is_record:
+    if after.is_link:
         ends = ends_json(view, after)
         link: records.Effect = {
             "action": action,

@@ -1,6 +1,7 @@
 """Withdrawing a batch. Its changes stay in the journal, marked, and no longer count at any time."""
 
 from array import array
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, takewhile
 
@@ -12,7 +13,7 @@ from xm.store.journal.tentative import NeedsHome, Tentative
 from xm.store.journal.timeline import Interval, intervals
 from xm.store.read.lookup import by_key
 from xm.store.read.serialize import quoted
-from xm.store.write.apply import add_to_outcome, bare_effects, describe_effects, effect_json
+from xm.store.write.apply import action_of, add_to_outcome, bare_effects, describe_effects, effect_json
 from xm.store.write.edits import edit
 from xm.store.write.link_edits import rivals_of
 from xm.store.write.record_edits import along_with
@@ -26,23 +27,28 @@ _EFFECTS_SHOWN = 1_000
 
 @edit("history")
 def undo_batch(tx: Transaction, batch_id: str | None, shown: str | None) -> Batch:
-    undone = undo(tx, batch_id)
+    counts = Counter[str]()
+    undone = undo(tx, batch_id, counts)
     changes = describe_effects(tx) if tx.reads else bare_effects(effect.after.id for effect in tx.effects)
     if changes and all(change.get("action") == "unchanged" for change in changes):
         tx.notice("that batch had changed no current value; 'xm undo' again takes the one before it")
     add_to_outcome(tx, changes)
     tx.outcome.require(shown, "see it again with --dry-run")
-    return {
+    result: Batch = {
         "id": tx.batch.id,
         "status": "applied",
         "changes": changes,
         "undone": undone,
         "shown": tx.outcome.token,
     }
+    return result | {"counts": dict(counts)} if tx.reads else result
 
 
-def undo(tx: Transaction, batch_id: str | None) -> str:
-    """Withdraw a batch, by default the caller's last. Undoing an undo restores. Returns the batch's id."""
+def undo(tx: Transaction, batch_id: str | None, counts: Counter[str] | None = None) -> str:
+    """Withdraw a batch, by default the caller's last. Undoing an undo restores. Returns the batch's id.
+
+    `counts` gains one for the action of each change, listed or not.
+    """
     seq, batch_id, undoes = _chosen(tx, batch_id)
     tx.outcome.add(batch_id)
     target = undoes or seq
@@ -64,6 +70,8 @@ def undo(tx: Transaction, batch_id: str | None) -> str:
         if _is_incidental(tx, entity):
             continue
         tx.require("update" if after.live == entity.live else "create" if after.live else "delete")
+        if counts is not None:
+            counts[action_of(Effect(entity, after))] += 1
         if len(tx.effects) < _EFFECTS_SHOWN:
             tx.report(entity, after)
         else:

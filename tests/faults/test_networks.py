@@ -3,12 +3,14 @@
 It needs root, iproute2 and nftables, and runs with `make faults`, which prints how long each recovery took.
 """
 
+import ctypes
 import os
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
+from node.transports.console.browser import Browser
 from nodes import XM, Node, wait_for
 
 import xm
@@ -71,6 +73,17 @@ class Networks:
     def start(self, name, home):
         self.run(name, XM, "--home", home, "daemon", "start", stdout=subprocess.DEVNULL)
         return Node(home)
+
+    @contextmanager
+    def entered(self, name):
+        """This thread, and the programs that it starts, are in that namespace meanwhile."""
+        setns = ctypes.CDLL(None).setns
+        with open("/proc/thread-self/ns/net") as own, open(f"/run/netns/{self._prefix}{name}") as other:
+            assert setns(other.fileno(), 0) == 0
+            try:
+                yield
+            finally:
+                assert setns(own.fileno(), 0) == 0
 
     def remove(self):
         for name in self._made:
@@ -141,3 +154,26 @@ def test_sharing_comes_through_new_addresses_a_partition_and_loss(networks, new_
     recovers("100 writes with 5% of packets lost at each router, and still losing them")
     for client in (owner, mirror):
         assert [each["properties"]["number"] for each in client.nodes("lossy")["items"]] == list(range(100))
+
+
+def test_the_console_sees_a_peer_go_away_and_come_back(networks, new_node):
+    ada, bo = (networks.start(name, new_node(name).home) for name in ("internet", "bo"))
+    ada.run("daemon", "start", "--listen", f"tcp://{RELAY}:8555")
+    ada.run("node", "create", "-t", "note", "-p", "name=n")
+    bo.run("peer", "add", "ada", ada.share(permissions=["read"]))
+    bo.run("peer", "follow", "ada")
+    with networks.entered("bo"):
+        page = Browser()
+        try:
+            page.open(bo.json("ui")["url"])
+            page.go("sharing", tab="peers")
+            page.sees("active", "current")
+            for rule, state in (("drop", "unreachable"), ("", "active")):
+                networks.fault("bo", rule)
+                started = time.monotonic()
+                page.sees(state)
+                assert rule == "" or "current" not in page.text
+                print(f"\nthe card said {state} after {time.monotonic() - started:.1f} s", end="")
+            page.sees("current")
+        finally:
+            page.driver.quit()

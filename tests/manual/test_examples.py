@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 from model_server import ModelServer, Raw
+from node.features.language.replies import query, reading, record
 
 import xm
 from xm.node.transports.web.site import self_signed_pem
@@ -36,7 +37,11 @@ def other_node(reader, **terms):
 
 
 def with_model(reader, model):
-    model.will_say(lambda request: EMPTY_HANDED[request.stage])
+    fig = reading(record("n1", "Plant", "Old Fig", name="Old Fig", height_cm=137))
+    checked = {"extract": fig, "query": query("SELECT ?height { ?plant xm:height_cm ?height }")}
+    model.will_say(
+        lambda asked: (checked if "Old Fig" in asked["messages"][1]["content"] else EMPTY_HANDED)[asked.stage]
+    )
     reader.env["XM_API_BASE"] = model.url
     reader.words["ollama_chat/qwen3"] = "openai/scripted"
 
@@ -54,6 +59,11 @@ def agents(reader, model):
 
 def notes(reader, model):
     return {"xm search": "ops/Deploys.md > Rollback", "xm --space copy": "2 created; 1 links"}
+
+
+def console(reader, model):
+    reader.words["LINK"] = other_node(reader)
+    return {"xm --remote": "ticket="}
 
 
 def backup(reader, model):
@@ -196,6 +206,7 @@ SCENES = {
         readme,
         agents,
         backup,
+        console,
         devices,
         http,
         instructions,

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from xm.cli.command import Command, Invocation
-from xm.errors import Denied
+from xm.files import read_text
 from xm.home import home_path
 from xm.wire import SCRATCH
 
@@ -23,7 +23,7 @@ def _has_desktop() -> bool:
     return sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, in_project=True)
 @click.option("--port", type=click.IntRange(1, 65535), help="Serve it on this loopback port (any free one).")
 @click.option("--no-browser", is_flag=True, help="Only print the sign-in link.")
 def ui(cli: Invocation, port: int | None, no_browser: bool) -> None:
@@ -31,12 +31,13 @@ def ui(cli: Invocation, port: int | None, no_browser: bool) -> None:
 
     xm ui
     xm ui --cap for-b --no-browser
+    xm --remote LINK ui
     """
-    if cli.remote is not None:
-        raise Denied("only its local owner opens a node's console; leave out --remote")
     os.environ.pop("XM_REMOTE", None)
-    cap, cli.cap = cli.cap, None
-    opened = cli.client().call("console.open", cap=cap, port=port)
+    cap, remote, cli.cap, cli.remote = cli.cap, cli.remote, None, None
+    if remote and (remote == "-" or remote.startswith("@")):
+        remote = read_text(os.path.expanduser(remote.removeprefix("@")))
+    opened = cli.client().call("console.open", cap=cap, port=port, remote=remote and remote.strip())
     if not cli.json:
         cli.notice(f"this link signs in once, within {opened['expires_in'] // 60} minutes")
     cli.show(opened, lambda result: str(result["url"]))

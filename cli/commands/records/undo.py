@@ -2,8 +2,14 @@ from typing import Any
 
 import click
 
+from xm.api import Json
 from xm.cli import options, output
 from xm.cli.command import Command, Invocation
+
+
+def _question(trial: Json) -> str:
+    counts = ", ".join(f"{count:,} {action}" for action, count in trial.get("counts", {}).items())
+    return f"Undo this batch ({counts})?" if counts else "Undo this batch?"
 
 
 @click.command(cls=Command)
@@ -14,4 +20,4 @@ def undo(cli: Invocation, **arguments: Any) -> None:
 
     xm undo
     """
-    cli.decide("undo", output.batch, lambda _: "Undo this batch?", **arguments)
+    cli.decide("undo", output.batch, _question, **arguments)

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import trio
+from cachetools import TTLCache
 
 from xm.errors import Conflict, Denied, InvalidInput, LimitExceeded, NotFound, XmError
 from xm.node.core.capabilities.forgotten import SETTING, Forgotten
@@ -36,6 +37,7 @@ MAX_DELEGATED = 1_000
 MAX_ADDED_BYTES = 256 * 2**10
 MAX_ADDED_BYTES_IN_ALL = 8 * 2**20
 MAX_KEYRING_BYTES = 8 * 2**20
+_DRAFTS, _DRAFT_SECONDS = 100, 3600
 
 
 @dataclass(eq=False)
@@ -100,6 +102,8 @@ class CapabilityTree:
         self._registry = registry
         self.root = Capability(ROOT, ROOT, Grant(frozenset(PERMISSIONS), None, WHOLE))
         self._by_id = {ROOT: self.root}
+        # Terms that their maker is still looking at. They have no secret, so no link can lead to one.
+        self.drafts: TTLCache[str, Capability] = TTLCache(_DRAFTS, _DRAFT_SECONDS)
         self._unsaved: set[Capability] = set()
         self._saving = trio.Lock()
         self._issuing = threading.Lock()
@@ -283,6 +287,16 @@ class CapabilityTree:
             ids = ", ".join(each.id for each in active[:10])
             raise Conflict(f"{quoted(ref)} is ambiguous; use one of these ids: {ids}")
         return (active or found)[-1]
+
+    def draft(self, parent: Capability, creator: Capability, name: str | None, grant: Grant) -> Capability:
+        name = name and self._free_name(creator, name)
+        made = Capability(os.urandom(ID_BYTES).hex(), name, grant, parent, creator, now())
+        self.drafts[made.id] = made
+        return made
+
+    def draft_of(self, creator: Capability, id_: str) -> Capability | None:
+        found = self.drafts.get(id_)
+        return found if found and found.creator is creator else None
 
     def issue(
         self,

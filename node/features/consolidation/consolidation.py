@@ -32,7 +32,7 @@ async def consolidate(
 ) -> Consolidated:
     """Without `calls`, no language model is asked."""
     cursors, embedded = await surveyor.cursors(), await retrieval.embed_all()
-    no_embedder, no_model = embedded.problem, calls.obstacle if calls else "the node was idle"
+    no_embedder, no_model = embedded.problem, calls.obstacle if calls else "this run asks none"
     steps = ["words", *(() if no_embedder else ["meaning"]), *(() if no_model else ["compare"])]
     earliest = min(cursors.get(step, -1) for step in steps)
     plan = Plan(await surveyor.survey(cursors.get("words", -1), earliest, embedded), steps)

@@ -6,8 +6,8 @@ from xm.node.core.table import operation
 from xm.node.features.consolidation.surveyor import Surveyor
 from xm.node.models.calls import Calls
 from xm.store.write import marking
-from xm.types.common import Trial, Written
-from xm.types.consolidation import Archive, Consolidated, Feedback
+from xm.types.common import Written
+from xm.types.consolidation import Archive, Consolidate, Consolidated, Feedback
 from xm.types.records import Record
 
 
@@ -31,9 +31,10 @@ async def archive(access: Access, args: Archive) -> Record | Written:
 
 @operation("consolidate", "admin", changes=True, whole=True)
 async def consolidate(
-    access: Access, args: Trial, surveyor: Surveyor, retrieval: Retrieval, calls: Calls
+    access: Access, args: Consolidate, surveyor: Surveyor, retrieval: Retrieval, calls: Calls
 ) -> Consolidated:
     """Archive repeats and what has decayed; offer similar notes for a decision; distil episodes."""
     from xm.node.features.consolidation import consolidation  # only here: it loads a stemmer
 
-    return await consolidation.consolidate(access, surveyor, retrieval, calls, dry_run=bool(args["dry_run"]))
+    model = None if args["without_model"] else calls
+    return await consolidation.consolidate(access, surveyor, retrieval, model, dry_run=bool(args["dry_run"]))

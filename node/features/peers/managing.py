@@ -77,13 +77,13 @@ class PeerManager(Service):
         self._peering.network.hang_up(peer.node)
         return self._peer_json(peer, await self._probe(peer))
 
-    async def page(self, paging: Paging) -> Page[PeerState]:
+    async def page(self, paging: Paging, *, quiet: bool) -> Page[PeerState]:
         peers = self._directory.chosen(["all"])
         problems: dict[Peer, XmError | None] = dict.fromkeys(peers[paging.offset :][: paging.limit])
 
         async def probe(peer: Peer) -> None:
             known = peer.permissions
-            problems[peer] = await self._probe(peer)
+            problems[peer] = await (self._knock if quiet else self._probe)(peer)
             if peer.permissions != known and self._directory.peers.get(peer.name) is peer:
                 self._directory.save_peer(peer)
 
@@ -155,6 +155,13 @@ class PeerManager(Service):
         self._call.require("admin")
         if not self._call.may_create_spaces:
             raise Denied("capability does not cover all spaces, so it cannot change this node's peers")
+
+    async def _knock(self, peer: Peer) -> XmError | None:
+        try:
+            await self._peering.network.knock(peer.link, _PROBE_SECONDS)
+        except XmError as error:
+            return error
+        return None
 
     async def _probe(self, peer: Peer) -> XmError | None:
         """Learn the link's permissions, or why it does not work now."""

@@ -1,7 +1,7 @@
 """This node's sessions with other nodes, and its calls over them."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -99,9 +99,26 @@ class Network:
     ) -> Json:
         """A peer's reply, which is not to be trusted. With `hang_up`, silence means a dead connection."""
         json_text([operation, arguments, context])
+        with self._within(seconds, link, hang_up=hang_up):
+            reply = await self._send(link, captp.Symbol(operation), arguments, context)
+        if not (
+            isinstance(reply, dict)
+            and isinstance(reply.get("result"), dict)
+            and isinstance(reply.get("notices"), list)
+        ):
+            raise XmError(f"{link.address} gave a reply that is not xm's")
+        return {"result": reply["result"], "notices": [str(notice) for notice in reply["notices"]]}
+
+    async def knock(self, link: Link, seconds: float) -> None:
+        """Raises unless the link works now. It is no request, so the peer neither counts nor logs it."""
+        with self._within(seconds, link, hang_up=False):
+            await (await self.connect(link)).fetch(link.token.text.encode()).result()
+
+    @contextmanager
+    def _within(self, seconds: float, link: Link, *, hang_up: bool) -> Iterator[None]:
         try:
             with trio.fail_after(seconds):
-                reply = await self._send(link, captp.Symbol(operation), arguments, context)
+                yield
         except captp.WrongKey:
             raise WrongNode(
                 f"the node at {link.address} has another key than the link names; the token was not sent"
@@ -124,13 +141,6 @@ class Network:
             raise LimitExceeded(str(error)) from None
         except captp.Broken as broken:
             raise _peer_error(broken.reason) from None
-        if not (
-            isinstance(reply, dict)
-            and isinstance(reply.get("result"), dict)
-            and isinstance(reply.get("notices"), list)
-        ):
-            raise XmError(f"{link.address} gave a reply that is not xm's")
-        return {"result": reply["result"], "notices": [str(notice) for notice in reply["notices"]]}
 
     def hang_up(self, node: str) -> None:
         if session := self.session_with(node):

@@ -5,8 +5,8 @@ from xm.node.core.common import paging
 from xm.node.core.table import operation
 from xm.node.features.peers.managing import PeerManager
 from xm.store.read.listing import only_page
-from xm.types.common import Named, Page, Paged
-from xm.types.peers import AddPeer, Follow, MirrorSpace, MovePeer, PeerState, RemovedPeer, Sync
+from xm.types.common import Named, Page
+from xm.types.peers import AddPeer, Follow, ListPeers, MirrorSpace, MovePeer, PeerState, RemovedPeer, Sync
 
 
 @operation("peer.add", "peers", changes=True)
@@ -22,9 +22,9 @@ async def move(access: Access, args: MovePeer, peers: PeerManager) -> PeerState:
 
 
 @operation("peer.list", "peers")
-async def listing(access: Access, args: Paged, peers: PeerManager) -> Page[PeerState]:
+async def listing(access: Access, args: ListPeers, peers: PeerManager) -> Page[PeerState]:
     """Each peer is asked now, so that this says whether its link works."""
-    return await peers.page(paging(args))
+    return await peers.page(paging(args), quiet=bool(args["quiet"]))
 
 
 @operation("peer.remove", "peers", changes=True)

@@ -2,7 +2,7 @@
 
 from xm.errors import InvalidInput, LimitExceeded
 from xm.node.core.access import Access
-from xm.node.core.common import paging
+from xm.node.core.common import checked_text, paging
 from xm.node.core.interfaces import Peers
 from xm.node.core.table import operation
 from xm.store.rdf.limits import MAX_QUERY_CHARACTERS
@@ -10,11 +10,13 @@ from xm.store.read import queries, shapes
 from xm.store.read.filters import pairs_of
 from xm.store.read.lookup import resolve
 from xm.store.read.view import View
-from xm.types.common import Page, Paged
+from xm.types.common import Page
 from xm.types.queries import (
     Backlink,
     Backlinks,
     Graph,
+    ListDeleted,
+    ListTypes,
     Neighbourhood,
     Nodes,
     Path,
@@ -41,6 +43,13 @@ async def nodes(access: Access, args: Nodes) -> Page[Record]:
     )
 
 
+@operation("query.deleted", "history")
+async def deleted(access: Access, args: ListDeleted) -> Page[Record]:
+    """Deleted records with their last values, the last deleted first. Undoing its deletion restores one."""
+    text = checked_text(args["text"]) if args["text"] else ""
+    return await access.read(lambda view: queries.deleted_records(view, text, paging(args)))
+
+
 @operation("query.backlinks", "read")
 async def backlinks(access: Access, args: Backlinks, peers: Peers) -> Page[Backlink]:
     remote = await peers.locate(args["ref"])
@@ -62,9 +71,11 @@ async def path(access: Access, args: Path, peers: Peers) -> Route:
 
 
 @operation("query.types", "read")
-async def types(access: Access, args: Paged) -> Types:
+async def types(access: Access, args: ListTypes) -> Types:
     """Each type with its fields and its count of records, and under `links` how the types are linked."""
-    return await access.read(lambda view: shapes.list_types(view, paging(args)))
+    return await access.read(
+        lambda view: shapes.list_types(view, paging(args), sampled=not args["all_fields"])
+    )
 
 
 @operation("query.graph", "read")

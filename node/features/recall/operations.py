@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from xm.errors import InvalidInput
 from xm.node.core.access import Access
 from xm.node.core.capabilities.links import SECRET_MARKS, SECRET_PATTERN
-from xm.node.core.common import checked_text, setting_of, warn_of_secrets
+from xm.node.core.common import checked_text, paging, setting_of, warn_of_secrets
 from xm.node.core.interfaces import Peers, Retrieval
 from xm.node.core.table import ANY_HOLDER, operation
 from xm.node.features.recall.managing import Place, Places
@@ -21,7 +21,7 @@ from xm.store.write.proposals import propose
 from xm.store.write.purge import purge_record
 from xm.store.write.texts import store_text
 from xm.types.changes import Delete, Put
-from xm.types.common import MemoryType, Named
+from xm.types.common import MemoryType, Named, Page
 from xm.types.recall import (
     MAX_RECALLED,
     Briefing,
@@ -35,6 +35,7 @@ from xm.types.recall import (
     Match,
     Matches,
     Memories,
+    Memory,
     MemoryRef,
     OpenProject,
     ProjectSpace,
@@ -43,6 +44,7 @@ from xm.types.recall import (
     Remember,
     Remembered,
     Start,
+    Timeline,
     WholeMemory,
 )
 
@@ -131,6 +133,14 @@ async def for_start(access: Access, args: Start, places: Places) -> Briefing:
     from xm.node.features.recall import briefing
 
     return await briefing.for_start(places, await setting_of(access, args), {*(args["without"] or ())})
+
+
+@operation("recall.timeline", "read")
+async def latest(access: Access, args: Timeline, places: Places) -> Page[Memory]:
+    """What was remembered and said, the latest first, archived memories included."""
+    from xm.node.features.recall import timeline
+
+    return await timeline.page(await places.to_read(), args["only"], paging(args))
 
 
 @operation("recall.get", "read")

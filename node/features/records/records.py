@@ -1,5 +1,7 @@
 """One record at a time."""
 
+from functools import partial
+
 import trio
 
 from xm.errors import InvalidInput, XmError
@@ -138,7 +140,8 @@ async def delete(access: Access, args: Remove, peers: Peers) -> Deleted | Writte
 
 @operation("node.history", "history")
 async def history(access: Access, args: History) -> Page[Event]:
-    page = await access.read(lambda view: record_history(view, _find(view, args, dead=True), paging(args)))
+    history = partial(record_history, only=args["only"], newest_first=bool(args["newest_first"]))
+    page = await access.read(lambda view: history(view, _find(view, args, dead=True), paging(args)))
     for event in page["items"]:
         event["capability_name"] = access.name_of(event["by"]["capability"])
         if device := access.device_name(event["by"]["node"]):

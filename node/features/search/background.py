@@ -45,7 +45,8 @@ async def _embed_some(
     core: Core, cache: IndexCache, encoders: Encoders, space_id: str, capability_id: str, history: bool
 ) -> bool:
     """Whether more may wait."""
-    space, capability = core.spaces.with_id(space_id), core.capabilities.get(capability_id)
+    space, tree = core.spaces.with_id(space_id), core.capabilities
+    capability = tree.get(capability_id) or tree.drafts.get(capability_id)
     if (
         not (space and capability)
         or core.capabilities.status(capability) != "active"

@@ -8,7 +8,7 @@ from typing import cast
 import trio
 
 from xm.captp import Hint
-from xm.errors import Denied, InvalidInput
+from xm.errors import Denied, InvalidInput, NotFound
 from xm.node.core.call import Call, Service
 from xm.node.core.capabilities.grant import Grant
 from xm.node.core.capabilities.links import Link, Token, sign_token
@@ -18,11 +18,14 @@ from xm.node.features.sharing.describe import capability_json, in_tree_order
 from xm.node.features.sharing.narrowing import narrower_scope
 from xm.node.features.sharing.terms import Terms, narrowed_grant
 from xm.schemas.times import format_time
+from xm.store.journal.ids import now
 from xm.store.read.listing import MAX_PAGE_ITEMS, Paging, as_is, page_from
 from xm.store.read.serialize import Json
 from xm.store.write.proposals import waiting_authors
 from xm.types import sharing
 from xm.types.common import Page
+
+_NO_DRAFT = "no such draft; one lasts an hour, and is confirmed once"
 
 
 class Capabilities(Service):
@@ -32,8 +35,10 @@ class Capabilities(Service):
         super().__init__(call)
         self._core, self._tree, self._me = call.core, call.core.capabilities, call.capability
 
-    async def issue(self, parent_ref: str | None, name: str | None, terms: Terms) -> str:
+    async def issue(self, parent_ref: str | None, name: str | None, terms: Terms, *, draft: bool) -> str:
         """Returns the id of the new capability."""
+        if draft and not self._call.caller.local:
+            raise Denied("only a local client makes a draft")
         parent = self._me if parent_ref is None else self._tree.find(self._me, parent_ref)
         if terms.permissions is None and parent.is_root:
             raise InvalidInput("say what it may do, like --permissions read,query")
@@ -41,6 +46,21 @@ class Capabilities(Service):
             narrowed_grant(parent.grant, terms, self._call.notices.append), terms
         )
         grant = replace(grant, joins=self._joins(parent.grant, grant, terms.join))
+        if draft:
+            return self._tree.draft(parent, self._me, name, grant).id
+        return await self._issue(parent, name, grant)
+
+    async def confirm(self, id_: str) -> str:
+        """Issue exactly what a draft showed. Its time counts from now."""
+        if not (draft := self._tree.draft_of(self._me, id_)) or draft.parent is None:
+            raise NotFound(_NO_DRAFT)
+        del self._tree.drafts[id_]
+        end, last = draft.grant.expires_at, draft.parent.grant.expires_at
+        end = end and end + now() - draft.created_at
+        grant = replace(draft.grant, expires_at=min(end, last) if end and last else end)
+        return await self._issue(draft.parent, draft.name, grant)
+
+    async def _issue(self, parent: Capability, name: str | None, grant: Grant) -> str:
         self._tree.check(parent, parent.grant.holder or self._core.id)
 
         def proposers() -> set[str]:
@@ -143,6 +163,8 @@ class Capabilities(Service):
         }
 
     async def describe(self, ref: str) -> sharing.Capability:
+        if draft := self._tree.draft_of(self._me, ref):
+            return await capability_json(self._call, draft) | {"status": "draft"}
         return await capability_json(self._call, self._find(ref))
 
     async def page(self, paging: Paging) -> Page[sharing.Capability]:

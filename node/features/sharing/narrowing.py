@@ -1,5 +1,6 @@
 """From the names that a user gives to the ids of a narrower scope."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -146,5 +147,7 @@ def _check_unknown(name: str, known: Collection[str], unhideable: Collection[str
             f"{quoted(name)} is a record type or a role, and --hide takes fields and link types; "
             "choose the visible types with --type"
         )
+    if any(part in known for part in re.split(r"[\s,;]+", name)):
+        raise InvalidInput(f"there is no field {quoted(name)} to hide; name each field by itself")
     if close := get_close_matches(name, known, n=1, cutoff=0.8):
         raise InvalidInput(f"there is no field {quoted(name)} to hide; did you mean {quoted(close[0])}?")

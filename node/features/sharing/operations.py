@@ -1,5 +1,6 @@
 """Making, showing and revoking capabilities, and the log of their use."""
 
+from xm.errors import InvalidInput
 from xm.node.core.access import Access
 from xm.node.core.common import paging
 from xm.node.core.table import ANY_HOLDER, operation
@@ -36,13 +37,23 @@ async def attenuate(access: Access, args: Attenuate, capabilities: Capabilities)
         args["join"],
         bool(args["claim"]),
     )
-    id_ = await capabilities.issue(args["parent"], args["name"], terms)
-    access.log(f"capability {id_}")
+    if args["draft"] and args["model_budget"]:
+        raise InvalidInput("a draft has no model budget; set one once it is confirmed")
+    id_ = await capabilities.issue(args["parent"], args["name"], terms, draft=bool(args["draft"]))
+    access.log(f"{'draft' if args['draft'] else 'capability'} {id_}")
     if args["model_budget"]:
         await capabilities.set_budget(id_, args["model_budget"])
     # The owner asks for a link when it is needed; a remote holder came for one.
     made = await capabilities.describe(id_)
     return made if access.is_local else Shared(**made, link=capabilities.export(id_, "sturdyref")["link"])
+
+
+@operation("cap.confirm", ANY_HOLDER, changes=True)
+async def confirm(access: Access, args: CapabilityRef, capabilities: Capabilities) -> Capability:
+    """Issue a capability with the terms of a draft, which the console can preview."""
+    id_ = await capabilities.confirm(args["ref"])
+    access.log(f"capability {id_}")
+    return await capabilities.describe(id_)
 
 
 @operation("cap.budget", ANY_HOLDER, changes=True)

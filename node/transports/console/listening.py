@@ -8,7 +8,7 @@ import trio
 
 from xm.captp import Address, Listener
 from xm.errors import XmError
-from xm.node.core.core import Core
+from xm.node.features.peers.peering import Peering
 from xm.node.transports.console.sessions import SignIns
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ _LOOPBACK = "127.0.0.1"
 class Console:
     tasks: trio.Nursery
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, peering: Peering) -> None:
+        self._core, self._peering = peering.core, peering
         self._listener: Listener | None = None
         self._server: Server | None = None
         self._changing = trio.Lock()
@@ -35,7 +35,9 @@ class Console:
             from xm.node.transports.web.connections import Server
             from xm.node.transports.web.site import Site
 
-            self._server = self._server or Server(self._core, self.tasks, partial(build_app, self.sign_ins))
+            self._server = self._server or Server(
+                self._core, self.tasks, partial(build_app, self.sign_ins, self._peering)
+            )
             if self._listener is None or port not in (None, self._listener.port):
                 try:
                     listener = await Listener.bind(_LOOPBACK, port or 0)

@@ -1,7 +1,7 @@
 """Who is signed in to the console. Nothing here is stored, so a restart signs everyone out."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 
 import trio
@@ -14,35 +14,43 @@ _MOST = 100
 
 
 @dataclass(frozen=True)
-class _Pass:
+class Visitor:
+    """With a `remote` link or peer, every request goes to that node, and none to this one."""
+
     capability: Capability
+    remote: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class _Pass:
+    visitor: Visitor
     until: float
 
 
 class Passes:
-    """Random secrets that each stand for a capability, for a while. Past `_MOST`, the oldest ends."""
+    """Random secrets that each stand for a visitor, for a while. Past `_MOST`, the oldest ends."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         # By digest, so that a look-up's time tells nothing of a secret.
         self._passes: dict[bytes, _Pass] = {}
 
-    def issue(self, capability: Capability) -> str:
+    def issue(self, visitor: Visitor) -> str:
         if len(self._passes) >= _MOST:
             del self._passes[next(iter(self._passes))]
         secret = secrets.token_urlsafe()
-        self._passes[_digest(secret)] = _Pass(capability, trio.current_time() + self._seconds)
+        self._passes[_digest(secret)] = _Pass(visitor, trio.current_time() + self._seconds)
         return secret
 
-    def find(self, secret: str) -> Capability | None:
+    def find(self, secret: str) -> Visitor | None:
         found = self._passes.get(_digest(secret))
-        return found.capability if found and trio.current_time() < found.until else None
+        return found.visitor if found and trio.current_time() < found.until else None
 
-    def take(self, secret: str) -> Capability | None:
+    def take(self, secret: str) -> Visitor | None:
         """Like `find`, and it never works again."""
-        capability = self.find(secret)
+        visitor = self.find(secret)
         self._passes.pop(_digest(secret), None)
-        return capability
+        return visitor
 
 
 def _digest(secret: str) -> bytes:

@@ -19,7 +19,7 @@ from xm.node.core.keyring import Scrubber
 from xm.node.core.lines import LineReader
 from xm.node.core.projects import Checkout
 from xm.node.features.peers.peering import Peering
-from xm.node.transports.local.forwarding import forward
+from xm.node.transports.forwarding import forward
 from xm.store.read.serialize import Json
 
 log = logging.getLogger(__name__)

@@ -1,28 +1,18 @@
-// Calls to the node, and the page's place: its name, its space and whose view it shows.
+// Calls to the node, each in the space of the page that makes it.
+
+import { visit } from "./place.js";
+import { plainly, withPlainMessages } from "./wording.js";
 
 const SESSION = "xm.session";
 
-export function place() {
-  const [page, query = ""] = location.hash.replace(/^#\/?/, "").split("?");
-  return { ...Object.fromEntries(new URLSearchParams(query)), page: page || "browse" };
+// A new tab takes the latest sign-in. An open one keeps its own, which may be for another node.
+function session() {
+  if (!sessionStorage.getItem(SESSION) && localStorage.getItem(SESSION)) sessionStorage.setItem(SESSION, localStorage.getItem(SESSION));
+  return sessionStorage.getItem(SESSION);
 }
 
-// The space and the preview carry over from page to page.
-export function href(page, terms = {}) {
-  const { space, preview } = place();
-  const given = Object.entries({ space, preview, ...terms }).filter(([, value]) => value);
-  return `#/${page}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
-}
-
-export function go(page, terms) {
-  const target = href(page, terms);
-  if (target === location.hash) refresh();
-  else location.hash = target;
-}
-
-export function refresh() {
-  dispatchEvent(new Event("hashchange"));
-}
+// Stops the work of a page that has been left. With a message, that work had failed.
+export class Left extends Error {}
 
 // A JavaScript number would round a large integer.
 export function parse(text) {
@@ -31,36 +21,46 @@ export function parse(text) {
   );
 }
 
-async function post(path, data, bearer = localStorage.getItem(SESSION)) {
+export async function post(path, data = {}, bearer = session()) {
+  const { signal } = visit;
   const headers = { Authorization: `Bearer ${bearer}` };
-  let response;
+  let reply, status;
   try {
-    response = await fetch(path, { method: "POST", headers, body: JSON.stringify(data) });
+    const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(data) });
+    [reply, status] = [parse(await response.text()), response.status];
   } catch {
-    throw new Error("The node does not answer. Run “xm ui” for a new link.");
+    reply = { error: { message: "The node does not answer. Run “xm ui” for a new link." } };
   }
-  const reply = parse(await response.text());
-  if (reply.error) throw Object.assign(new Error(reply.error.message), reply.error, { status: response.status });
+  const message = reply.error && plainly(reply.error.message);
+  if (signal.aborted) throw new Left(message);
+  if (reply.error) throw Object.assign(new Error(message), { code: reply.error.code, status });
   return reply;
 }
 
 // The result has the reply's `notices` too. `within` overrides the page's space or preview.
 export async function call(operation, args = {}, within = {}) {
-  const { space, preview } = { ...place(), ...within };
+  const { space, preview, as_agent } = { ...visit.here, as_agent: null, ...within };
   const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const query = new URLSearchParams(Object.entries({ space, preview, timezone }).filter(([, value]) => value));
+  const query = new URLSearchParams(Object.entries({ space, preview, as_agent, timezone }).filter(([, value]) => value));
   const reply = await post(`/v1/${operation}?${query}`, args);
-  return { ...reply.result, notices: reply.notices };
+  return { ...withPlainMessages(reply.result), notices: reply.notices.map(plainly) };
 }
+
+// As an agent in the project's repository, which reads your own space too.
+export const AS_AGENT = { as_agent: "yes" };
 
 // For a page that can do without what is missing, or what its capability does not permit.
 const unless = (status) => (error) => (error.status === status ? null : Promise.reject(error));
 export const [unlessAbsent, unlessDenied] = [unless(404), unless(403)];
 
 export async function signIn(ticket) {
-  localStorage.setItem(SESSION, (await post("/sign-in", {}, ticket)).session);
+  const { session } = await post("/sign-in", {}, ticket);
+  for (const storage of [localStorage, sessionStorage]) storage.setItem(SESSION, session);
 }
 
 export async function signOut() {
-  await post("/sign-out", {}).finally(() => localStorage.removeItem(SESSION));
+  await post("/sign-out").finally(() => {
+    localStorage.removeItem(SESSION);
+    sessionStorage.clear();
+  });
 }

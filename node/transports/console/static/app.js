@@ -1,23 +1,40 @@
-// The frame around every page: signing in, the menu, the choice of space and the preview's banner.
+// The frame around every page: signing in, the menu, the choice of space and the banner.
 
-import { call, go, href, place, refresh, signIn, signOut } from "./api.js";
+import { call, post, signIn, signOut } from "./api.js";
 import { ask } from "./ask.js";
 import { browse, search } from "./browse.js";
-import { button, empty, h, later, loading, problem, show, tabs, toast } from "./dom.js";
+import { button, choice } from "./controls.js";
+import { devices } from "./devices.js";
+import { cut, empty, h, problem, row, show, tabs, time, toast } from "./dom.js";
+import { newRecord } from "./editor.js";
 import { graph } from "./graph.js";
+import { home } from "./home.js";
+import { later, loading } from "./loading.js";
+import { beginVisit, go, href, refresh, rename } from "./place.js";
 import { record } from "./record.js";
 import { review } from "./review.js";
 import { previewBanner, sharing } from "./sharing.js";
 
-const PAGES = { browse, search, record, graph, ask, sharing, review };
-const MENU = { browse: "Browse", graph: "Graph", ask: "Ask", sharing: "Sharing", review: "Review" };
-const NOT_PREVIEWED = ["sharing", "review"];
+const manages = (here) => !here.preview && !here.remote;
+// What draws each page, its name in the menu, and who is offered it.
+const PAGES = {
+  home: [home, "Memory"],
+  browse: [browse, "Browse"],
+  graph: [graph, "Graph"],
+  ask: [ask, "Ask"],
+  sharing: [sharing, "Sharing", manages],
+  review: [review, "Review", manages],
+  devices: [devices, "Devices", (here) => manages(here) && here.capability.id === "root-cap"],
+  search: [search],
+  record: [record],
+  new: [newRecord],
+};
 const THEME = "xm.theme";
 
 const [header, main] = ["header", "main"].map((name) => document.querySelector(name));
 const banner = document.getElementById("banner");
-const brand = () => h("a.brand", { href: href("browse") }, h("img", { src: "icon.svg", alt: "" }), "xm");
-let visit = 0;
+const brand = () => h("a.brand", { href: href("home") }, h("img", { src: "icon.svg", alt: "" }), "xm");
+const isOffered = (page, here) => Object.hasOwn(PAGES, page) && (PAGES[page][2]?.(here) ?? true);
 
 function setTheme(theme) {
   document.documentElement.dataset.theme = theme;
@@ -29,74 +46,82 @@ function switchTheme() {
   setTheme(next);
 }
 
-function drawHeader(here, spaces) {
-  const current = Object.hasOwn(MENU, here.page) ? here.page : "browse";
-  const menu = Object.entries(MENU).filter(([page]) => !(here.preview && NOT_PREVIEWED.includes(page)));
-  const options = spaces.map(({ name, mirror }) =>
-    h("option", { value: name, selected: name === here.space }, mirror && !mirror.own ? `${name} (mirror)` : name),
-  );
+function drawHeader(here) {
+  const current = isOffered(here.page, here) && PAGES[here.page][1] ? here.page : "browse";
+  const menu = Object.entries(PAGES).filter(([page, [, name]]) => name && isOffered(page, here));
+  const options = here.spaces.flatMap(({ name, mirror, conversations }) => [
+    [name, mirror && !mirror.own ? `${name} (mirror)` : name],
+    ...(conversations ? [[conversations.name, conversations.name]] : []),
+  ]);
+  document.title = `${PAGES[current][1]} · ${here.space} · xm`;
   show(
     header,
     h("button.skip", { onclick: () => main.focus() }, "Skip to content"),
     brand(),
-    tabs("Pages", menu.map(([page, name]) => [name, href(page), page === current])),
-    h("select", { "aria-label": "Space", onchange: (event) => go(current, { space: event.target.value }) }, options),
+    tabs("Pages", menu.map(([page, [, name]]) => [name, href(page, page === "home" ? { space: here.project } : {}), page === current])),
+    choice({ "aria-label": "Space", onchange: (event) => go(current, { space: event.target.value }) }, options, here.space),
     button("Theme", switchTheme, "quiet"),
     button("Sign out", () => signOut().finally(refresh), "quiet"),
   );
 }
 
-function outboxBanner(spaces) {
-  const total = (key) => spaces.reduce((sum, { mirror }) => sum + (mirror?.[key] ?? 0), 0);
+function outboxBanner(here) {
+  const total = (key) => here.spaces.reduce((sum, { mirror }) => sum + (mirror?.[key] ?? 0), 0);
   // A write to a home node that is there waits only for a moment.
-  const isAway = spaces.some(({ mirror }) => mirror?.waiting && mirror.state !== "current");
+  const isAway = here.spaces.some(({ mirror }) => mirror?.waiting && mirror.state !== "current");
   const facts = [
     isAway && `Writes that wait for their home node: ${total("waiting")}.`,
     total("set_aside") > 0 && `Refused writes that are set aside: ${total("set_aside")}.`,
   ].filter(Boolean);
-  return facts.length > 0 && h("div.row", null, h("span", null, facts.join(" "), " See ", h("code", null, "xm outbox list"), "."));
+  return facts.length > 0 && row(facts.join(" "), isOffered("devices", here) && h("a", { href: href("devices", { tab: "unsent" }) }, "See them"));
 }
+
+const remoteBanner = ({ issuer, permissions, expires_at }) =>
+  row(h("span", null, `Shared with you by node ${cut(issuer, 11)}. You may: ${permissions.join(", ")}.`, expires_at && [" It ends ", time(expires_at), "."]));
 
 function drawFailure(error) {
   show(header, brand());
-  show(banner);
   if (error.status === 401) show(main, empty("You are not signed in", error.message));
-  else show(main, problem(error), h("p", null, h("a", { href: "#/browse", onclick: refresh }, "Back to the start")));
+  else show(main, problem(error), h("p", null, h("a", { href: "#/home", onclick: refresh }, "Back to the start")));
 }
 
-async function draw() {
-  const mine = ++visit;
-  if (place().ticket) {
-    const { ticket } = place();
-    history.replaceState(null, "", href("browse"));
-    await signIn(ticket).catch((error) => toast(error.message, "bad"));
-  }
-  const here = place();
-  const page = Object.hasOwn(PAGES, here.page) ? PAGES[here.page] : () => empty("No such page");
-  const frame = Promise.all([
+// The place, with all that a page may need to know of its visitor.
+async function surroundings(visit) {
+  const [visitor, { items: spaces }, capability] = await Promise.all([
+    post("/visitor"),
     call("space.list", { limit: 1000, counts: false }),
-    call("cap.inspect", { ref: here.preview }, { preview: null }),
+    call("cap.inspect", { ref: visit.here.preview }, { preview: null }),
   ]);
-  // Typing must not go on in a page that is about to be replaced.
+  if (!visit.here.space && spaces.length) {
+    rename(visit.here.page, { ...visit.here, page: null, space: (spaces.find(({ name }) => name === "default") ?? spaces[0]).name });
+  }
+  const { here } = visit;
+  const space = spaces.find(({ name, conversations }) => [name, conversations?.name].includes(here.space));
+  const mirror = space?.mirror;
+  const writable = !here.preview && (!mirror || ("waiting" in mirror && mirror.state !== "ended"));
+  const may = (permission) => writable && capability.permissions.includes(permission);
+  return { ...here, ...visitor, spaces, capability, may, project: space?.name ?? here.space };
+}
+
+async function draw(event) {
+  const visit = beginVisit();
+  // Nothing of the last page can be pressed while this one loads.
   show(main, loading());
+  show(banner);
   try {
-    const [{ items: spaces }, capability] = await frame;
-    if (mine !== visit) return;
-    if (!here.space && spaces.length) {
-      here.space = (spaces.find(({ name }) => name === "default") ?? spaces[0]).name;
-      history.replaceState(null, "", href(here.page, { ...here, page: null }));
+    const { ticket } = visit.here;
+    if (ticket) {
+      rename("home");
+      await signIn(ticket).catch((error) => toast(error.message, "bad"));
+      visit.signal.throwIfAborted();
     }
-    const mirror = spaces.find(({ name }) => name === here.space)?.mirror;
-    const writable = !here.preview && (!mirror || ("waiting" in mirror && mirror.state !== "ended"));
-    const may = (permission) => writable && capability.permissions.includes(permission);
-    document.title = `${MENU[here.page] ?? MENU.browse} · ${here.space} · xm`;
-    drawHeader(here, spaces);
-    show(banner, here.preview ? previewBanner(capability) : outboxBanner(spaces));
-    show(main, later(() => page({ ...here, may })));
-    if (mine > 1) main.focus({ preventScroll: true });
-    scrollTo(0, 0);
+    const here = await surroundings(visit);
+    drawHeader(here);
+    show(banner, here.preview ? previewBanner(here.capability) : here.remote ? remoteBanner(here.capability) : outboxBanner(here));
+    show(main, later(() => (isOffered(here.page, here) ? PAGES[here.page][0](here) : empty("No such page"))));
+    if (event) main.focus({ preventScroll: true });
   } catch (error) {
-    if (mine === visit) drawFailure(error);
+    if (!visit.signal.aborted) drawFailure(error);
   }
 }
 
@@ -108,5 +133,6 @@ addEventListener("keydown", (event) => {
   }
 });
 addEventListener("hashchange", draw);
+window.history.scrollRestoration = "manual";
 setTheme(localStorage.getItem(THEME) ?? "system");
 draw();

@@ -1,14 +1,16 @@
 // Questions, SPARQL and context packs; the jobs that read written texts, and their traces.
 
-import { call, href, refresh } from "./api.js";
+import { call } from "./api.js";
 import { recordCard } from "./browse.js";
 import { effects, linkLine } from "./changes.js";
-import { badge, block, button, count, cut, empty, facts, field, form, h, later, muted, notes, paged } from "./dom.js";
-import { row, section, submit, tabbed, table, text, time } from "./dom.js";
+import { button, field, form, submit } from "./controls.js";
+import { block, count, cut, empty, facts, h, muted, note, notes, recordLink, row, section, status, table, text, time } from "./dom.js";
+import { author } from "./history.js";
+import { later, paged, tabbed } from "./loading.js";
+import { href, refresh } from "./place.js";
 
 const MOST_ROWS = 500;
 const EXAMPLE = "SELECT ?type (COUNT(?record) AS ?records)\nWHERE { ?record a ?type }\nGROUP BY ?type";
-const STATUS_TONES = { completed: "good", failed: "bad", waiting_for_model: "warn" };
 
 // Kept while the tab is open, and out of the address, which the browser's history would store.
 const drafts = { question: "", query: EXAMPLE, topic: "" };
@@ -33,6 +35,7 @@ function question() {
     return [
       notes(reply),
       reply.answer != null && h("p.answer.text", null, reply.answer),
+      reply.caveats?.map((each) => note("Written on ", time(each.at), ", and in no record: ", recordLink({ id: each.text }, each.passage))),
       reply.quotes?.map((quote) => h("blockquote.text", null, quote)),
       reply.sparql && section("Generated query", block(reply.sparql)),
       reply.rows.length > 0 && section("Results", resultTable([...new Set(reply.rows.flatMap(Object.keys))], reply.rows, text)),
@@ -56,11 +59,11 @@ function sparql() {
 
 function pack() {
   const send = async (data) => {
-    const reply = await call("context", { text: data.get("topic"), format: "markdown" });
+    const reply = await call("context", { text: data.get("topic") });
     return [notes(reply), reply.text ? [block(reply.text), muted(count(reply.tokens, "token"))] : empty("The pack is empty")];
   };
   const topic = h("input.grow", { ...draft("topic"), value: drafts.topic, "aria-label": "Topic", placeholder: "A topic, or nothing for the newest" });
-  return form(send, muted("The instructions and memories that an agent is given."), row(topic, submit("Show")));
+  return form(send, muted("What the tool “context” gives an agent, letter for letter."), row(topic, submit("Show")));
 }
 
 function trace(id) {
@@ -75,20 +78,18 @@ function trace(id) {
     call("trace", { id }).then(
       (found) => [
         table(["stage", "model", "time", "tokens", "detail"], found.steps.map(step)),
-        muted(count(found.calls, "model call") + (found.cost ? `, $${found.cost.toFixed(4)}` : "")),
+        muted(count(found.calls, "model call") + (found.cost ? `, $${found.cost.toFixed(6)}` : ", cost unknown")),
       ],
       (error) => (error.code === "not_found" ? muted("No model has been called.") : Promise.reject(error)),
     ),
   );
 }
 
-const status = (job) => badge(job.status.replaceAll("_", " "), STATUS_TONES[job.status]);
-
 async function job(id) {
   const found = await call("job.status", { id });
   const written = later(async () => h("blockquote.text", null, (await call("node.get", { ref: found.text })).properties.content));
   return [
-    row(status(found), time(found.created_at), found.status === "failed" && button("Retry", () => call("job.retry", { id }).then(refresh))),
+    row(status(found.status), time(found.created_at), found.status === "failed" && button("Retry", () => call("job.retry", { id }).then(refresh))),
     notes(found),
     found.error && h("p.problem", null, found.error.message),
     section("Text", written),
@@ -101,16 +102,16 @@ async function job(id) {
 function jobs(here) {
   const cells = (each) => [
     h("a", { href: href("ask", { tab: "jobs", id: each.id }) }, time(each.created_at)),
-    status(each),
+    status(each.status),
     count(each.changes.length, "change"),
-    each.by.capability,
+    author(here, each.by),
   ];
   const none = () => empty("No jobs", "Each text given to ", h("code", null, "xm write"), " is one.");
   const list = ({ items }) => (items.length ? table(["written", "status", "result", "by"], items.map(cells)) : none());
-  return here.id ? job(here.id) : paged((cursor) => call("job.list", { limit: 50, cursor }), list);
+  return here.id ? job(here.id) : paged("jobs", (cursor) => call("job.list", { limit: 50, cursor }), list);
 }
 
 export function ask(here) {
   const reads = { sparql: ["SPARQL", sparql], pack: ["Context pack", pack] };
-  return tabbed("Ask", here.preview ? reads : { question: ["Question", question], ...reads, jobs: ["Jobs", jobs] });
+  return tabbed(here, "Ask", here.preview ? reads : { question: ["Question", question], ...reads, jobs: ["Jobs", jobs] });
 }

@@ -1,8 +1,11 @@
-// A table for each type, and search with the reasons for its order.
+// A table for each type, the deleted records, and search with the reasons for its order.
 
-import { call, go, href } from "./api.js";
-import { badge, count, cut, empty, form, h, heading, labelOf, muted, notes, paged, recordLink, row } from "./dom.js";
-import { submit, table, text, time } from "./dom.js";
+import { call } from "./api.js";
+import { button, check, form, submit } from "./controls.js";
+import { restore } from "./deciding.js";
+import { badge, code, count, cut, empty, h, heading, labelOf, muted, notes, recordLink, row, shellWord, stack, table, tabs, text, time } from "./dom.js";
+import { paged } from "./loading.js";
+import { go, href } from "./place.js";
 
 const PAGE = 50;
 const COLUMNS = 8;
@@ -21,32 +24,47 @@ const SIGNALS = {
   rerank: "its place with the reranker",
 };
 
-export function searchBox(here, page = "search", placeholder = "Search this space") {
-  const input = h("input.grow", { type: "search", name: "q", value: here.q, placeholder, "aria-label": placeholder, required: true });
-  return form((data) => go(page, { q: data.get("q") }), row(input, submit("Search")));
+export function searchBox(here, page = "search", placeholder = "Search this space", terms = {}) {
+  const input = h("input.grow", { type: "search", name: "q", value: here.q, placeholder, "aria-label": placeholder });
+  return form((data) => go(page, { ...terms, q: data.get("q").trim() }), row(input, submit("Search")));
+}
+
+export function emptySpace(here) {
+  const example = code(`xm --space ${shellWord(here.space ?? "default")} node create -t note -p content="Hello"`);
+  return empty("Nothing is remembered here", here.may("create") && !here.remote && ["Store a first record here, or in a terminal: ", example]);
+}
+
+function deletedRecords(here) {
+  const bringBack = (record) => {
+    const element = button("Restore", async () => (await restore(record)) && element.replaceWith(badge("restored", "good")));
+    return h("div.actions", null, element);
+  };
+  const cells = (record) => [recordLink(record), record.type, time(record.updated_at), here.may("create") && bringBack(record)];
+  return paged(
+    "deleted",
+    (cursor) => call("query.deleted", { text: here.q, limit: PAGE, cursor }),
+    ({ items }) => (items.length ? table(["record", "type", "deleted", ""], items.map(cells)) : empty("No deleted records")),
+  );
+}
+
+function recordsOf({ type, fields }) {
+  return paged(
+    "records",
+    (cursor) => call("query.nodes", { type, limit: PAGE, cursor }),
+    ({ items }) => (items.length ? recordTable(items, fields) : empty(`No records of type ${type}`)),
+  );
 }
 
 export async function browse(here) {
   const { items: types, notices } = await call("query.types", { limit: 1000 });
-  const title = heading(here.space, muted(count(types.reduce((sum, each) => sum + each.records, 0), "record")));
-  if (!types.length) {
-    const example = h("code", null, 'xm node create -t note -p content="Hello"');
-    return [title, empty("Nothing is remembered here", !here.preview && ["Store a first record: ", example])];
-  }
-  const chosen = types.find(({ type }) => type === here.type) ?? types.find((each) => each.records) ?? types[0];
-  const entry = ({ type, records }) =>
-    h(
-      "a",
-      { href: href("browse", { type }), "aria-current": type === chosen.type && "page" },
-      h("span", null, type),
-      muted(records.toLocaleString()),
-    );
-  const records = paged(
-    (cursor) => call("query.nodes", { type: chosen.type, limit: PAGE, cursor }),
-    ({ items }) => (items.length ? recordTable(items, chosen.fields) : empty(`No records of type ${chosen.type}`)),
-  );
-  const list = h("nav.types", { "aria-label": "Types" }, types.map(entry));
-  return [title, notes({ notices }), searchBox(here), h("div.split", null, list, records)];
+  const chosen = !here.deleted && (types.find(({ type }) => type === here.type) ?? types.find((each) => each.records) ?? types[0]);
+  const create = here.may("create") && h("a.button", { href: href("new", { type: chosen?.type !== "text" && chosen?.type }) }, "New record");
+  const title = heading(here.space, muted(count(types.reduce((sum, each) => sum + each.records, 0), "record")), row(create));
+  const entries = types.map(({ type, records }) => [[h("span", null, type), muted(records.toLocaleString())], href("browse", { type }), type === chosen?.type]);
+  if (here.capability.permissions.includes("history")) entries.push([muted("Deleted"), href("browse", { deleted: "yes" }), Boolean(here.deleted)]);
+  const finder = here.deleted ? searchBox(here, "browse", "Search the deleted records", { deleted: "yes" }) : searchBox(here);
+  const content = stack(here.deleted ? deletedRecords(here) : chosen ? recordsOf(chosen) : emptySpace(here));
+  return [title, notes({ notices }), finder, entries.length ? h("div.split", null, tabs("Types", entries, "types"), content) : content];
 }
 
 function recordTable(records, fields) {
@@ -61,7 +79,7 @@ function recordTable(records, fields) {
 }
 
 export const statusBadges = (record) => [
-  record.archived && [" ", badge(`archived: ${record.archived.reason}`, "warn")],
+  record.archived && [" ", record.archived.reason === "promoted" ? badge("now a rule", "good") : badge(`archived: ${record.archived.reason}`, "warn")],
   record.superseded && [" ", badge("superseded", "warn")],
 ];
 
@@ -104,12 +122,12 @@ export function search(here) {
           items.map((hit) => recordCard(hit, passage(hit), reasons(hit.explain))),
         ]
       : empty("Nothing matches", "Try fewer or other words.");
-  const narrowing = { types: here.type && [here.type], filters: here.field && [[here.field, here.value ?? ""]] };
+  const narrowing = { types: here.type && [here.type], filters: here.field && [[here.field, here.value ?? ""]], archived: Boolean(here.archived) };
   const fetchPage = (cursor) => call("search", { text: here.q, explain: true, limit: 20, cursor, ...narrowing });
   const input = (name, label) => h("input", { name, value: here[name], placeholder: label, "aria-label": label });
   const narrow = form(
     (data) => go("search", { q: here.q, ...Object.fromEntries(data) }),
-    row(input("type", "Only this type"), input("field", "Field, as meta.topic"), input("value", "Its value"), submit("Filter")),
+    h("div.row.filters", null, input("type", "Only this type"), input("field", "Field, as meta.topic"), input("value", "Its value"), check("Include archived", { name: "archived", checked: Boolean(here.archived) }), submit("Filter")),
   );
-  return [heading("Search"), searchBox(here), here.q && [narrow, paged(fetchPage, hits)]];
+  return [heading("Search"), searchBox(here), here.q && [narrow, paged("hits", fetchPage, hits)]];
 }

@@ -3,6 +3,7 @@
 import { badge, count, h, muted, recordLink, text } from "./dom.js";
 
 const TONES = { created: "good", linked: "good", add: "good", deleted: "bad", unlinked: "bad", remove: "bad" };
+const OF_LINKS = { linked: "made", unlinked: "ended" };
 const LOSSES = [
   "values_unconvertible",
   "values_dropped",
@@ -31,12 +32,20 @@ export function linkLine(link) {
   return h("span", null, link.type, ends);
 }
 
-export function effects(changes, most = 50) {
+// How many records and links a batch changes. Only an undo lists fewer than all.
+export function summary({ changes, counts }) {
+  const byAction = Map.groupBy(changes, (change) => change.action ?? "changed");
+  const totals = counts ? Object.entries(counts) : [...byAction].map(([name, all]) => [name, all.length]);
+  const phrase = ([name, n]) => (Object.hasOwn(OF_LINKS, name) ? `${count(n, "link")} ${OF_LINKS[name]}` : `${count(n, "record")} ${name}`);
+  return h("strong", null, totals.length ? `In all: ${totals.map(phrase).join(", ")}.` : "No value changes.");
+}
+
+export function effects(changes, most = 50, total = changes.length) {
   const one = (change) => [
     h("p", null, action(change.action), " ", change.diff ? [muted(`${change.type} `), change.label] : linkLine(change)),
     fieldDiff(change.diff),
   ];
-  return [changes.slice(0, most).map(one), changes.length > most && muted(`and ${count(changes.length - most, "more change")}`)];
+  return [changes.slice(0, most).filter((change) => change.action).map(one), total > most && muted(`and ${count(total - most, "more change")}`)];
 }
 
 export function migration(result) {
@@ -53,6 +62,6 @@ export function migration(result) {
     diff(result.steps.map(step)),
     h("div.row", null, badge(`${count(result.records_touched ?? 0, "record")} touched`), losses.map((each) => badge(each, "bad"))),
     result.examples?.length > 0 && h("ul", null, result.examples.map((each) => h("li", null, each))),
-    result.refusal && h("p.problem", null, result.refusal.replace("--plan", "a plan").replace("--allow-loss", "“Drop what does not fit”")),
+    result.refusal && h("p.problem", null, result.refusal),
   ];
 }

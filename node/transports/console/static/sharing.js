@@ -1,12 +1,14 @@
-// Who can read: capabilities, making and previewing a link, the audit log, and peers.
+// Who can read: share links and their previews, the audit log, and peers.
 
-import { call, go, href, refresh } from "./api.js";
-import { badge, button, check, confirmed, cut, empty, facts, field, form, h, muted, notes, paged, row } from "./dom.js";
-import { stacked, submit, tabbed, table, time, toast } from "./dom.js";
+import { call } from "./api.js";
+import { button, confirmed, field } from "./controls.js";
+import { badge, card, code, cut, empty, facts, h, muted, notes, problem, row, status, table, tabs, time, toast } from "./dom.js";
+import { paged, tabbed, watched } from "./loading.js";
+import { newShare, previewOf } from "./new-share.js";
+import { go, href, refresh } from "./place.js";
 
 const OWN = { preview: null };
-const TONES = { active: "good", ok: "good", current: "good", stale: "warn", expired: "warn" };
-const status = (name) => badge(name, TONES[name] ?? "bad");
+const OUTCOMES = [["All"], ["Refused", "denied"], ["Over a limit", "limit"], ["Not found", "not_found"]];
 const nameOf = (capability) => capability.name ?? capability.id;
 
 function reach({ spaces, types, records, fields, memory_types, holder, rate }) {
@@ -40,18 +42,26 @@ async function revoke(capability) {
   }
 }
 
-export function previewBanner(capability) {
-  return h(
-    "div.row",
-    null,
-    h("span.grow", null, "You see what the holder of ", h("strong", null, nameOf(capability)), " sees. It permits: ", capability.permissions.join(", "), "."),
-    button("Copy link", () => copyLink(capability), "primary"),
-    button("Revoke", () => revoke(capability), "danger"),
-    h("a.button", { href: href("sharing", OWN) }, "End preview"),
-  );
+async function makeLive(draft) {
+  const made = await call("cap.confirm", { ref: draft.id }, OWN);
+  await copyLink(made).finally(() => location.hash.includes(draft.id) && location.replace(href("sharing", OWN)));
 }
 
-const previewOf = (capability) => ({ preview: capability.id, ...(capability.spaces && { space: capability.spaces[0] }) });
+export function previewBanner(capability) {
+  const isDraft = capability.status === "draft";
+  const whose = isDraft
+    ? [h("strong", null, "This share link does not exist yet. "), "You see what its holder would see."]
+    : ["You see what the holder of ", h("strong", null, nameOf(capability)), " sees."];
+  const end = capability.expires_at ? [" It expires ", time(capability.expires_at), "."] : " It never expires.";
+  const actions = isDraft
+    ? [button("Make it live", () => makeLive(capability), "primary")]
+    : [button("Copy link", () => copyLink(capability), "primary"), button("Revoke", () => revoke(capability), "danger")];
+  return row(
+    h("span.grow", null, whose, ` It permits: ${capability.permissions.join(", ")}.`, end),
+    actions,
+    h("a.button", { href: href("sharing", OWN) }, isDraft ? "Discard" : "End preview"),
+  );
+}
 
 function capabilities() {
   const cells = (each) => [
@@ -70,100 +80,68 @@ function capabilities() {
       ),
   ];
   const tree = ({ items, total }) => [
-    stacked(table(["capability", "status", "permits", "expires", "last used", "actions"], items.map(cells))),
-    total === 1 && empty("Nothing is shared", h("a", { href: href("sharing", { tab: "new" }) }, "Make a link")),
+    table(["share link", "status", "permits", "expires", "last used", ""], items.map(cells)),
+    total === 1 && empty("Nothing is shared", h("a", { href: href("sharing", { tab: "new" }) }, "Make a share link")),
   ];
-  return paged((cursor) => call("cap.list", { cursor }), tree);
-}
-
-async function newLink(here) {
-  const [own, types] = await Promise.all([call("cap.inspect"), call("query.types", { limit: 1000 })]);
-  const send = async (data) => {
-    const chosen = (name) => (data.getAll(name).length ? data.getAll(name) : undefined);
-    const hide = data.get("hide").split(",").map((name) => name.trim()).filter(Boolean);
-    const made = await call("cap.attenuate", {
-      ...Object.fromEntries(["name", "ttl", "holder"].map((name) => [name, data.get(name).trim() || undefined])),
-      permissions: data.getAll("permissions"),
-      types: chosen("types"),
-      hide: hide.length ? hide : undefined,
-    });
-    made.notices.forEach((notice) => toast(notice));
-    go("browse", previewOf(made));
-  };
-  const choices = (legend, name, values, checked = []) =>
-    h("fieldset", null, h("legend", null, legend), values.map((value) => check(value, { name, value, checked: checked.includes(value) })));
-  const names = types.items.map(({ type }) => type);
-  return form(
-    send,
-    h("p", null, "A link to the space ", h("strong", null, here.space), ". You see what it shows before you copy it."),
-    h(
-      "div.columns",
-      null,
-      field("Name", h("input", { name: "name" }), "For you to know it by."),
-      field("Expires after", h("input", { name: "ttl", value: "7d" }), "Like 90m or 7d. Empty means never."),
-    ),
-    choices("Permissions", "permissions", own.permissions, ["read", "query"]),
-    names.length > 0 && choices("Only these types (all, if none is ticked)", "types", names),
-    h(
-      "div.columns",
-      null,
-      field("Hide fields", h("input", { name: "hide" }), "Separated by commas. Fields added later are hidden too."),
-      field("Only from node", h("input", { name: "holder" }), "A node id. Empty lets anyone with the link in."),
-    ),
-    row(submit("Make and preview")),
-  );
+  return paged("links", (cursor) => call("cap.list", { cursor }), tree);
 }
 
 function audit(here) {
   const cells = (entry) => [
     time(entry.at),
-    entry.capability_name ?? entry.capability ?? muted("a stranger"),
-    h("code", { title: entry.node }, cut(entry.node, 11)),
+    entry.capability === "root-cap" ? "you" : entry.capability_name ?? entry.capability ?? muted("a stranger"),
+    entry.node === here.node ? "this one" : h("code", { title: entry.node }, cut(entry.node, 11)),
     entry.operation + (entry.count > 1 ? ` ×${entry.count}` : ""),
     entry.space,
     [status(entry.outcome), " ", muted(entry.detail)],
   ];
-  const log = ({ items }) => (items.length ? table(["when", "capability", "node", "operation", "space", "outcome"], items.map(cells)) : empty("Nothing is logged"));
+  const log = ({ items }) => (items.length ? table(["when", "who", "node", "operation", "space", "outcome"], items.map(cells)) : empty("Nothing is logged"));
+  const filter = ([name, outcome]) => [name, href("sharing", { tab: "audit", cap: here.cap, outcome }), outcome === here.outcome];
   return [
-    here.cap && h("p", null, "One capability and those made from it. ", h("a", { href: href("sharing", { tab: "audit" }) }, "Show all")),
-    paged((cursor) => call("audit", { capability: here.cap, limit: 50, cursor }), log),
+    tabs("Outcomes", OUTCOMES.map(filter), "pills"),
+    here.cap && h("p", null, "One share link and those made from it. ", h("a", { href: href("sharing", { tab: "audit" }) }, "Show all")),
+    paged("audit", (cursor) => call("audit", { capability: here.cap, outcome: here.outcome, limit: 50, cursor }), log),
   ];
 }
 
-function peers() {
-  const mirror = (each) =>
-    row(
+function peerCard(peer) {
+  const mirror = (each) => {
+    // A mirror learns only after a while that its peer has gone.
+    const state = each.state === "current" && peer.status !== "active" ? "stale" : each.state;
+    return row(
       h("a", { href: href("browse", { space: each.space }) }, each.space),
-      status(each.state),
-      each.state !== "current" && muted("as of ", time(each.synced_at, "never")),
+      status(state),
+      state !== "current" && muted("as of ", time(each.synced_at, "never")),
       each.problem && muted(each.problem),
     );
-  const card = (peer) =>
-    h(
-      "article.card",
-      null,
-      row(
-        h("strong", null, peer.name),
-        status(peer.status),
-        peer.mirrors.length > 0 && button("Sync", () => call("peer.sync", { name: peer.name }).then(refresh), "quiet"),
-      ),
-      peer.problem && h("p.problem", null, peer.problem),
-      facts([
-        ["Address", peer.address],
-        ["Node", h("code", null, peer.node)],
-        ["We may", peer.permissions.join(", ")],
-        ["Expires", time(peer.expires_at, "never")],
-        ["Mirrors", peer.mirrors.length > 0 && peer.mirrors.map(mirror)],
-      ]),
-    );
-  const none = () => empty("No peers", "Keep another node's link with ", h("code", null, "xm peer add NAME LINK"));
-  return paged((cursor) => call("peer.list", { cursor }), ({ items }) => (items.length ? items.map(card) : none()));
+  };
+  return card(
+    row(
+      h("strong", null, peer.name),
+      status(peer.status),
+      peer.status === "active" && peer.way === "relay" && badge("through a relay"),
+      peer.mirrors.length > 0 && button("Sync", () => call("peer.sync", { name: peer.name }).then(refresh), "quiet"),
+    ),
+    peer.problem && problem({ message: peer.problem }),
+    facts([
+      ["Address", peer.address],
+      ["Node", code(peer.node)],
+      ["You may", peer.permissions?.join(", ")],
+      ["Expires", time(peer.expires_at, "never")],
+      ["Mirrors", peer.mirrors.length > 0 && peer.mirrors.map(mirror)],
+    ]),
+  );
 }
 
-export const sharing = () =>
-  tabbed("Sharing", {
-    links: ["Capabilities", capabilities],
-    new: ["New link", newLink],
+function peers() {
+  const none = () => empty("No peers", "Keep another node's share link with ", code("xm peer add NAME LINK"));
+  return watched((quiet) => call("peer.list", { limit: 1000, quiet }), ({ items }) => (items.length ? items.map(peerCard) : none()));
+}
+
+export const sharing = (here) =>
+  tabbed(here, "Sharing", {
+    links: ["Share links", capabilities],
+    new: ["New share link", newShare],
     audit: ["Audit log", audit],
     peers: ["Peers", peers],
   });

@@ -136,12 +136,15 @@ class Requests:
 
 READS = {
     "node.get": lambda r: r.named() | r.past(),
-    "node.history": lambda r: r.named() | r.paged(),
+    "node.history": lambda r: (
+        r.named() | r.paged() | {"only": r.pick([None, "values", "links"]), "newest_first": r.maybe(True)}
+    ),
+    "query.deleted": lambda r: {"text": r.maybe(r.pick(WORDS))} | r.paged(),
     "link.list": lambda r: {"ref": r.maybe(r.ref()), "type": r.maybe(r.link_type())} | r.past() | r.paged(),
     "query.nodes": lambda r: r.nodes() | r.past() | r.paged(),
     "query.backlinks": lambda r: {"ref": r.ref()} | r.past() | r.paged(),
     "query.path": lambda r: {"source": r.id(), "target": r.ref()} | r.past(),
-    "query.types": lambda r: r.paged(),
+    "query.types": lambda r: r.paged() | {"all_fields": r.maybe(True)},
     "query.graph": lambda r: {"ref": r.ref(), "depth": r.pick([1, 3])} | r.past() | r.paged(),
     "query.sparql": lambda r: {"query": r.query()} | r.past(),
     "search": lambda r: {"text": r.text(), "explain": True} | r.recall() | r.past() | r.paged(),
@@ -157,6 +160,7 @@ READS = {
     "instruction.offers": lambda r: r.paged(),
     "recall": lambda r: {"text": r.pick([r.text(), r.text(), None]), "limit": r.pick([2, 100])},
     "recall.prompt": lambda r: {"text": r.text(), "without": [r.id()]},
+    "recall.timeline": lambda r: {"only": r.maybe("memories")} | r.paged(),
     "recall.start": lambda r: {},
     "recall.get": lambda r: {"ref": r.ref()},
     "recall.match": lambda r: {"text": r.pick([r.ref(), r.text()]), "deleted": r.pick([True, False])},
@@ -194,6 +198,7 @@ WRITES = {
 # These answer about capabilities, never about records.
 ABOUT_AUTHORITY = {
     "cap.attenuate": {"name": "child"},
+    "cap.confirm": {"ref": "child"},
     "cap.export": {"ref": "child"},
     "cap.inspect": {},
     "cap.list": {},

@@ -87,10 +87,29 @@ class Browser:
 
         wait_for(attempt, 60)
 
-    def press(self, label):
-        kinds = "self::a or self::button or self::label or @role='button'"
-        path = f"//*[{kinds}][normalize-space()='{label}' or @aria-label='{label}' or span[1]='{label}']"
-        self._act(path, lambda element: element.click())
+    def press(self, label, beside=None, times=1):
+        """`beside` is a text in the same card, row or entry."""
+        kinds = "self::a or self::button or self::label or self::summary or self::option"
+        names = " or ".join(f"{each}='{label}'" for each in ("normalize-space()", "@aria-label", "*[1]"))
+        around = f"//*[self::article or self::tr or self::li][contains(., '{beside}')]" if beside else ""
+
+        def twice(element):
+            chain = webdriver.ActionChains(self.driver, duration=0)
+            chain.click(element).pause(0.25).click().perform()
+
+        self._act(f"{around}//*[{kinds}][{names}]", twice if times == 2 else lambda element: element.click())
+
+    def confirm(self, verb, *texts):
+        """Waits for a dialog with these texts."""
+        self.sees_in_dialog(*texts)
+        self._act(f"//dialog//button[.='{verb}']", lambda element: element.click())
+
+    def sees_in_dialog(self, *texts):
+        said = "return document.querySelector('dialog[open]')?.innerText"
+        wait_for(lambda: (shown := self.run(said)) and all(text in shown for text in texts), 60)
+
+    def value(self, label):
+        return self.driver.find_element(By.XPATH, f"//label[span[1]='{label}']/*[2]").get_property("value")
 
     def type(self, label, *keys):
         path = f"//*[@aria-label='{label}'] | //label[span[1]='{label}']/*[self::input or self::textarea]"

@@ -1,5 +1,6 @@
 """Who can use the console's routes, and for what."""
 
+import random
 import re
 from pathlib import Path
 from urllib.parse import parse_qs
@@ -7,9 +8,10 @@ from urllib.parse import parse_qs
 import httpx
 import pytest
 import trio
-from nodes import wait_for
+from nodes import Node, wait_for
 
-from xm.node.core.table import OPERATIONS
+from xm.errors import Denied, NotFound
+from xm.node.daemon.table import OPERATIONS
 from xm.node.transports.console import app
 from xm.node.transports.console.sessions import Passes
 
@@ -62,9 +64,11 @@ def test_another_site_cannot_drive_it(sign_in):
 
 def test_it_offers_just_the_operations_that_its_pages_use(sign_in):
     scripts = "".join(path.read_text() for path in Path(app.__file__).parent.glob("static/*.js"))
-    used = set(re.findall(r'(?:call|accept|reject)\("([\w.]+)"', scripts))
+    used = set(re.findall(r'call\("([\w.]+)"', scripts))
     assert used == set(app.OFFERED)
-    assert not any(OPERATIONS[name].reach == "owner" for name in app.OFFERED)
+    # None of these hands out a secret or changes a setting.
+    owners = {name.partition(".")[0] for name in app.OFFERED if OPERATIONS[name].reach == "owner"}
+    assert owners == {"device", "relay"} and not {"device.invite", "relay.grant"} & used
     assert not any(OPERATIONS[name].changes for name in app.PREVIEWED)
     assert sign_in().post("/v1/config.list").status_code == 404
 
@@ -76,6 +80,7 @@ def test_a_session_has_only_its_capability_and_ends_with_it(owner, holder, sign_
     assert web.post("/v1/query.nodes").json()["result"]["total"] == 0
     assert web.post("/v1/query.nodes", params={"preview": other.cap}).status_code == 404
     assert web.post("/v1/query.nodes", params={"preview": "root-cap"}).status_code == 404
+    assert web.post("/v1/device.list").status_code == 403
     owner.revoke(narrow.cap)
     assert web.post("/v1/query.nodes").status_code == 403
 
@@ -91,10 +96,54 @@ def test_a_preview_is_what_the_holder_gets_and_leaves_no_trace(owner, peer, use,
         preview = {"preview": shared["id"]}
         for _ in range(2):
             seen = {op: web.post(f"/v1/{op}", json=a, params=preview).json() for op, a in requests.items()}
-        assert web.post("/v1/node.delete", json={"ref": "Ada"}, params=preview).status_code == 403
+        assert web.post("/v1/forget", json={"refs": ["Ada"]}, params=preview).status_code == 403
         assert owner.call("audit", capability=shared["id"])["items"] == []
         for op, arguments in requests.items():
             assert seen[op]["result"] == use(shared["link"]).call(op, **arguments)
+
+
+def test_a_draft_grants_nothing_and_becomes_exactly_what_it_showed(owner, holder, guest, sign_in):
+    owner.create("person", {"name": "Ada", "salary": 9})
+    draft = owner.call("cap.attenuate", permissions=["read"], hide=["salary"], ttl="1h", draft=True)["id"]
+    seen = sign_in().post("/v1/node.get", json={"ref": "Ada"}, params={"preview": draft}).json()["result"]
+    assert seen["properties"] == {"name": "Ada"}
+    for client, operation in ((owner, "cap.export"), (holder("read"), "cap.confirm")):
+        with pytest.raises(NotFound):
+            client.call(operation, ref=draft)
+    with pytest.raises(Denied):
+        guest("read").call("cap.attenuate", draft=True)
+    owner.update("Ada", {"bonus": 1})
+    made = owner.call("cap.confirm", ref=draft)
+    assert (made["status"], made["fields"]) == ("active", {"person": ["name"]}) and made["expires_at"]
+    with pytest.raises(NotFound):
+        owner.call("cap.confirm", ref=draft)
+
+
+def test_a_remote_session_reaches_only_the_other_node(node, owner, peer, sign_in):
+    owner.create("note", {"name": "mine"})
+    with Node(peer.home, node.space).client() as other:
+        other.create("note", {"name": "theirs"})
+        link = other.share("read")["link"]
+    web = sign_in("--remote", link)
+    assert [each["properties"] for each in web.post("/v1/query.nodes").json()["result"]["items"]] == [
+        {"name": "theirs"}
+    ]
+    for operation in {*app.OFFERED} - {*app.FORWARDED}:
+        assert web.post(f"/v1/{operation}").status_code == 403
+    assert web.post("/v1/query.nodes", params={"preview": "root-cap"}).status_code == 403
+    assert node.files_holding(link.rpartition("/")[2]) == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_layout_gives_each_box_a_cell_of_its_own(sign_in, seed):
+    rng, web = random.Random(seed), sign_in()
+    boxes = rng.choice([1, 2, 3, 40])
+    arrows = [[rng.randrange(boxes), rng.randrange(boxes + 1)] for _ in range(rng.choice([0, 2, 60]))]
+    picture = {"boxes": boxes, "arrows": arrows, "cell": rng.uniform(0.1, 3)}
+    places = web.post("/layout", json=picture).json()["places"]
+    assert len(set(map(tuple, places))) == boxes
+    assert web.post("/layout", json=picture | {"boxes": 1001}).status_code == 400
+    assert web.post("/layout", json=picture, headers=bearer("none")).status_code == 401
 
 
 def test_the_last_use_outlives_a_restart_and_a_session_does_not(new_node):

@@ -36,7 +36,7 @@ async def forward(peering: Peering, caller: Caller, remote: str, operation: str,
     except XmError as error:
         core.audit.add(Event("refused", core.id, me.id, "remote", None, error.code, error.message, me.branch))
         raise
-    link = _link(peering, remote)
+    link = link_named(peering, remote)
     if not me.is_root:
         core.audit.add(
             Event("read", core.id, me.id, "remote", None, "ok", f"to {link.token.issuer}", me.branch)
@@ -52,7 +52,8 @@ async def forward(peering: Peering, caller: Caller, remote: str, operation: str,
     raise Denied("capability was revoked or has expired")
 
 
-def _link(peering: Peering, remote: str) -> Link:
+def link_named(peering: Peering, remote: str) -> Link:
+    """`remote` is a link, a locator in the keyring, or the name of a peer."""
     if not any(mark in remote for mark in (":", "/", "xm1_")):
         return peering.directory.peer(remote).link
     if "/s/" not in remote and "ref=" in remote:
