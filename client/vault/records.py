@@ -1,4 +1,4 @@
-"""A record as an exported file, and back. docs/import/notes.md describes the file."""
+"""A record as an exported file, and back. docs/reference/import/notes.md describes the file."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""JSON Lines: xm's own format, which holds all that a view has. docs/exchange.md describes it."""
+"""JSON Lines: xm's own format, which holds all that a view has. docs/reference/import/exchange.md describes it."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

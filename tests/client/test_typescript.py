@@ -55,7 +55,7 @@ def test_the_package_and_its_page_compile_and_run(tmp_path, new_node, connect):
 
     shutil.copytree(package / "test", app)
     (app / "package.json").write_text('{"type": "module"}')
-    page = (ROOT / "docs/applications/typescript.md").read_text()
+    page = (ROOT / "docs/reference/applications/typescript.md").read_text()
     (app / "page.ts").write_text("".join(re.findall(r"^```ts\n(.*?)^```", page, re.MULTILINE | re.DOTALL)))
     run(app, "npm", "install", *package.glob("*.tgz"))
     options = ["--strict", "--skipLibCheck", "--module", "nodenext", "--target", "es2022", "--types", "node"]

@@ -133,7 +133,7 @@ def queries(reader, model):
 
 def records(reader, model):
     services(reader.client)
-    reader.client.call("schema.apply", text=blocks(ROOT / "docs/schemas.md", "yaml")[0])
+    reader.client.call("schema.apply", text=blocks(ROOT / "docs/reference/schemas.md", "yaml")[0])
     reader.client.create("Book", {"title": "Dune"})
 
     def ada(line):

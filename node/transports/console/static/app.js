@@ -1,19 +1,19 @@
 // The frame around every page: signing in, the menu, the choice of space and the banner.
 
 import { call, post, signIn, signOut } from "./api.js";
-import { ask } from "./ask.js";
-import { browse, search } from "./browse.js";
+import { ask } from "./pages/ask.js";
+import { browse, search } from "./pages/browse.js";
 import { button, choice } from "./controls.js";
-import { devices } from "./devices.js";
+import { devices } from "./pages/devices.js";
 import { cut, empty, h, problem, row, show, tabs, time, toast } from "./dom.js";
-import { newRecord } from "./editor.js";
-import { graph } from "./graph.js";
-import { home } from "./home.js";
+import { newRecord } from "./pages/editor.js";
+import { graph } from "./pages/graph.js";
+import { home } from "./pages/home.js";
 import { later, loading } from "./loading.js";
 import { beginVisit, go, href, refresh, rename } from "./place.js";
-import { record } from "./record.js";
-import { review } from "./review.js";
-import { previewBanner, sharing } from "./sharing.js";
+import { record } from "./pages/record.js";
+import { review } from "./pages/review.js";
+import { previewBanner, sharing } from "./pages/sharing.js";
 
 const manages = (here) => !here.preview && !here.remote;
 // What draws each page, its name in the menu, and who is offered it.

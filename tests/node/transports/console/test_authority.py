@@ -63,7 +63,7 @@ def test_another_site_cannot_drive_it(sign_in):
 
 
 def test_it_offers_just_the_operations_that_its_pages_use(sign_in):
-    scripts = "".join(path.read_text() for path in Path(app.__file__).parent.glob("static/*.js"))
+    scripts = "".join(path.read_text() for path in Path(app.__file__).parent.glob("static/**/*.js"))
     used = set(re.findall(r'call\("([\w.]+)"', scripts))
     assert used == set(app.OFFERED)
     # None of these hands out a secret or changes a setting.
