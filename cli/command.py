@@ -148,10 +148,10 @@ def _global(name: str, metavar: str | None, help: str) -> click.Option:
 
 # Every command and group has these, so that they may stand anywhere on the line.
 _GLOBAL_OPTIONS = (
-    _global("--home", "DIR", "The node's folder (XM_HOME)."),
+    _global("--home", "DIR", "The node's home folder (XM_HOME)."),
     _global("--space", "NAME", "The space to use (XM_SPACE)."),
     _global("--missing-ok", None, "Read a space that does not exist as empty."),
-    _global("--remote", "LINK|PEER|@FILE", "Act on that peer, or the node that gave this link (XM_REMOTE)."),
+    _global("--remote", "LINK|PEER|@FILE", "Act on another node, by share link or peer name (XM_REMOTE)."),
     _global("--cap", "NAME", "Act with only this capability."),
     _global("--session", "ID", "The conversation or run that writes belong to (XM_SESSION)."),
     _global("--json", None, "Print one JSON value."),

@@ -35,6 +35,16 @@ def _command_modules() -> Iterator[tuple[str, str]]:
                     yield file[:-3].rstrip("_"), f"{commands.__name__}.{folder}.{file[:-3]}"
 
 
+def _load(module: str) -> click.Command:
+    command: click.Command = getattr(importlib.import_module(module), module.rpartition(".")[2])
+    return command
+
+
+def _summary(command: click.Command) -> str:
+    """The first sentence of the help, up to any colon. A narrow terminal wraps it, and never cuts it."""
+    return re.sub(": .*", ".", command.get_short_help_str(limit=sys.maxsize))
+
+
 class _Commands(Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(name for name, _ in _command_modules())
@@ -42,9 +52,19 @@ class _Commands(Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for name, module in _command_modules():
             if name == cmd_name:
-                command: click.Command = getattr(importlib.import_module(module), module.rpartition(".")[2])
-                return command
+                return _load(module)
         return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the commands of each folder under its heading, with the summaries in one column."""
+        groups: dict[str, list[tuple[str, str]]] = {}
+        width = max(map(len, self.list_commands(ctx)))
+        for name, module in sorted(_command_modules()):
+            row = name.ljust(width), _summary(_load(module))
+            groups.setdefault(module.rpartition(".")[0], []).append(row)
+        for folder in sorted(map(importlib.import_module, groups), key=lambda each: each.POSITION):
+            with formatter.section((folder.__doc__ or "").removesuffix(".")):
+                formatter.write_dl(groups[folder.__name__])
 
 
 @click.group("xm", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -52,7 +72,11 @@ class _Commands(Group):
 def xm() -> None:
     """Memory for LLM agents that its owner holds and can share safely.
 
+    A record is a stored item, a link joins records, and a space holds one memory. A node is one home folder
+    with its daemon. A share link gives access to a node, on terms that are called a capability.
+
     \b
+    xm setup claude-code
     xm node create -t note -p content="Deploys happen on Tuesdays"
     xm search deploy
     xm demo

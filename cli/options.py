@@ -37,24 +37,26 @@ def listed(*names: str, **settings: Any) -> Callable[[F], F]:
 
 
 cursor = click.option("--cursor", metavar="NEXT", help="Continue a listing from its `next`.")
-_limit = click.option("--limit", type=click.IntRange(1), metavar="N", help="Items a page (100).")
+_limit = click.option("--limit", type=click.IntRange(1), metavar="N", help="Items per page (100).")
 paged = together(_limit, cursor)
 as_of = click.option("--as-of", metavar="TIME", help="Read the space as it was true then.")
 in_session = click.option("--in-session", metavar="ID", help="Only what this session wrote.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show the outcome and change nothing.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 shown = click.option(
-    "--shown", metavar="TOKEN", help="Refuse unless the outcome is the one shown with this token."
+    "--shown", metavar="TOKEN", help="Refuse unless the outcome matches the dry run that gave TOKEN."
 )
 deciding = together(dry_run, shown, yes)
 mode = click.option(
-    "--mode", type=click.Choice(["fast", "deep"]), help="Read the text in one call (fast), or in stages."
+    "--mode",
+    type=click.Choice(["fast", "deep"]),
+    help="Read the text in one model call, or in stages (deep).",
 )
 idempotency_key = click.option(
-    "--idempotency-key", metavar="KEY", help="Sent again with this key, the write applies once."
+    "--idempotency-key", metavar="KEY", help="A write that is repeated with this key applies only once."
 )
 expires = click.option(
-    "--expires", metavar="3d|TIME|never", help="When it leaves search and packs. It stays stored."
+    "--expires", metavar="3d|TIME|never", help="When it leaves search and context. It stays stored."
 )
 MEMORY_TYPES = click.Choice(
     ["session", "project", "semantic", "episodic", "procedural"], case_sensitive=False

@@ -1,9 +1,13 @@
 """Help, suggestions and completion."""
 
+import importlib
 import os
+import pkgutil
 import re
 import shlex
+import shutil
 import subprocess
+import sys
 from itertools import takewhile
 from pathlib import Path
 
@@ -11,6 +15,7 @@ import click
 import pytest
 from nodes import XM
 
+from xm.cli import commands as folders
 from xm.cli.main import xm
 from xm.node.daemon.table import OPERATIONS
 
@@ -87,6 +92,39 @@ def test_bash_completes_commands_options_and_files_without_a_daemon(tmp_path):
 def test_a_command_is_named_like_its_file_and_no_two_files_share_a_name():
     names = xm.list_commands(None)
     assert [xm.get_command(None, name).name for name in names] == sorted(set(names))
+
+
+def help_sections(command: click.Command) -> dict[str, list[str]]:
+    """The lines under each heading but that of the options, on a terminal of 80 columns."""
+    text = command.get_help(click.Context(command, terminal_width=78))  # click leaves two columns free
+    sections = re.findall(r"(?m)^(\S.*):\n((?:  .*\n)+)", f"{text}\n")
+    return {heading: lines.splitlines() for heading, lines in sections if heading != "Options"}
+
+
+def test_every_command_stands_in_exactly_one_group() -> None:
+    listed = [line.split()[0] for lines in help_sections(xm).values() for line in lines]
+    assert sorted(listed) == sorted(set(xm.list_commands(None)))
+
+
+def test_each_folder_is_a_group_with_a_heading_and_a_position_of_its_own() -> None:
+    found = pkgutil.iter_modules(folders.__path__, f"{folders.__name__}.")
+    groups = {each.POSITION: each.__doc__ for each in (importlib.import_module(info.name) for info in found)}
+    assert [f"{heading}." for heading in help_sections(xm)] == [groups[n] for n in sorted(groups)]
+
+
+def test_a_new_file_is_listed_in_the_group_of_its_folder(tmp_path: Path) -> None:
+    root = shutil.copytree(folders.__path__[0], tmp_path / "commands")
+    (root / "search/zebra.py").write_text('import click\nzebra = click.Command("zebra", help="Find one.")\n')
+    code = f"from xm.cli import commands, main; commands.__path__[:] = [{str(root)!r}]; main.main()"
+    done = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True)
+    assert re.search(r"Find records:\n(  .*\n)+  zebra +Find one\.\n", done.stdout)
+
+
+def test_every_summary_is_a_whole_sentence_on_one_line() -> None:
+    below = (xm.get_command(None, name) for name in xm.list_commands(None))
+    groups = [xm, *(each for each in below if isinstance(each, click.Group))]
+    lines = [line for group in groups for section in help_sections(group).values() for line in section]
+    assert [line for line in lines if not re.fullmatch(r"  \S+ +[A-Z].*[^.]\.", line)] == []
 
 
 def test_help_keeps_each_example_on_its_own_line():

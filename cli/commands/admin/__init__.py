@@ -1,1 +1,3 @@
-"""The node itself, and the command line's own tools."""
+"""Run the node."""
+
+POSITION = 8

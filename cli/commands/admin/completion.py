@@ -7,7 +7,7 @@ from xm.cli.command import Command, Invocation
 @click.command(cls=Command)
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(cli: Invocation, shell: str) -> None:
-    """Print a script with which a shell completes commands, options and files.
+    """Print a tab-completion script for bash, zsh or fish.
 
     xm completion bash > ~/.local/share/bash-completion/completions/xm
     xm completion zsh > ~/.zfunc/_xm

@@ -63,7 +63,7 @@ def listing(cli: Invocation) -> None:
 @config.command()
 @click.argument("name")
 def get(cli: Invocation, name: str) -> None:
-    """Print one setting. A key is never printed.
+    """Print one setting. An API key is never printed.
 
     xm config get model
     """
@@ -74,7 +74,7 @@ def get(cli: Invocation, name: str) -> None:
 @click.argument("name")
 @click.argument("value", required=False)
 def assign(cli: Invocation, name: str, value: str | None) -> None:
-    """Check a value and save it.
+    """Change a setting, if the value is valid.
 
     A VALUE of - is read from standard input, and with none it is asked for without echo.
     Either keeps a key out of the shell's history.
@@ -104,7 +104,7 @@ def unset(cli: Invocation, name: str) -> None:
 
 @config.command()
 def path(cli: Invocation) -> None:
-    """Print where the file is, without starting the daemon.
+    """Print the path of the settings file. This starts no daemon.
 
     xm config path
     """

@@ -28,12 +28,14 @@ def _working(result: Json) -> str:
 
 @click.command(cls=Command)
 @click.option("--wait", is_flag=True, help="Return once the indexes have caught up.")
-@click.option("--rebuild", is_flag=True, help="Make everything that is derived again from the journal.")
+@click.option("--rebuild", is_flag=True, help="Rebuild all derived data from the journal.")
 @click.option(
     "--model", is_flag=True, help="Instead, try the language model with one small write and question."
 )
 def doctor(cli: Invocation, wait: bool, rebuild: bool, model: bool) -> None:
-    """Check the home, and rebuild what is damaged or missing. A capability checks only its search index.
+    """Check the home, and rebuild what is damaged or missing.
+
+    With --cap or --remote, only the search index is checked.
 
     xm doctor --wait
     xm doctor --rebuild

@@ -27,7 +27,7 @@ def _has_desktop() -> bool:
 @click.option("--port", type=click.IntRange(1, 65535), help="Serve it on this loopback port (any free one).")
 @click.option("--no-browser", is_flag=True, help="Only print the sign-in link.")
 def ui(cli: Invocation, port: int | None, no_browser: bool) -> None:
-    """Open the console in a browser, through a sign-in link that works once.
+    """Open the console in a browser. Its sign-in link works once.
 
     xm ui
     xm ui --cap for-b --no-browser

@@ -1,1 +1,3 @@
-"""Connecting agents, and their sessions, rules and feedback."""
+"""Give an agent a memory."""
+
+POSITION = 1

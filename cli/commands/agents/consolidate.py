@@ -16,7 +16,10 @@ _VERBS = {
 @click.command(cls=Command, calls="consolidate")
 @options.dry_run
 def consolidate(result: Json) -> str:
-    """Archive repeats and what has decayed; offer similar notes; distil episodes.
+    """Tidy a space by archiving duplicate and stale records.
+
+    It also lists similar notes for you to decide on. With a language model, it turns episodes into
+    procedures.
 
     xm consolidate --dry-run
     """

@@ -11,7 +11,7 @@ from xm.errors import InvalidInput
 @click.option("--helped", is_flag=True, help="It was of use.")
 @click.option("--misled", is_flag=True, help="It was wrong, or in the way.")
 def feedback(cli: Invocation, ref: str, helped: bool, misled: bool) -> None:
-    """Move the trust in a memory, and so its rank.
+    """Say whether a record helped or misled, to change its rank.
 
     xm feedback ID --helped
     """

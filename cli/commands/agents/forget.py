@@ -39,12 +39,12 @@ def _outcome(result: Json) -> str:
 @click.command(cls=Command, in_project=True)
 @click.argument("words", nargs=-1, required=True, metavar="REF|TEXT")
 @click.option(
-    "--erase", "--purge", is_flag=True, help="Also from history, for good; even if already forgotten."
+    "--erase", "--purge", is_flag=True, help="Erase it from history too, even if already forgotten."
 )
 @options.dry_run
 @options.yes
 def forget(cli: Invocation, words: tuple[str, ...], erase: bool, dry_run: bool, yes: bool) -> None:
-    """Forget the memory that has this id, or those that hold these words. It shows them and asks first.
+    """Forget a memory by its id, or those that hold some words. It shows them and asks first.
 
     xm forget 4f9c01ab
     xm forget "old staging password" --erase

@@ -11,7 +11,7 @@ from xm.cli.commands.agents.instruction import place_rule, placing
 @click.argument("words", nargs=-1, required=True, metavar="TEXT")
 @placing
 def instruct(cli: Invocation, words: tuple[str, ...], **arguments: Any) -> None:
-    """Write a rule. It never decays, and comes first in every pack.
+    """Store a rule for agents to follow. It never expires, and comes first in every context pack.
 
     xm instruct "Never push to main" --layer org --lock
     """

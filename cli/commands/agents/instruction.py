@@ -48,7 +48,7 @@ def place_rule(cli: Invocation, operation: str, arguments: Json) -> None:
 
 @click.group(cls=Group)
 def instruction() -> None:
-    """List, check, import and export rules, and promote learnings."""
+    """List, check, import and export the rules for agents."""
 
 
 @instruction.command("list", calls="instruction.list", in_project=True)
@@ -82,7 +82,7 @@ def remove(result: Json) -> str:
 @instruction.command(calls="instruction.lint", in_project=True)
 @options.project_and_role
 def lint(page: Json) -> str:
-    """Warn of more than 200 lines, of duplicates and of conflicts.
+    """Check the rules for duplicates, conflicts and length. It warns of more than 200 lines.
 
     xm instruction lint
     """
@@ -107,7 +107,9 @@ def _rule_files(path: Path) -> list[Json]:
 @options.project_and_role
 @options.dry_run
 def import_(cli: Invocation, paths: tuple[Path, ...], **arguments: Any) -> None:
-    """Read rule files. Those of a repository apply only there. Run it again after a file changes.
+    """Import rules from files such as CLAUDE.md.
+
+    Those of a repository apply only there. Run it again after a file changes.
 
     xm instruction import CLAUDE.md CLAUDE.local.md .claude/rules
     """
@@ -137,7 +139,7 @@ def import_(cli: Invocation, paths: tuple[Path, ...], **arguments: Any) -> None:
 @options.project_and_role
 @options.yes
 def export(cli: Invocation, target: str | None, layers: tuple[str, ...], yes: bool, **arguments: Any) -> None:
-    """Print the rules that apply as Markdown, or write them to a file or a rule folder.
+    """Export the rules that apply as Markdown. They are printed, or go to a file or a rule folder.
 
     xm instruction export AGENTS.md
     xm instruction export .claude/rules/
@@ -183,7 +185,7 @@ def _in_folder(folder: Path, files: list[Json]) -> dict[Path, str]:
 @instruction.command(calls="instruction.offers")
 @options.paged
 def offers(page: Json) -> str:
-    """List the learnings that keep helping, and could become rules.
+    """List the records that keep helping, and could become rules.
 
     xm instruction offers
     """
@@ -197,7 +199,7 @@ def offers(page: Json) -> str:
 @click.option("--decline", is_flag=True, help="Stop offering it, until it has helped as often again.")
 @placing
 def promote(cli: Invocation, **arguments: Any) -> None:
-    """Make a learning a rule.
+    """Turn a record into a rule.
 
     xm instruction promote ID --layer project
     """

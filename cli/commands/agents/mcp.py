@@ -23,9 +23,9 @@ def _prepare(client: Client, space: str | None) -> None:
 
 
 @click.command(cls=Command, in_project=True)
-@click.option("--lean", is_flag=True, help="Only remember, recall, get and forget, in this folder's project.")
+@click.option("--lean", is_flag=True, help="Offer only remember, recall, get and forget, for this project.")
 def mcp(cli: Invocation, lean: bool) -> None:
-    """Serve the memory to an MCP client on standard input and output.
+    """Serve the memory to an MCP client over stdio.
 
     'xm setup' tells a client to run this.
 

@@ -8,7 +8,9 @@ from xm.cli.command import Command, Invocation
 @click.argument("words", nargs=-1, metavar="[TEXT]")
 @click.option("--limit", type=click.IntRange(1, 100), metavar="N", help="How many (10).")
 def recall(cli: Invocation, words: tuple[str, ...], limit: int | None) -> None:
-    """Show what bears on a text, or else what is newest, from this project's memory and your own.
+    """Show the memories that are relevant to a text, or the newest.
+
+    They come from this project's memory and your own.
 
     xm recall "when do we deploy?"
     """

@@ -20,7 +20,7 @@ def _confirmation(result: Json) -> str:
 @click.option("--user", is_flag=True, help="Into your own memory, which every project reads.")
 @options.expires
 def remember(cli: Invocation, words: tuple[str, ...], user: bool, expires: str | None) -> None:
-    """Store a statement in this project's memory or, outside a project, in your own.
+    """Store a statement in this project's memory. Outside a project, it goes into your own.
 
     xm remember "Deploys happen on Tuesdays"
     xm remember --user "I prefer small commits"

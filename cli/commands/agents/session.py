@@ -8,13 +8,13 @@ from xm.cli.output import plain
 
 @click.group(cls=Group)
 def session() -> None:
-    """Group what one run of an agent writes."""
+    """Start, end and list sessions, which group an agent's writes."""
 
 
 @session.command(calls="session.start")
 @click.argument("id", required=False)
-@click.option("--agent", help="Who runs.")
-@click.option("--purpose", help="What for.")
+@click.option("--agent", help="The agent's name.")
+@click.option("--purpose", help="What the session is for.")
 def start(result: Json) -> str:
     """Start a session and print its id.
 

@@ -118,7 +118,7 @@ def _listing(page: Json) -> str:
 @click.option("--name", default="xm", metavar="NAME", help="The server's name in the client (xm).")
 @click.option("--no-capture", is_flag=True, help="Do not store the conversation.")
 @click.option("--no-hook", is_flag=True, help="Only the tools: nothing is recalled unasked, or captured.")
-@click.option("--all-tools", is_flag=True, help="Those of a bare 'xm mcp', which work in one space.")
+@click.option("--all-tools", is_flag=True, help="Offer every MCP tool, not the lean set. They use one space.")
 @click.option(
     "--history", is_flag=True, help="Also capture the client's past conversations, in all projects."
 )
@@ -128,9 +128,10 @@ def _listing(page: Json) -> str:
 def setup(
     cli: Invocation, client: str | None, scope: str, name: str, list_: bool, dry_run: bool, **flags: bool
 ) -> None:
-    """Connect claude-code, codex, gemini, opencode, cursor or claude-desktop to this memory.
+    """Connect a client, such as Claude Code, to this memory.
 
-    The client gets the --home, --space, --cap and --remote that are given here.
+    CLIENT is claude-code, codex, gemini, opencode, cursor or claude-desktop.
+    It gets the --home, --space, --cap and --remote that are given here.
 
     xm setup claude-code
     xm setup cursor --name team --remote @team.link

@@ -1,1 +1,3 @@
-"""Texts that a language model turns into records."""
+"""Turn plain language into records."""
+
+POSITION = 5

@@ -8,7 +8,7 @@ from xm.cli.output import plain
 
 @click.group(cls=Group)
 def job() -> None:
-    """Follow the extraction of written texts."""
+    """Follow and retry the jobs that turn texts into records."""
 
 
 def describe_job(result: Json) -> str:
@@ -77,7 +77,7 @@ def retry(result: Json) -> str:
 
 @job.command(calls="job.backfill")
 def backfill(result: Json) -> str:
-    """Read stored texts again, to fill what the schema has gained since.
+    """Read stored texts again, to fill new parts of the schema.
 
     xm job backfill
     """

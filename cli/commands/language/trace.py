@@ -9,7 +9,7 @@ from xm.cli.output import plain
 @click.command(cls=Command, calls="trace")
 @click.argument("id")
 def trace(result: Json) -> str:
-    """Show the model calls of a job or a question: stages, retries, queries, tokens and cost.
+    """Show the model calls behind a job or a question: stages, retries, queries, tokens and cost.
 
     xm trace ID
     """

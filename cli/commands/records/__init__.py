@@ -1,1 +1,3 @@
-"""Records, links, schemas and spaces."""
+"""Store records."""
+
+POSITION = 2

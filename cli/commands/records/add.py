@@ -36,7 +36,7 @@ def add(
     no_extract: bool,
     **arguments: Any,
 ) -> None:
-    """Store the messages of a conversation. Those that an earlier call stored are recognised.
+    """Store the messages of a conversation. Those that an earlier call stored are skipped.
 
     xm --space user/ada add "I train on Mondays" -m app=gym
     xm --space user/ada --session chat-7 add --messages chat.json

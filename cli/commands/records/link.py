@@ -46,7 +46,7 @@ def create(cli: Invocation, ends: tuple[str, ...], roles: tuple[str, ...], **arg
 @link.command()
 @_ends
 def delete(cli: Invocation, ends: tuple[str, ...], roles: tuple[str, ...], **arguments: Any) -> None:
-    """End a link. It stays in history.
+    """Delete a link. It stays in history.
 
     xm link delete billing-api orders-db -t depends-on
     """
@@ -59,7 +59,7 @@ def delete(cli: Invocation, ends: tuple[str, ...], roles: tuple[str, ...], **arg
 @options.as_of
 @options.paged
 def list_(page: Json) -> str:
-    """List the links of one record, or all.
+    """List the links of one record, or all links.
 
     xm link list billing-api
     """

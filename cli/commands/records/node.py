@@ -28,6 +28,8 @@ _expected = click.option(
 def node() -> None:
     """Create, read, change and delete records.
 
+    Despite its name, this command is about records. To run the node itself, see 'xm daemon'.
+
     A REF is a record's id, IRI, key, name or title. PEER:REF names a record on a peer.
     """
 
@@ -113,7 +115,7 @@ def delete(cli: Invocation, **arguments: Any) -> None:
 @click.option("--restore", is_flag=True, help="Bring it back.")
 @options.dry_run
 def archive(cli: Invocation, **arguments: Any) -> None:
-    """Keep a record, or all that match, out of search and packs. 'xm search --archived' still finds them.
+    """Keep a record, or all that match, out of search and context. 'xm search --archived' still finds them.
 
     xm node archive ID
     xm node archive --filter status=done --yes
@@ -145,7 +147,7 @@ def _merged(result: Json) -> str:
 @click.option("-t", "--type", help="Look for both among records of this type.")
 @options.deciding
 def merge(cli: Invocation, **arguments: Any) -> None:
-    """Move a duplicate's values and links to another record. Its name and id then lead there.
+    """Move a duplicate's values and links to another record. Its name and id then refer to that one.
 
     xm node merge "A. Lovelace" --into Ada
     """
@@ -184,7 +186,7 @@ def history(page: Json) -> str:
 @one_or_many
 @options.dry_run
 def purge(cli: Invocation, **arguments: Any) -> None:
-    """Erase a record, or all that match, from the state, history, journal and indexes.
+    """Erase a record, or all that match, for good. It leaves the state, history, journal and indexes.
 
     xm node purge door-code --yes
     xm node purge --in-session chat-7 --dry-run

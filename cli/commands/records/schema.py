@@ -14,7 +14,7 @@ from xm.files import read_chunks, read_text, schema_source
 
 @click.group(cls=Group)
 def schema() -> None:
-    """Give a space types, keys and relations.
+    """Define the record types, keys and relations of a space.
 
     A FILE is XMD (YAML), a JSON Schema, or the name of a bundled schema: coding-project, research,
     tasks or user-profile.
@@ -57,7 +57,7 @@ def _question(trial: Json) -> str | None:
 
 @schema.command()
 @click.argument("file")
-@click.option("--plan", metavar="FILE", help="Renames and conversions.")
+@click.option("--plan", metavar="FILE", help="A file of renames and conversions.")
 @click.option("--strict/--no-strict", default=None, help="Refuse types that the schema does not declare.")
 @_allow_loss
 @options.deciding
@@ -171,7 +171,7 @@ def _outcome(result: Json) -> str:
 @click.option("--schema", metavar="FILE", help="Test this schema, not the space's.")
 @options.mode
 def test(cli: Invocation, file: str, schema: str | None, **arguments: Any) -> None:
-    """Check what a model extracts from texts against the records that you expect.
+    """Check that a model extracts the records that you expect.
 
     xm schema test cases.yml
     """
@@ -197,7 +197,7 @@ def _suggestion(result: Json) -> str:
 @_allow_loss
 @options.deciding
 def suggest(cli: Invocation, accept: str | None, reject: str | None, **arguments: Any) -> None:
-    """Propose a migration for the facts and questions that the schema had no place for.
+    """Suggest a migration for facts and questions that did not fit.
 
     xm schema suggest
     """

@@ -8,7 +8,7 @@ from xm.cli.output import plain
 
 @click.group(cls=Group)
 def space() -> None:
-    """Manage spaces. Each is one memory, with its own records and schema."""
+    """Create, list and drop spaces, which are separate memories. Each has its own records and schema."""
 
 
 def _mirror_note(mirror: Json, folder: str | None) -> str:
@@ -50,7 +50,9 @@ def create(result: Json) -> str:
 @space.command(calls="project.use", in_project=True)
 @click.argument("name")
 def use(result: Json) -> str:
-    """Have this project remember into that space, such as a team's. It still recalls what it had.
+    """Store this project's new memories in another space.
+
+    That may be a team's space. The project still recalls its earlier memories.
 
     xm space use team
     """
@@ -61,7 +63,7 @@ def use(result: Json) -> str:
 @click.argument("name")
 @options.yes
 def drop(cli: Invocation, name: str, yes: bool) -> None:
-    """Erase a space with its history, on all your devices. Links to it stop working for good.
+    """Erase a space with its history, on all your devices. Share links to it stop working for good.
 
     xm space drop work --yes
     """

@@ -16,7 +16,9 @@ def _question(trial: Json) -> str:
 @click.argument("batch", required=False)
 @options.deciding
 def undo(cli: Invocation, **arguments: Any) -> None:
-    """Withdraw a batch, by default your last one. Naming an undo's batch restores what it withdrew.
+    """Undo a write, by default your last one.
+
+    BATCH is the id of a write, as 'xm node history' shows it. To redo a write, undo its undo.
 
     xm undo
     """

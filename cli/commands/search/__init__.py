@@ -1,1 +1,3 @@
-"""Finding what is stored."""
+"""Find records."""
+
+POSITION = 3

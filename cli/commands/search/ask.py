@@ -61,7 +61,9 @@ _ANSWER_FORMS = {"answer": _answer, "rows": _rows, "records": _evidence}
 @asking_peers
 @options.as_of
 def ask(cli: Invocation, words: tuple[str, ...], format: str, **arguments: Any) -> None:
-    """Answer a question, with the query and the evidence. Without a model, the evidence alone.
+    """Answer a question in plain language, with the evidence.
+
+    It shows its query too. Without a language model, it shows only the evidence.
 
     xm ask "What does billing-api depend on?"
     """

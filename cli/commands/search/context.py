@@ -21,7 +21,7 @@ from xm.cli.commands.search._options import searching
 @options.project_and_role
 @searching
 def context(cli: Invocation, words: tuple[str, ...], hook: bool, **arguments: Any) -> None:
-    """Print what bears on a text, or else what is newest, packed for a prompt.
+    """Pack the records that are relevant to a text, for a prompt. With no text, it packs the newest.
 
     xm context "the billing migration" --budget 1000
     """

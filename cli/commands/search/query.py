@@ -39,7 +39,7 @@ def nodes(cli: Invocation, **arguments: Any) -> None:
 @options.as_of
 @options.paged
 def backlinks(page: Json) -> str:
-    """List the records that link to one.
+    """List the records that link to a given record.
 
     xm query backlinks orders-db
     """
@@ -55,7 +55,7 @@ def backlinks(page: Json) -> str:
 @click.argument("target", metavar="TO")
 @options.as_of
 def path(result: Json) -> str:
-    """Show the fewest links that join two records, in either direction.
+    """Show the shortest path between two records. It follows links in either direction.
 
     xm query path billing-api orders-db
     """

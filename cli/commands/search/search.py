@@ -29,13 +29,13 @@ def _hits(page: Json) -> str:
 @click.command(cls=Command)
 @click.argument("words", nargs=-1, required=True, metavar="TEXT")
 @click.option(
-    "--limit", type=click.IntRange(1), metavar="N", help=f"Items a page ({_SEARCH_ROWS}; with --json, 100)."
+    "--limit", type=click.IntRange(1), metavar="N", help=f"Items per page ({_SEARCH_ROWS}; with --json, 100)."
 )
 @options.cursor
-@click.option("--explain", is_flag=True, help="Show what each signal adds.")
+@click.option("--explain", is_flag=True, help="Show what each ranking signal adds.")
 @searching
 def search(cli: Invocation, words: tuple[str, ...], limit: int | None, **arguments: Any) -> None:
-    """Find records by words, meaning, names, dates and links, best first.
+    """Find records by words, meaning, names, dates and links. The best come first.
 
     xm search "when do we deploy?" --explain
     """

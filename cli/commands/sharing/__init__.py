@@ -1,1 +1,3 @@
-"""Capabilities, proposals and peers."""
+"""Share with others."""
+
+POSITION = 6

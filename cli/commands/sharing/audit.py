@@ -6,11 +6,11 @@ from xm.cli.command import Command
 
 
 @click.command(cls=Command, calls="audit")
-@click.option("--capability", metavar="NAME", help="Only this capability and those below it.")
+@click.option("--capability", metavar="NAME", help="Only this capability and those made from it.")
 @click.option("--outcome", metavar="CODE", help="Only this outcome, like ok or denied.")
 @options.paged
 def audit(page: Json) -> str:
-    """Show which capability and node did what, newest first.
+    """Show who did what, by node and capability, newest first.
 
     xm audit --outcome denied
     """

@@ -11,7 +11,12 @@ from xm.errors import XmError
 
 @click.group(cls=Group)
 def cap() -> None:
-    """Give others narrow, expiring access."""
+    """Give others narrow, expiring access with share links.
+
+    A capability is a set of terms: what its holder may see and do, and for how long. A share link (LINK) is
+    the signed URL that gives access on those terms. 'xm cap create' makes a capability, and 'xm cap export'
+    prints its share link.
+    """
 
 
 _terms = options.together(
@@ -35,7 +40,7 @@ _terms = options.together(
         "--model-budget", type=click.IntRange(0), metavar="TOKENS", help="Model tokens that it may spend (0)."
     ),
     click.option("--all-spaces", is_flag=True, help="Cover every space, not only the current one."),
-    options.repeated("--join", metavar="SPACE", help="Let its searches add this shared space."),
+    options.repeated("--join", metavar="SPACE", help="Let its searches --join this shared space."),
 )
 
 
@@ -96,7 +101,9 @@ def create(result: Json) -> str:
 @click.argument("parent", required=False)
 @_terms
 def attenuate(result: Json) -> str:
-    """Make a narrower child of a capability, or of the link in --remote.
+    """Make a narrower capability from an existing one.
+
+    That is PARENT, or the capability of the share link in --remote.
 
     xm cap attenuate root-cap --permissions read --ttl 7d
     xm --remote LINK cap attenuate --permissions read --ttl 1h
@@ -109,10 +116,10 @@ def attenuate(result: Json) -> str:
 @click.option(
     "--format",
     type=click.Choice(["sturdyref", "ocapn", "token", "websocket"]),
-    help="xm's link (the default), a standard OCapN locator, a bearer token for HTTP, or one for Endo.",
+    help="A share link (the default), a standard OCapN locator, a bearer token for HTTP, or one for Endo.",
 )
 def export(result: Json) -> str:
-    """Print a capability's link. Whoever has the link has the access.
+    """Print a capability's share link. Whoever has it has the access.
 
     xm cap export for-b --format sturdyref
     xm cap export my-agent --format token
@@ -124,7 +131,7 @@ def export(result: Json) -> str:
 @click.argument("ref", metavar="NAME")
 @click.argument("tokens", type=click.IntRange(0))
 def budget(result: Json) -> str:
-    """Set how many more of your model's tokens a capability may spend on ask and write.
+    """Set how many more model tokens a capability may spend. They are your model's, for ask and write.
 
     xm cap budget for-b 200000
     """
@@ -153,7 +160,7 @@ def list_(page: Json) -> str:
 @cap.command()
 @click.argument("ref", required=False, metavar="[NAME|LINK]")
 def inspect(cli: Invocation, ref: str | None) -> None:
-    """Show a capability. For another node's link, this asks that node.
+    """Show a capability's terms. For another node's share link, this asks that node.
 
     xm cap inspect for-b
     """

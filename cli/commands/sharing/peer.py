@@ -8,7 +8,10 @@ from xm.cli.output import plain
 
 @click.group(cls=Group)
 def peer() -> None:
-    """Keep other nodes' links under names, and mirror what they share."""
+    """Name the nodes that share with you, and mirror their records.
+
+    A peer is another node whose share link you keep under a name. A mirror is a local copy of what it shares.
+    """
 
 
 def _mirror(item: Json) -> str:
@@ -46,7 +49,9 @@ def _failed_hints(items: list[Json]) -> str:
 @click.argument("name")
 @click.argument("link", metavar="LINK|@FILE|-")
 def add(cli: Invocation, name: str, link: str) -> None:
-    """Keep a link as NAME, for --remote and --peers. A new link to the same node replaces the old one.
+    """Keep a share link as NAME, for --remote and --peers.
+
+    A new share link to the same node replaces the old one.
 
     xm peer add bob @bob.link
     """
@@ -56,7 +61,7 @@ def add(cli: Invocation, name: str, link: str) -> None:
 @peer.command("list", calls="peer.list")
 @options.paged
 def list_(page: Json) -> str:
-    """List the peers, try each one's link, and say which way leads there.
+    """List the peers, and check whether and how each is reached.
 
     xm peer list
     """
@@ -67,7 +72,7 @@ def list_(page: Json) -> str:
 @click.argument("name")
 @click.argument("address", metavar="HOST[:PORT]|URL")
 def move(result: Json) -> str:
-    """Give a peer a new address, or the URL of its relay. Its links stay good.
+    """Give a peer a new address, or the URL of its relay. Its share links stay valid.
 
     xm peer move bob bob.example:8555
     """
@@ -77,7 +82,7 @@ def move(result: Json) -> str:
 @peer.command(calls="peer.remove")
 @click.argument("name")
 def remove(result: Json) -> str:
-    """Forget a peer's link, and drop its mirrors.
+    """Forget a peer's share link, and drop its mirrors.
 
     xm peer remove bob
     """
@@ -87,11 +92,11 @@ def remove(result: Json) -> str:
 @peer.command(calls="peer.follow")
 @click.argument("name")
 @click.option("--into", metavar="SPACE", help="The new space for the copy (NAME).")
-@click.option("--from", "source", metavar="SPACE", help="The peer's space, if the link covers several.")
-@click.option("--keep", is_flag=True, help="Keep the copy when the link expires or is revoked.")
+@click.option("--from", "source", metavar="SPACE", help="The peer's space, if the share link covers several.")
+@click.option("--keep", is_flag=True, help="Keep the copy when the share link expires or is revoked.")
 @click.option("--write", is_flag=True, help="Take writes, also offline, and send them to the peer.")
 def follow(item: Json) -> str:
-    """Keep a copy of what the link may see. 'xm space drop' ends that.
+    """Keep a mirror, a local copy of what a peer shares. 'xm space drop' ends that.
 
     xm peer follow bob --into bob
     xm peer follow team --write
@@ -102,7 +107,7 @@ def follow(item: Json) -> str:
 @peer.command(calls="peer.sync")
 @click.argument("name", required=False)
 def sync(page: Json) -> str:
-    """Wait until the mirrors of one peer, or of all, have sent their writes and are current.
+    """Wait until the mirrors of one peer, or of all, are up to date. They send their own writes too.
 
     xm peer sync bob
     """

@@ -10,14 +10,17 @@ from xm.cli.output import plain
 
 @click.group(cls=Group)
 def proposal() -> None:
-    """Review the writes that holders of `propose` have sent."""
+    """Accept or reject the writes that others have proposed.
+
+    They come from capabilities with the permission `propose`.
+    """
 
 
 @proposal.command("list", calls="proposal.list")
 @click.option("--all", is_flag=True, help="Also those already accepted or rejected.")
 @options.paged
 def list_(page: Json) -> str:
-    """Show each waiting proposal as a diff or, to a proposer, what became of its own.
+    """Show each waiting proposal as a diff. A proposer sees what became of its own proposals.
 
     xm proposal list
     xm --remote LINK proposal list

@@ -15,7 +15,10 @@ _leave_out = click.option(
 
 @click.group(cls=Group)
 def device() -> None:
-    """Keep one memory on all your machines, also offline."""
+    """Keep one memory on all your machines, even offline.
+
+    The node that invites the others is their home node, and they sync with it.
+    """
 
 
 def _devices(page: Json) -> str:
@@ -31,7 +34,9 @@ def _devices(page: Json) -> str:
 @click.argument("name")
 @_leave_out
 def invite(result: Json) -> str:
-    """Print a link with which one other machine can join, for 15 minutes. This node is then its home.
+    """Print a share link with which one other machine can join.
+
+    The invitation lasts 15 minutes. This node becomes that machine's home node.
 
     xm device invite laptop
     """
@@ -73,7 +78,7 @@ def join(cli: Invocation, link: str, leave_out: list[str], dry_run: bool, yes: b
 
 @device.command(calls="device.sync")
 def sync(page: Json) -> str:
-    """Wait until both sides hold all that either had. The daemons do this by themselves too.
+    """Wait until this node and your other devices are in sync. The daemons do this by themselves too.
 
     xm device sync
     """
@@ -82,7 +87,7 @@ def sync(page: Json) -> str:
 
 @device.command("list", calls="device.list")
 def list_(page: Json) -> str:
-    """List the devices, when each was last seen, and its writes that wait.
+    """List the devices, with their last contact and waiting writes.
 
     xm device list
     """
@@ -104,7 +109,7 @@ def remove(cli: Invocation, name: str, yes: bool) -> None:
 @device.command()
 @options.yes
 def promote(cli: Invocation, yes: bool) -> None:
-    """Make this device the home node, when that is lost.
+    """Make this device the home node, if the old one is lost.
 
     xm device promote --yes
     """

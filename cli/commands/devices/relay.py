@@ -66,7 +66,7 @@ def stop(result: Json) -> str:
 @click.argument("name")
 @click.option("--ttl", metavar="DURATION", help="Expire after this long, like 90d.")
 def grant(result: Json) -> str:
-    """Print a link that lets one node wait at this relay: the first that uses it.
+    """Print a grant, a share link that lets one node use this relay. The first node to use it keeps it.
 
     xm relay grant ada-laptop --ttl 90d
     """
@@ -90,7 +90,9 @@ def revoke(cli: Invocation, ref: str) -> None:
 @relay.command()
 @click.argument("link", metavar="LINK|@FILE|-")
 def use(cli: Invocation, link: str) -> None:
-    """Wait at the relay that gave this grant. This node's links then lead through it.
+    """Become reachable through the relay that gave this grant.
+
+    This node's share links then lead through it.
 
     xm relay use @relay.link
     """

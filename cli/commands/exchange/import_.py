@@ -78,7 +78,7 @@ def _watch(cli: Invocation, path: str, arguments: Json, first: Json) -> None:
     "--format",
     metavar="F",
     help="markdown, chatgpt, claude, claude-code, codex, jsonl, json, csv, tsv, turtle, ntriples, nquads, "
-    "trig, jsonld, mcp-memory or mem0 (recognised).",
+    "trig, jsonld, mcp-memory or mem0 (detected).",
 )
 @click.option("--type", "-t", metavar="TYPE", help="The type of notes, rows or objects that name none.")
 @click.option("--leave-out", multiple=True, metavar="NAME", help="A column or property not to import.")
@@ -87,7 +87,7 @@ def _watch(cli: Invocation, path: str, arguments: Json, first: Json) -> None:
 @options.memory_type
 @options.writing
 def import_(cli: Invocation, file: str, watch: bool, yes: bool, **arguments: Any) -> None:
-    """Import a folder of notes, a chat export, transcripts, or a file of records.
+    """Import notes, a chat export, transcripts or a file of records.
 
     Importing a folder again makes the space match it.
 

@@ -13,7 +13,10 @@ _all = click.option("--all", "all_", is_flag=True, help="Every write that is set
 
 @click.group(cls=Group)
 def outbox() -> None:
-    """Review the writes that wait for a home node or a peer, and those that it refused."""
+    """Review the writes that are not yet synced, or were refused.
+
+    They wait for a home node or a peer. One that it refuses is set aside, for you to retry or drop.
+    """
 
 
 def _change(step: Json) -> str:
@@ -32,7 +35,7 @@ def _write(item: Json) -> str:
 @outbox.command("list", calls="outbox.list")
 @options.paged
 def list_(page: Json) -> str:
-    """List them, for all spaces or the one that is named.
+    """List waiting and refused writes, of all spaces or of --space.
 
     xm outbox list
     """
@@ -42,9 +45,9 @@ def list_(page: Json) -> str:
 @outbox.command()
 @_ids
 @_all
-@click.option("--force", is_flag=True, help="Check no version, and leave only the changes that fail aside.")
+@click.option("--force", is_flag=True, help="Skip version checks, and set aside only the changes that fail.")
 def retry(cli: Invocation, ids: list[str], all_: bool, force: bool) -> None:
-    """Make refused writes anew, as of now.
+    """Try refused writes again, as new writes.
 
     xm outbox retry --all
     """
@@ -62,7 +65,7 @@ def retry(cli: Invocation, ids: list[str], all_: bool, force: bool) -> None:
     "-o", "--output", "path", metavar="FILE", default="-", help="Write there, not to standard output."
 )
 def export(cli: Invocation, ids: list[str], all_: bool, path: str) -> None:
-    """Print refused writes as JSON Lines: a head with the reason, then each change.
+    """Print refused writes as JSON Lines. Each has a line with the reason, then one for each change.
 
     xm outbox export --all -o refused.jsonl
     """

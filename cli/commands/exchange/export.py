@@ -17,7 +17,9 @@ from xm.errors import InvalidInput
 @click.option("--type", "-t", metavar="TYPE", help="Only the records of this type.")
 @click.option("--yes", "-y", is_flag=True, help="Replace a Markdown export of other records.")
 def export(cli: Invocation, file: str, **arguments: Any) -> None:
-    """Write all that you may see of a space to a file, to standard output, or as Markdown to a folder.
+    """Export a space to a file, or to a folder of Markdown.
+
+    The export holds all that you may see. With no FILE, it goes to standard output.
 
     xm export memory.jsonl
     xm export ~/xm-vault --format markdown

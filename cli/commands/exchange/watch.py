@@ -16,9 +16,9 @@ _RETRY_SECONDS = 1
 @click.command(cls=Command)
 @click.option("--cursor", metavar="CURSOR", help="Go on after the line that carried this.")
 @click.option("--new", is_flag=True, help="Leave out what is there already.")
-@click.option("--once", is_flag=True, help="End when there is no more, in place of waiting.")
+@click.option("--once", is_flag=True, help="Stop at the end, instead of waiting for changes.")
 def watch(cli: Invocation, cursor: str | None, new: bool, once: bool) -> None:
-    """Print every record and link, and then each change, as JSON Lines.
+    """Stream every record and link, then each change, as JSON Lines.
 
     xm watch --once
     """

@@ -1,0 +1,3 @@
+"""Use several devices."""
+
+POSITION = 7

@@ -1,0 +1,3 @@
+"""Bring data in and out."""
+
+POSITION = 4
