@@ -97,7 +97,9 @@ class Scrubber:
     def _replace(self, found: re.Match[str]) -> str:
         if found[0] not in self._locators:
             if len(self._locators) >= MAX_LINKS_IN_A_REQUEST:
-                raise LimitExceeded(f"one request holds at most {MAX_LINKS_IN_A_REQUEST:,} different links")
+                raise LimitExceeded(
+                    f"one request holds at most {MAX_LINKS_IN_A_REQUEST:,} different share links"
+                )
             self._locators[found[0]] = self._keyring.locator_of(found)
         return self._locators[found[0]]
 

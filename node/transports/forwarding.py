@@ -59,7 +59,7 @@ def link_named(peering: Peering, remote: str) -> Link:
     if "/s/" not in remote and "ref=" in remote:
         remote = peering.core.keyring.link_at(remote) or ""
         if not remote:
-            raise NotFound("that is a locator, not a link, and this node's keyring has no link for it")
+            raise NotFound("that is a locator, not a share link, and this node's keyring has none for it")
     return parse_link(remote)
 
 

@@ -61,11 +61,11 @@ def _play(stage: _Stage) -> None:
     run("A", "cap create --permissions read,query --hide budget --ttl 7d --name for-b")
     # After the link comes a note that a loopback address works on this machine alone.
     stage.link = run("A", "cap export for-b --format sturdyref").splitlines()[0]
-    stage.say("Node B uses that link over TLS.")
+    stage.say("Node B uses that share link over TLS.")
     run("B", f'--remote $LINK query sparql "{_JOIN}"')
     run("B", '--remote $LINK ask "What do we know about capability security?"')
     run("B", "--remote $LINK node create -t note -p content=Hello", expect=Denied.exit_code)
-    stage.say("B notes the link. Its record gets a locator; the token goes to B's keyring.")
+    stage.say("B notes the share link. Its record gets a locator; the token goes to B's keyring.")
     run("B", "node create -t note -p references=$LINK")
     stage.say("A takes the access back, and can see what was done with it.")
     run("A", "cap revoke for-b")

@@ -39,7 +39,7 @@ def ui(cli: Invocation, port: int | None, no_browser: bool) -> None:
         remote = read_text(os.path.expanduser(remote.removeprefix("@")))
     opened = cli.client().call("console.open", cap=cap, port=port, remote=remote and remote.strip())
     if not cli.json:
-        cli.notice(f"this link signs in once, within {opened['expires_in'] // 60} minutes")
+        cli.notice(f"this sign-in link works once, within {opened['expires_in'] // 60} minutes")
     cli.show(opened, lambda result: str(result["url"]))
     if sys.stdout.isatty() and _has_desktop() and not (no_browser or cli.json):
         _open_in_browser(opened["url"], home_path(cli.home))

@@ -33,7 +33,7 @@ def mcp(cli: Invocation, lean: bool) -> None:
     xm mcp --remote @team.link
     """
     if cli.remote == "-":
-        raise InvalidInput("standard input carries MCP here; give the link as --remote @FILE")
+        raise InvalidInput("standard input carries MCP here; give the share link as --remote @FILE")
     if sys.stdin.isatty():
         click.echo("Waiting for an MCP client; see 'xm setup --help'. Ctrl-D ends this.", err=True)
     if lean:

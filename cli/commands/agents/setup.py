@@ -163,7 +163,7 @@ def setup(
         raise InvalidInput("--history needs claude-code or codex, set up to capture")
     edits = entries.Edits(place, name, entry)
     if link:
-        cli.notice(f"a link is a secret, so it goes to {link_file.path} and not into the client's file")
+        cli.notice(f"a share link is secret, so it goes to {link_file.path} and not into the client's file")
     if remote != f"@{link_file.path}" or link:
         link_file.text = f"{link}\n" if link else ""
     pending = [file for file in (link_file, *edits.files.values()) if file.is_changed]

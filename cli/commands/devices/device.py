@@ -62,7 +62,7 @@ def join(cli: Invocation, link: str, leave_out: list[str], dry_run: bool, yes: b
     xm device join @invitation.link
     """
     if os.path.isfile(link):
-        raise InvalidInput(f"that is a file; write @{link} for the link in it")
+        raise InvalidInput(f"that is a file; write @{link} for the share link in it")
     client, arguments = cli.client(), {"link": options.link_in(link), "leave_out": list(leave_out)}
     if dry_run or not yes:
         preview = client.call("device.join", dry_run=True, **arguments)

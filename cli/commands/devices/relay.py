@@ -83,7 +83,9 @@ def revoke(cli: Invocation, ref: str) -> None:
     # Grants and links share their names, and a revocation cannot be undone.
     found = cli.client().call("cap.inspect", ref=ref)
     if "relay" not in found["permissions"]:
-        raise InvalidInput("that is not a grant; see 'xm relay status', or end a link with 'xm cap revoke'")
+        raise InvalidInput(
+            "that is not a grant; see 'xm relay status', or end a share link with 'xm cap revoke'"
+        )
     cli.run("cap.revoke", lambda result: f"Revoked {plain(result['name'] or result['id'])}", ref=ref)
 
 

@@ -30,7 +30,7 @@ def _imported(result: Json) -> str:
     lines = [line, *_skipped(result.get("skipped_files", ()))]
     if result.get("space") and not result.get("dry_run"):
         lines.append(
-            f"They are captured conversation, which no link shows unasked. "
+            f"They are captured conversation, which no share link shows unasked. "
             f"Search them with 'xm --space {result['space']} search TEXT'."
         )
     return output.joined(*lines)

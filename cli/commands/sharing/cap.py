@@ -175,7 +175,7 @@ def inspect(cli: Invocation, ref: str | None) -> None:
         try:
             result = cli.client().call("cap.inspect") | result
         except XmError as error:
-            cli.notice(f"this is only what the link itself says: {error.message}")
+            cli.notice(f"this is only what the share link itself says: {error.message}")
     cli.show(result, _capability)
 
 

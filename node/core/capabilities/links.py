@@ -62,13 +62,13 @@ class Token:
     def parse(cls, text: str) -> "Token":
         if not _TOKEN.fullmatch(text):
             if re.match(r"xm([2-9]|[1-9][0-9])_", text):
-                raise Denied("the link was made by a newer xm, or altered; upgrade xm")
-            raise Denied("the link is cut short or altered; ask for it again")
+                raise Denied("the share link was made by a newer xm, or altered; upgrade xm")
+            raise Denied("the share link is cut short or altered; ask for it again")
         raw = base64.urlsafe_b64decode(text.removeprefix(_PREFIX))
         body, signature = raw[: _BODY.size], raw[_BODY.size :]
         key, capability, secret, expires_at = _BODY.unpack(body)
         if not verify(key, signature, _TAG + body):
-            raise Denied("the link's signature is wrong: it was altered or forged")
+            raise Denied("the share link's signature is wrong: it was altered or forged")
         return cls(node_id_of(key), capability.hex(), expires_at or None, secret, text)
 
 
@@ -101,10 +101,10 @@ class Link:
         except ValueError:
             swiss = None
         if swiss is None or location.transport != TRANSPORT or not hints:
-            raise InvalidInput("that is not a link; one looks like ocapn://tcp-tls/HOST:PORT/s/TOKEN")
+            raise InvalidInput("that is not a share link; one looks like ocapn://tcp-tls/HOST:PORT/s/TOKEN")
         token = Token.parse(swiss.decode("latin-1"))
         if token.issuer != location.designator:
-            raise Denied("the link names another node than the one that signed it")
+            raise Denied("the share link names another node than the one that signed it")
         return cls.to(hints, token)
 
     def sturdyref(self) -> str:

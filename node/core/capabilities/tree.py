@@ -195,8 +195,8 @@ class CapabilityTree:
             ).rowcount
         if not charged:
             raise LimitExceeded(
-                f"the holders of a link store at most {MAX_KEYRING_BYTES >> 20} MiB of other links; "
-                "ask the owner for a new link"
+                f"the holders of a share link store at most {MAX_KEYRING_BYTES >> 20} MiB "
+                "of other share links; ask the owner for a new one"
             )
 
     def note_use(self, capability: Capability) -> None:
@@ -262,7 +262,7 @@ class CapabilityTree:
             or not capability
             or not hmac.compare_digest(capability.secret, token.secret)
         ):
-            raise Denied("this node does not know that link")
+            raise Denied("this node does not know that share link")
         return capability
 
     def find(self, holder: Capability, ref: str, *, any_level: bool = False) -> Capability:
@@ -363,7 +363,7 @@ class CapabilityTree:
         """Holders cannot grow the table without end. Forgetting an ended capability leaves it denied."""
         if _added_bytes(made) > MAX_ADDED_BYTES:
             raise LimitExceeded(
-                f"a capability adds at most {MAX_ADDED_BYTES >> 10} KiB to the terms of its link; "
+                f"a capability adds at most {MAX_ADDED_BYTES >> 10} KiB to the terms of its share link; "
                 "name fewer fields, or narrow it with --type first"
             )
         link = made.chain[-1]
@@ -401,7 +401,7 @@ def _added_bytes(descendant: Capability) -> int:
 def _excess(family: list[Capability]) -> str | None:
     """The limit that these descendants of one link would pass."""
     if len(family) > MAX_DELEGATED:
-        return f"a link has at most {MAX_DELEGATED:,} descendants"
+        return f"a share link has at most {MAX_DELEGATED:,} descendants"
     if sum(map(_added_bytes, family)) > MAX_ADDED_BYTES_IN_ALL:
-        return f"a link's descendants add at most {MAX_ADDED_BYTES_IN_ALL >> 20} MiB to its terms"
+        return f"a share link's descendants add at most {MAX_ADDED_BYTES_IN_ALL >> 20} MiB to its terms"
     return None

@@ -42,7 +42,7 @@ _GOODBYE_SECONDS = 3
 
 @owner_operation("device.invite", changes=True)
 async def invite(call: Call, args: InviteDevice, node: Node) -> Exported:
-    """A link with which one node can become a device of this one, for 15 minutes."""
+    """A share link with which one node can become a device of this one, for 15 minutes."""
     if node.peering.directory.home:
         raise Conflict("this node is a device itself; run 'xm device invite' on its home node")
     if not node.peering.reachability.hints:
@@ -56,7 +56,7 @@ async def invite(call: Call, args: InviteDevice, node: Node) -> Exported:
     call.logged.detail = f"capability {made.id}"
     call.notices += node.peering.reachability.warnings()
     call.notices.append(
-        f"whoever uses this link first, within {INVITATION_MINUTES} minutes, gets all your memory; "
+        f"whoever uses this share link first, within {INVITATION_MINUTES} minutes, gets all your memory; "
         "on the other machine, run 'xm device join LINK'"
     )
     token = sign_token(node.identity, made.id, made.secret, None)
@@ -97,7 +97,7 @@ async def _first_news(network: Network, link: Link) -> News:
     terms = await call_patiently(network, link, "cap.inspect", {}, {})
     if not (terms.get("claim") and "conversations" in terms.get("permissions", ())):
         raise InvalidInput(
-            "that link is no invitation; make one with 'xm device invite NAME' on the other node"
+            "that share link is no invitation; make one with 'xm device invite NAME' on the other node"
         )
     return cast(News, await call_patiently(network, link, "device.news", {}, {}))
 
@@ -191,7 +191,7 @@ async def promote(call: Call, args: NoArguments, node: Node) -> Promoted:
         raise InvalidInput("this node is no device, so it is its own home already")
     count = await _leave(call, node, home)
     node.roster.note_nodes({home.node: "former home"})
-    call.notices.append("each other device joins again, with a link from 'xm device invite NAME' here")
+    call.notices.append("each other device joins again, with a share link from 'xm device invite NAME' here")
     return {"spaces": count}
 
 

@@ -54,7 +54,7 @@ async def grant(call: Call, args: GrantRelay, node: Node) -> Exported:
 
 @owner_operation("relay.use", changes=True)
 async def use(call: Call, args: UseRelay, node: Node) -> RelayStatus:
-    """The gate has put a locator in place of the link."""
+    """The gate has put a locator in place of the share link."""
     await node.peering.reachability.relays.use(Link.parse(call.scrub.link_for(args["link"])))
     node.peering.reachability.publish()
     return await status(call, NoArguments(), node)

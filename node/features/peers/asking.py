@@ -143,7 +143,9 @@ class PeerReader(Peers):
 
     async def fetch(self, remote: Remote) -> Record:
         self.require()
-        failure: XmError = NotFound(f"no peer is the node {remote.node}; add a link to it with 'xm peer add'")
+        failure: XmError = NotFound(
+            f"no peer is the node {remote.node}; add a share link to it with 'xm peer add'"
+        )
         for peer in self._directory.on_node(remote.node):
             try:
                 if (record := await self._get(peer, remote.id))["id"] == remote.id:

@@ -46,7 +46,7 @@ _CLOCK_STEP = 1_000_000
 _REPORT_SECONDS = 1
 # Larger pages are slower to parse, but where requests are counted they fill a mirror sooner.
 _ITEMS_UNDER_A_RATE = 2_000
-_AT_RATE = "waiting out the link's rate limit"
+_AT_RATE = "waiting out the share link's rate limit"
 
 
 class _Page(Lenient):

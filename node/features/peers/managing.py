@@ -52,11 +52,11 @@ class PeerManager(Service):
         if isinstance(problem, _IsGrant):
             raise problem
         if problem and _is_refusal(problem):
-            raise Denied(f"the peer refuses that link: {problem.message}")
+            raise Denied(f"the peer refuses that share link: {problem.message}")
         if (earlier := directory.peers.get(name)) and earlier.node != peer.node:
             raise Conflict(f"peer '{name}' is another node; remove it first, or choose another name")
         directory.save_peer(peer)
-        call.notices += [f"it replaces the earlier link of '{name}'"] if earlier else []
+        call.notices += [f"it replaces the earlier share link of '{name}'"] if earlier else []
         if problem and not _is_at_rate(problem):
             call.notices.append(f"the peer did not answer: {problem.message}")
         for mirror in directory.mirrors_of(peer) if earlier else ():
@@ -170,7 +170,7 @@ class PeerManager(Service):
                 _Terms, await call_peer(self._peering.network, peer, "cap.inspect", {}, _PROBE_SECONDS)
             )
             if terms.permissions == ["relay"]:
-                raise _IsGrant("that link is a relay's grant; run 'xm relay use LINK' with it")
+                raise _IsGrant("that share link is a relay's grant; run 'xm relay use LINK' with it")
             if terms.claim and terms.holder is None:
                 # To keep a link is to use it. Any other request claims it.
                 await call_peer(self._peering.network, peer, "cap.list", {"limit": 1}, _PROBE_SECONDS)
@@ -197,7 +197,7 @@ class PeerManager(Service):
             raise problem
         self._directory.save_peer(peer)
         if {"create", "update", "delete"}.isdisjoint(peer.permissions or ()):
-            raise Denied(f"the link of '{peer.name}' permits no writes; follow it without --write")
+            raise Denied(f"the share link of '{peer.name}' permits no writes; follow it without --write")
         nothing, context = {"text": "", "clock": now(), "after": 0}, {"space": source} if source else {}
         try:
             await self._peering.network.call(

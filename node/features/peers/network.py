@@ -121,7 +121,8 @@ class Network:
                 yield
         except captp.WrongKey:
             raise WrongNode(
-                f"the node at {link.address} has another key than the link names; the token was not sent"
+                f"the node at {link.address} has another key than the share link names; "
+                "the token was not sent"
             ) from None
         except captp.ConnectFailed as error:
             if link.token.expires_at and link.token.expires_at <= now():

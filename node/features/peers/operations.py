@@ -11,31 +11,31 @@ from xm.types.peers import AddPeer, Follow, ListPeers, MirrorSpace, MovePeer, Pe
 
 @operation("peer.add", "peers", changes=True)
 async def add(access: Access, args: AddPeer, peers: PeerManager) -> PeerState:
-    """Keep a link under a name. A new link to the same node replaces the old one."""
+    """Keep a share link under a name. A new share link to the same node replaces the old one."""
     return await peers.add(args["name"], args["link"])
 
 
 @operation("peer.move", "peers", changes=True)
 async def move(access: Access, args: MovePeer, peers: PeerManager) -> PeerState:
-    """Give a peer's node a new address. Its links stay good, since the key says who it is."""
+    """Give a peer's node a new address. Its share links stay good, since the key says who it is."""
     return await peers.move(args["name"], args["address"])
 
 
 @operation("peer.list", "peers")
 async def listing(access: Access, args: ListPeers, peers: PeerManager) -> Page[PeerState]:
-    """Each peer is asked now, so that this says whether its link works."""
+    """List the peers. Each is asked now, so that this says whether its share link works."""
     return await peers.page(paging(args), quiet=bool(args["quiet"]))
 
 
 @operation("peer.remove", "peers", changes=True)
 async def remove(access: Access, args: Named, peers: PeerManager) -> RemovedPeer:
-    """Forget a peer's link. Its mirrors end as if the link were revoked."""
+    """Forget a peer's share link. Its mirrors end as if the share link were revoked."""
     return {"name": await peers.remove(args["name"]), "removed": True}
 
 
 @operation("peer.follow", "peers", changes=True)
 async def follow(access: Access, args: Follow, peers: PeerManager) -> MirrorSpace:
-    """Keep a copy of what a peer's link may see, in a space of its own. It takes writes if `write`."""
+    """Keep a copy of what a peer's share link may see, in a space of its own. It takes writes if `write`."""
     return await peers.follow(
         args["name"], args["into"], args["source"], keep=bool(args["keep"]), write=bool(args["write"])
     )

@@ -85,13 +85,13 @@ class Reachability:
         """Why a link that is made now may not work from elsewhere."""
         if not (hints := self.hints):
             return [
-                f"this node is not listening, so the link does not work yet; run {_HOW_TO_LISTEN}, "
+                f"this node is not listening, so the share link does not work yet; run {_HOW_TO_LISTEN}, "
                 "or export it again after 'xm relay use LINK'"
             ]
         found = self.relays.problems()
         if reach := limited_reach(hints):
             found.append(
-                f"the link is likely to work only {reach}, at {', '.join(map(str, hints))}; "
+                f"the share link is likely to work only {reach}, at {', '.join(map(str, hints))}; "
                 "for other networks, see 'xm relay use', or give a public address with "
                 "'xm daemon start --advertise HOST'"
             )

@@ -80,7 +80,9 @@ class Relays:
         """It is kept only if the relay takes the grant. A new grant replaces an earlier one of that relay."""
         relay = _relay_of(grant)
         if grant.token.issuer == self._vat.location.designator:
-            raise InvalidInput("that link is this node's own; use a grant on the node that needs the relay")
+            raise InvalidInput(
+                "that share link is this node's own; use a grant on the node that needs the relay"
+            )
         if len(self._besides(relay)) >= MAX_RELAYS:
             raise LimitExceeded(f"a node uses at most {MAX_RELAYS} relays; see 'xm relay leave'")
         channel = await self._register(relay)
@@ -194,7 +196,9 @@ class Relays:
 
 def _relay_of(grant: Link) -> _Relay:
     if not isinstance(grant.address, captp.WebSocketUrl):
-        raise InvalidInput("that link is not a relay's grant; make one there with 'xm relay grant NAME'")
+        raise InvalidInput(
+            "that share link is not a relay's grant; make one there with 'xm relay grant NAME'"
+        )
     return _Relay(grant, grant.address)
 
 

@@ -26,7 +26,7 @@ _PIECE_CHARACTERS = 1_000_000
 _WRITES_AT_ONCE = 250
 _SECONDS, _SECONDS_FOR_BULK = 90, 1_800
 _REASON_CHARACTERS = 500
-_TOO_LARGE = f"it is larger than the {MAX_GUEST_BYTES >> 20} MiB that a link may send at once"
+_TOO_LARGE = f"it is larger than the {MAX_GUEST_BYTES >> 20} MiB that a share link may send at once"
 
 
 class _Judgement(Lenient):

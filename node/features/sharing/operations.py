@@ -81,7 +81,7 @@ async def listing(access: Access, args: Paged, capabilities: Capabilities) -> Pa
 
 @operation("cap.inspect", ANY_HOLDER)
 async def inspect(access: Access, args: Inspect, capabilities: Capabilities) -> Capability | Inspected:
-    """A capability by name or id, the caller's own, or what a link says of itself."""
+    """A capability by name or id, the caller's own, or what a share link says of itself."""
     return await capabilities.inspect(args["ref"])
 
 

@@ -122,7 +122,7 @@ def document() -> Json:
                 "capability": {
                     "type": "http",
                     "scheme": "bearer",
-                    "description": "What `xm cap export NAME --format token` prints, or a whole link.",
+                    "description": "What `xm cap export NAME --format token` prints, or a whole share link.",
                 }
             },
         },

@@ -126,7 +126,9 @@ class Exchange:
         self._mine[branch] += size
         self._held[branch] += size
         if self._held[branch] > max(MAX_HELD_BYTES, self._mine[branch]):
-            message = f"a link's running requests hold at most {MAX_HELD_BYTES >> 20} MiB; try again shortly"
+            message = (
+                f"a share link's running requests hold at most {MAX_HELD_BYTES >> 20} MiB; try again shortly"
+            )
             self.release()  # or requests that arrive together would all be refused
             raise LimitExceeded(message, retry_after=1)
 

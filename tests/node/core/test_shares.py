@@ -225,7 +225,7 @@ async def test_a_link_adds_only_so_much_to_the_keyring(here, monkeypatch):
 
     for _ in range(2):
         await store(link, "a")
-    with pytest.raises(LimitExceeded, match="other links"):
+    with pytest.raises(LimitExceeded, match="other share links"):
         await store(new_link(here, link.capability), "b")
     assert here.registry.execute("SELECT count(*) FROM keyring") == [(1,)]
     assert (await gate.call(here, link, "query.nodes", {}))["result"]["total"] == 2

@@ -93,7 +93,7 @@ class Outboxes(Service):
             if (mirror := self._peering.directory.mirrors.get(space.id)) and mirror.ended:
                 raise Denied(
                     f"the mirror '{space.name}' has ended: {mirror.ended}; "
-                    f"add a new link with 'xm peer add {mirror.peer} LINK', and retry then"
+                    f"add a new share link with 'xm peer add {mirror.peer} LINK', and retry then"
                 )
             work = partial(reviewing.retry, ids=args["ids"], force=bool(args["force"]))
             outcomes |= await self._change(space, work, mirror=False)

@@ -37,7 +37,7 @@ def test_bad_names_and_links_are_refused(node, peer, source, me, reader, befrien
     for name in ("all", "a,b", "a:b", "@file", " "):
         with pytest.raises(InvalidInput):
             me.call("peer.add", name=name, link=link)
-    with pytest.raises(InvalidInput, match="not a link"):
+    with pytest.raises(InvalidInput, match="not a share link"):
         me.call("peer.add", name="bob", link="hello")
     source.call("cap.revoke", ref=link)
     with pytest.raises(Denied, match="revoked"):

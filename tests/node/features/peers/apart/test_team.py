@@ -49,7 +49,7 @@ def test_writes_outlive_a_revoked_link_and_go_on_under_a_new_one(house, home):
     (write,) = wait_for(lambda: [each for each in unsent(member) if each["state"] == "set_aside"])
     assert "revoked" in write["reason"] and state(member.db) == ({}, [])
     wait_for(lambda: not member.files_holding("Quagga"))
-    assert "new link" in member.error(3, "outbox", "retry", "--all")
+    assert "new share link" in member.error(3, "outbox", "retry", "--all")
     house.lend(member, "again")
     together(member)
     member.run("outbox", "retry", "--all")
