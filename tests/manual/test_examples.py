@@ -1,6 +1,12 @@
-"""Every shell and Python example of the manual runs. A function named for a page sets its scene."""
+"""Every shell and Python example of the manual runs. A function named for a page sets its scene.
 
+A scene returns the text that commands must print, by the start of each command. In a guide, each `text` block
+must be printed too.
+"""
+
+import json
 from contextlib import closing
+from zipfile import ZipFile
 
 import pytest
 from model_server import ModelServer, Raw
@@ -9,7 +15,7 @@ from node.features.language.replies import query, reading, record
 import xm
 from xm.node.transports.web.site import self_signed_pem
 
-from .reader import Reader, blocks, free_port
+from .reader import Reader, blocks, free_port, steady
 from .test_pages import PAGES, ROOT
 
 PERSON = "objects: {Person: {fields: {name: {type: str, required: true}, %s}}}"
@@ -48,8 +54,74 @@ def with_model(reader, model):
 
 def readme(reader, model):
     with_model(reader, model)
-    reader.words["xm demo"] = "xm demo --help"  # test_first_steps.py runs it
-    return {"xm search": "billing-api", "xm context": "Never push", "xm query sparql": "orders-db"}
+    return {
+        "xm recall": "Tuesdays",
+        "xm search": "billing-api",
+        "xm context": "Never push",
+        "xm query sparql": "orders-db",
+        "python": "Prefers tabs",
+    }
+
+
+def coding_agent(reader, model):
+    reader.has_repository("shop")
+    return {
+        "xm setup --list": "start, prompt, capture",
+        'xm remember "Invoices': "project-shop",
+        "xm instruction list": "project project-shop",
+        "xm ui": "space=project-shop",
+        "xm forget": "Erased for good",
+        "xm setup claude-code --undo": "removed",
+    }
+
+
+def notes_and_chats(reader, model):
+    reader.has_repository("shop")
+    question = {"uuid": "m1", "sender": "human", "text": "Which train goes from Oslo to Bergen?"}
+    chat = {"uuid": "c1", "name": "Trip to Oslo", "chat_messages": [question]}
+    (reader.folder / "Downloads").mkdir()
+    with ZipFile(reader.folder / "Downloads/export.zip", "w") as export:
+        export.writestr("conversations.json", json.dumps([chat]))
+    # The reader stops the watch once it has printed a line.
+    watch = "xm import notes --watch"
+    reader.words[watch] = f'read -r line < <(exec {watch}); kill $!; echo "$line"'
+    return {
+        "xm search": "Deploys.md > Rollback",
+        "xm node get": "Run helm rollback",
+        "xm remember": "'project-shop'",
+        "xm recall Bergen": "Which train",
+        "xm export vault": "2 files written",
+        "xm --space default.conversations export": "Exported 1 record",
+        "xm backup": "Saved",
+    }
+
+
+def application(reader, model):
+    return {"python": "Our protein bars contain peanuts"}
+
+
+def several_devices(reader, model):
+    laptop = reader.new_node("laptop")
+
+    def after_a_clash(line):
+        """Each node changes a record while the other is stopped."""
+        reader.node.run("node", "create", "-t", "task", "-p", "name=taxes")
+        laptop.run("device", "sync")
+        reader.node.stop()
+        laptop.run("node", "update", "taxes", "-p", "status=done", "--expected-version", "1")
+        laptop.stop()
+        reader.node.start().run("node", "update", "taxes", "-p", "status=postponed")
+        laptop.start().run("device", "sync")
+        return "outbox list"
+
+    reader.words["outbox list"] = after_a_clash
+    reader.words["ID"] = lambda line: laptop.json("outbox", "list")["items"][0]["id"]
+    return {
+        "xm --home laptop device join": "Joined as laptop",
+        "xm recall Oslo": "The hotel in Oslo is booked",
+        "xm --home laptop outbox retry": "Retried 1 write",
+        "xm device remove": "laptop",
+    }
 
 
 def agents(reader, model):
@@ -181,11 +253,15 @@ def users(reader, model):
 def share_with_a_team(reader, model):
     for name in ("ada", "bo"):
         reader.new_node(name)
+    reader.has_repository("shop")
     hosts = dict.fromkeys(("memory.example.org", "relay.example.org"), "127.0.0.1")
     reader.words |= hosts | {"8557": str(free_port())}
     return {
-        "xm --home ada --space": "Tuesdays",
-        "xm cap inspect": "claimed it",
+        "xm --home ada --remote team search": "Tuesdays",
+        "xm --home ada --remote team ui": "ticket=",
+        "xm --home ~/ada remember": "in the space 'team'",
+        "xm audit": "claim",
+        "xm cap revoke": "Revoked ada",
         "xm --home bo": "token refresh",
     }
 
@@ -204,6 +280,10 @@ SCENES = {
     each.__name__: each
     for each in (
         readme,
+        coding_agent,
+        notes_and_chats,
+        application,
+        several_devices,
         agents,
         backup,
         console,
@@ -239,3 +319,6 @@ def test_the_examples_run(page, tmp_path, new_node):
         printed = reader.follow()
     for start, text in expected.items():
         assert text in next(output for line, output in printed.items() if line.startswith(start))
+    if page.parent.name == "guides":
+        for shown in blocks(page, "text"):
+            assert steady(shown) in steady("".join(printed.values()))
