@@ -35,6 +35,7 @@ SCRIPTS = {
     "node_speed": "One node",
     "hook_speed": "Hooks",
     "sharing_speed": "Sharing",
+    "many_links": "Many narrow share links",
     "peers_speed": "Peers and mirrors",
     "relay_speed": "Through a relay",
     "device_speed": "Devices",

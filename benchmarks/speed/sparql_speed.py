@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from harness import items, medians, new_node, report, timed, without_embedder
+from harness import items, medians, new_node, report, without_embedder
 from pyoxigraph import RdfFormat, Store
 
 import xm
@@ -53,13 +53,11 @@ def main() -> None:
         node.settle()
         made = node.client.call("cap.attenuate", permissions=["read", "query"], hide=["notes"])
         narrowed = xm.connect(node.home, cap=made["id"])
-        cold = timed(lambda: narrowed.sparql("ASK { ?s a xm:Item }")) / 1e3
         node.settle()
         whole, narrow = compare(node.client, Path(first)), compare(narrowed, Path(second))
     for name, (ratio, floor) in whole.items():
         figure = f"{ratio:.2f}x of {floor:.0f} ms; with a field hidden, {narrow[name][0]:.2f}x"
         report(f"At {count:,} records, {name}", figure, "1.3x")
-    report("The first query with a field hidden, which builds that view", f"{cold:.1f} s")
 
 
 if __name__ == "__main__":

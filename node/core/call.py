@@ -5,7 +5,7 @@ This is trusted code, as are the services that are built on it. A handler gets a
 
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence, Set
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
@@ -21,6 +21,7 @@ from xm.node.core.keyring import Scrubber
 from xm.node.core.projects import Checkout
 from xm.node.core.shares import OWNER_PATIENCE_SECONDS, in_spare_thread
 from xm.node.core.spaces import DEFAULT, HeldSpace
+from xm.node.core.workers.warming import Progress
 from xm.schemas.model import check_name
 from xm.schemas.times import parse_time, parse_zone
 from xm.store.journal.batch import Batch, Provenance
@@ -33,7 +34,6 @@ from xm.types.common import MemoryType
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Service")
-Progress = Callable[[str], Awaitable[None]]
 
 # A query without these words cannot reach a named graph, so it is spared the building of history.
 _NAMES_A_GRAPH = re.compile("graph|from", re.IGNORECASE)
@@ -280,6 +280,8 @@ class Call:
             max_bytes,
             joined={each.name: str(each.folder) for each in others},
         )
+        if as_of is None and not (job.history or others):
+            await self.core.warming.wait(space, scope, "graph", self.caller.progress)
         try:
             return await self.core.workers.run(job, self.capability.branch)
         finally:

@@ -8,6 +8,7 @@ import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,8 @@ MULTILINGUAL = "multilingual"
 _MULTILINGUAL_EMBEDDER = f"{LOCAL}sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 NO_EMBEDDER = "none"
 NEVER = "never"
+# The default embedder needs it, and some platforms have none.
+HAS_ONNX = find_spec("onnxruntime") is not None
 
 MAX_VALUE_CHARACTERS = 10_000
 SMALLEST_REPLY = 256
@@ -89,7 +92,7 @@ class Config(BaseModel):
         default={}, repr=False
     )
     distil_tokens_per_day: int = Field(default=100_000, ge=0)
-    embedder: Annotated[str, BeforeValidator(_embedder)] = DEFAULT_EMBEDDER
+    embedder: Annotated[str, BeforeValidator(_embedder)] = DEFAULT_EMBEDDER if HAS_ONNX else NO_EMBEDDER
     embedder_api_base: str | None = Field(default=None, repr=False)
     embedder_api_key: SecretStr | None = None
     reranker: str | None = None

@@ -13,7 +13,7 @@ from xm.captp import Identity
 from xm.errors import Denied
 from xm.node.core.audit import Audit
 from xm.node.core.capabilities.running import RunningRequests
-from xm.node.core.capabilities.tree import ROOT, Capability, CapabilityTree
+from xm.node.core.capabilities.tree import Capability, CapabilityTree
 from xm.node.core.capabilities.upgrade import upgrade_scopes
 from xm.node.core.config import Config, Settings
 from xm.node.core.keyring import Keyring
@@ -22,14 +22,11 @@ from xm.node.core.registry import Registry
 from xm.node.core.shares import Shares
 from xm.node.core.spaces import HeldSpace, Spaces
 from xm.node.core.transfers import Transfers
-from xm.node.core.workers import Workers
+from xm.node.core.workers.pool import Workers
+from xm.node.core.workers.warming import WARM_AFTER_CHANGES, Warming
 from xm.store.journal.database import keep_temporary_files_in
-from xm.store.worker.jobs import Job
 from xm.store.write.proposals import withdraw
 from xm.types.peers import MirrorState
-
-# Fewer changes than this are indexed by the read that needs them.
-WARM_AFTER_CHANGES = 1_000
 
 
 class Mirror(Protocol):
@@ -84,6 +81,7 @@ class Core:
             self.scratch, lambda each: each.is_root or each.id in self.device_capabilities
         )
         self.running = RunningRequests()
+        self.warming = Warming(self.workers, self.capabilities, self.running)
         self.settings = Settings(home, self.announce_model_change)
 
         # The daemon fills these in, so that the core need not know the features.
@@ -179,13 +177,6 @@ class Core:
                 space.has_withdrawn = False
                 if space.state == "live":
                     await trio.to_thread.run_sync(withdraw, space, is_revoked)
-
-    async def warm(self, space: HeldSpace) -> None:
-        """Have a worker index a large backlog, which in the daemon would slow every request."""
-        async with space.warming:
-            if space.unindexed >= WARM_AFTER_CHANGES:
-                space.unindexed = 0
-                await self.workers.run(Job(str(space.folder), space.name, "whole"), ROOT)
 
     async def close(self) -> None:
         await self.workers.reset()

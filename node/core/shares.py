@@ -116,7 +116,7 @@ class Share:
     @contextmanager
     def request(self) -> Iterator[None]:
         if self._requests >= MAX_REQUESTS and not self._is_owners:
-            message = f"a link has at most {MAX_REQUESTS:,} requests under way; try again shortly"
+            message = f"a share link has at most {MAX_REQUESTS:,} requests under way; try again shortly"
             raise LimitExceeded(message, retry_after=1)
         self._requests += 1
         if self._is_owners:

@@ -22,7 +22,7 @@ from xm.store.journal.database import ConnectionPool
 from xm.store.journal.ids import new_id
 from xm.store.journal.space import JOURNAL, Space
 from xm.store.journal.traces import TraceStore
-from xm.store.search.vector_folder import erase_purged
+from xm.store.search.files.vector_folder import erase_purged
 from xm.store.write.purge import PURGED
 
 DEFAULT = "default"
@@ -52,7 +52,6 @@ class HeldSpace(Space):
         self.write_turn = trio.Lock()
         # Since when each write of the owner's has waited for the turn, oldest first.
         self.owner_waits: list[float] = []
-        self.warming = trio.Lock()
         # Set at the next write, and when the space is dropped or no longer shared.
         self.next_change = trio.Event()
         # Changes since the indexes were last warmed, and since embedding was last asked for.

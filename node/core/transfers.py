@@ -50,9 +50,7 @@ class Upload:
             raise LimitExceeded(f"one import holds at most {limit >> 20:,} MiB; split the file")
         held = sum(each.size for each in self._siblings if not each.file.closed)
         if held > MAX_OPEN * limit:
-            message = (
-                f"a link's imports hold at most {MAX_OPEN * limit >> 20:,} MiB at once; try again shortly"
-            )
+            message = f"a share link's imports hold at most {MAX_OPEN * limit >> 20:,} MiB at once; try again"
             raise LimitExceeded(message, retry_after=1)
         self.file.write(text)
         self.touched = time.monotonic()

@@ -7,8 +7,8 @@ import sqlite3
 import trio
 
 from xm.errors import XmError
-from xm.node.core.core import WARM_AFTER_CHANGES
 from xm.node.core.spaces import HeldSpace
+from xm.node.core.workers.warming import WARM_AFTER_CHANGES
 from xm.node.daemon.node import Node
 from xm.node.features.search.background import embed_if_due
 from xm.store.read.scope import WHOLE
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _SECONDS = 1
 _TRIM_SECONDS = 20
-_NARROW_COPIES = 16
+_NARROW_COPIES = 64
 
 
 async def clean_up(node: Node) -> None:
@@ -56,7 +56,7 @@ async def maintain_spaces(node: Node) -> None:
 async def _maintain(node: Node, space: HeldSpace) -> None:
     await node.erase_withdrawn(space)
     if not (space.is_being_filled or space.write_turn.locked()):
-        await node.warm(space)
+        await node.warming.finish(space)
     must_wait = embed_if_due(node, node.indexes, node.models.encoders, space)
     if must_wait or space.has_withdrawn or space.unindexed >= WARM_AFTER_CHANGES:
         space.needs_upkeep()

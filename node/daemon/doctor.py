@@ -14,7 +14,6 @@ import trio
 from xm import wire
 from xm.errors import XmError
 from xm.node.core.call import Call
-from xm.node.core.capabilities.tree import ROOT
 from xm.node.core.registry import REGISTRY, SPACES
 from xm.node.core.spaces import HeldSpace
 from xm.node.daemon.backups.swap import REPLACED, STORED
@@ -25,7 +24,6 @@ from xm.store.journal.database import damage_in
 from xm.store.journal.space import DERIVED, JOURNAL, TRACES
 from xm.store.journal.traces import TraceStore
 from xm.store.mirror.writer import forget_cursor
-from xm.store.worker.jobs import Job
 from xm.store.write.transaction import Transaction
 from xm.types.daemon import Health, Problem
 
@@ -187,5 +185,5 @@ class Doctor:
             for path in paths:
                 await self._call.in_thread(partial(doctor.discard, path))
             await node.close_copies(space)
-        await node.workers.run(Job(str(space.folder), space.name, "whole"), ROOT)
+        await node.warming.rebuild(space)
         node.indexes.want(space, node.capabilities.root)

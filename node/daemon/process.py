@@ -75,6 +75,7 @@ async def _run(home: Path, lock: int, on_ready: Callable[[], None]) -> None:
             node.peering.open(partial(fetch, node), partial(pace, node)),
             trio.open_nursery() as nursery,
         ):
+            node.warming.tasks = nursery
             nursery.start_soon(_stop_on_signal, node)
             await node.http.open(nursery)
             await node.relay.open(nursery)
@@ -84,6 +85,7 @@ async def _run(home: Path, lock: int, on_ready: Callable[[], None]) -> None:
                 trio.serve_listeners, partial(local.serve_client, node.peering), [local.open_listener(home)]
             )
             nursery.start_soon(node.audit.run)
+            nursery.start_soon(node.warming.serve_capabilities)
             nursery.start_soon(background.clean_up, node)
             nursery.start_soon(background.maintain_spaces, node)
             nursery.start_soon(background.return_free_memory)

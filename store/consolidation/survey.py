@@ -24,9 +24,9 @@ from xm.store.journal.space import Space
 from xm.store.read.selection import LINKS, Selection
 from xm.store.read.view import View
 from xm.store.search.documents import POOLS, texts_in
+from xm.store.search.files.index_file import index_path
 from xm.store.search.freshness import are_alike, words_of
 from xm.store.search.index import Floats, Index, Slots
-from xm.store.search.index_file import index_path
 from xm.store.search.vectors import VectorFile
 from xm.store.text.sameness import fields_key
 from xm.store.text.terms import query_terms

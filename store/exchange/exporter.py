@@ -71,12 +71,12 @@ class Export:
 
     def _write_rdf(self, view: View) -> None:
         # Only here: the daemon otherwise leaves Oxigraph to its workers.
-        from pyoxigraph import Quad, RdfFormat, serialize
+        from pyoxigraph import RdfFormat, serialize
 
-        from xm.store.rdf.mapping import current_triples
+        from xm.store.rdf.mapping import as_quads, current_triples
 
         entities = self._scan(view, RECORDS, LINKS)
-        quads = (Quad(*triple) for entity in entities for triple in current_triples(view, entity))
+        quads = (quad for entity in entities for quad in as_quads(current_triples(view, entity)))
         format = cast(RdfFormat, RdfFormat.from_extension(formats.RDF[self.format]))
         used = ("xm", "rdf", "xsd", "prov", "dcterms")
         serialize(quads, self.output, format, prefixes={name: PREFIXES[name] for name in used})

@@ -1,4 +1,7 @@
-"""JSON Lines: xm's own format, which holds all that a view has. docs/reference/import/exchange.md describes it."""
+"""JSON Lines: xm's own format, which holds all that a view has.
+
+docs/reference/import/exchange.md describes it.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

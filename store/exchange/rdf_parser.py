@@ -17,7 +17,7 @@ from typing import Any
 
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, parse
 
-from xm.schemas.vocabulary import NAMESPACE
+from xm.schemas.vocabulary import NAMESPACE, PREFIXES
 
 MAX_MEMORY = 2**30
 # The node never learns where the file lay, so relative IRIs are resolved against this.
@@ -25,7 +25,8 @@ BASE = "file:///"
 
 
 _RUN_CHARACTERS = 100_000
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+_TAGGED = {PREFIXES["rdf"] + name for name in ("langString", "dirLangString")}
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 def _name(term: Any) -> str:
@@ -33,22 +34,24 @@ def _name(term: Any) -> str:
 
 
 def _print_runs(quads: Iterable[Quad]) -> None:
+    write = sys.stdout.write
     for subject, own in groupby(quads, attrgetter("subject")):
         run, size = [], 0
         for quad in own:
-            value, graph = quad.object, quad.graph_name
+            value, graph, predicate = quad.object, quad.graph_name, quad.predicate.value
             kind: str | None
             if type(value) is Literal:
-                text, kind = value.value, f"@{tag}" if (tag := value.language) else value.datatype.value
+                text, kind = value.value, value.datatype.value
+                if kind in _TAGGED:
+                    kind = f"@{value.language}"
             else:
                 text, kind = _name(value), "triple term" if type(value) is Triple else None
-            predicate = quad.predicate.value
             run.append((predicate, text, kind, graph.value if type(graph) is NamedNode else None))
             if (size := size + len(predicate) + len(text)) > _RUN_CHARACTERS:
-                print(_encode((_name(subject), run)))
+                write(f"{_encode((_name(subject), run))}\n")
                 run, size = [], 0
         if run:
-            print(_encode((_name(subject), run)))
+            write(f"{_encode((_name(subject), run))}\n")
 
 
 def _confine(size: int) -> None:

@@ -192,10 +192,13 @@ class Batch:
         """Those that any entity has, be it hidden or purged. If there are any, nothing is left waiting."""
         if not self._waiting.keys().isdisjoint(ids):
             self.flush()
-        sql = f"SELECT id FROM entities WHERE id IN ({', '.join('?' * len(ids))})"
-        if found := [id_ for (id_,) in self.db.execute(sql, ids)]:
-            self.flush()
-        return sorted(found, key=ids.index)
+        rows = self.db.execute(
+            f"SELECT id FROM entities WHERE id IN ({('?,' * len(ids))[:-1]})", ids
+        ).fetchall()
+        if not rows:
+            return []
+        self.flush()
+        return sorted((id_ for (id_,) in rows), key=ids.index)
 
     def mark(self, entity: Entity, name: Mark, value: Fields | None = None) -> Entity:
         self.begin()

@@ -112,14 +112,6 @@ def damage_in(path: Path) -> str | None:
         return str(error)
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def keep_temporary_files_in(folder: Path) -> None:
     """For the whole process: they hold stored text. SQLITE_TMPDIR is read too early to be set from here."""
     with closing(sqlite3.connect(":memory:")) as db:

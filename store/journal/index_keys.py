@@ -16,7 +16,7 @@ NAMING_FIELDS = ("name", "title")
 
 
 def as_text(value: object) -> str:
-    return value if isinstance(value, str) else encode(value)
+    return value if isinstance(value, str) else str(value) if type(value) is int else encode(value)
 
 
 def key_parts(catalog: Catalog, type_id: str, fields: Fields) -> list[str] | None:

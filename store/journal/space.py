@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from xm.files import sync_folder
 from xm.store.journal.catalog import Catalog
-from xm.store.journal.database import ConnectionPool, compact, sync_folder, transaction
+from xm.store.journal.database import ConnectionPool, compact, transaction
 from xm.store.journal.fairness import to_evict
 from xm.store.journal.format import open_journal
 from xm.store.journal.snapshot import Snapshot, read_catalog
@@ -19,6 +20,8 @@ TRACES = "notebook.sqlite"
 DERIVED = "derived"
 # Unlike the other derived copies, these are kept from one epoch to the next.
 VECTORS = "vectors"
+# Past so many bytes, the copies of fewer narrow views are kept, down to this number.
+_NARROW_BYTES, _KEPT_WHATEVER_THEIR_SIZE = 2**30, 16
 
 
 class Space:
@@ -71,7 +74,7 @@ class Space:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def trim_derived(self, keep: int, whole: str, users: Mapping[str, str]) -> list[str]:
-        """Drop the copies of all but `keep` narrow views, and return the fingerprints of those that stay.
+        """Keep the copies of at most `keep` narrow views, and return the fingerprints of those that stay.
 
         `users` says who last used each view, oldest first. Whoever has the most views loses one first.
         `whole` is the fingerprint of the owner's view, which stays.
@@ -84,7 +87,9 @@ class Space:
         by_view.pop(whole, None)
         unclaimed = sorted(by_view.keys() - users.keys(), key=lambda view: max(map(_modified, by_view[view])))
         kept = dict.fromkeys(unclaimed, "") | {view: user for view, user in users.items() if view in by_view}
-        while len(kept) > keep:
+        least = min(keep, _KEPT_WHATEVER_THEIR_SIZE)
+        sizes = {view: sum(map(_size, by_view[view])) for view in kept if len(kept) > least}
+        while len(kept) > keep or (len(kept) > least and sum(sizes[view] for view in kept) > _NARROW_BYTES):
             del kept[to_evict(kept)]
         if len(kept) < len(by_view):
             self.pool.close()
@@ -110,6 +115,13 @@ def make_room_for(derived: Path) -> None:
     """Make the folder of a derived copy, but never again that of a space that was dropped meanwhile."""
     for folder in reversed(derived.parents[:2]):
         folder.mkdir(exist_ok=True)
+
+
+def _size(path: Path) -> int:
+    try:
+        return sum(map(_size, path.iterdir())) if path.is_dir() else path.stat().st_size
+    except OSError:
+        return 0
 
 
 def _modified(path: Path) -> float:

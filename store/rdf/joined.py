@@ -11,7 +11,7 @@ from urllib.parse import quote
 from pyoxigraph import NamedNode, Quad, Store
 
 from xm.store.journal.ids import IRI_PREFIX, new_id
-from xm.store.rdf.mapping import Terms, current_triples, stored_quads
+from xm.store.rdf.mapping import as_nquads, current_triples, stored_quads
 from xm.store.rdf.replica import SMALL, load
 from xm.store.read.view import View
 
@@ -39,13 +39,12 @@ class Joined:
                 if len(list(self.store.quads_for_pattern(quad.subject, quad.predicate, quad.object))) == 1:
                     self.store.remove(Quad(*quad.triple))
 
-        def quads() -> Iterator[Terms]:
+        def texts() -> Iterator[str]:
             for entity in view.changed_since(seq):
-                for triple in current_triples(view, entity):
-                    yield triple
-                    yield *triple, graph
+                triples = list(current_triples(view, entity))
+                yield as_nquads([*triples, *((*triple, str(graph)) for triple in triples)])
 
-        load(self.store, quads(), in_bulk=view.backlog(seq, SMALL) >= SMALL)
+        load(self.store, texts(), in_bulk=view.backlog(seq, SMALL) >= SMALL)
         self._positions[view.space] = view.position
 
     def close(self) -> None:

@@ -1,11 +1,11 @@
 """Records, links and their history as RDF. SPEC.md describes the result."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import count
 
-from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, Store
+from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Store, parse
 
 from xm.schemas.times import format_time
 from xm.schemas.vocabulary import NAMESPACE, PREFIXES, term_iri
@@ -14,47 +14,52 @@ from xm.store.journal.ids import IRI_PREFIX
 from xm.store.journal.marks import archived
 from xm.store.read.view import View
 
-_Triple = tuple[NamedNode, NamedNode, NamedNode | Literal]
-# A triple, perhaps with its graph. Printing it for the parser is faster than making a `Quad`.
-Terms = _Triple | tuple[NamedNode, NamedNode, NamedNode | Literal, NamedNode]
+# Terms are spelled as in N-Quads, since printing them for the parser is far quicker than making objects.
+_Triple = tuple[str, str, str]
+# A triple, perhaps with its graph.
+Terms = tuple[str, ...]
 
 # A value from before a migration may not have the form that its field has now.
 _TIME_FORMS = {"date": re.compile(r"\d{4}-\d\d-\d\d"), "datetime": re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")}
+_HISTORY = NamedNode(PREFIXES["xmh"] + "graph")
 
 
 @lru_cache(maxsize=64)
-def _known(curie: str) -> NamedNode:
+def _known(curie: str) -> str:
     prefix, _, name = curie.partition(":")
-    return NamedNode(PREFIXES[prefix] + name)
+    return f"<{PREFIXES[prefix]}{name}>"
 
 
 @lru_cache(maxsize=4096)
-def _term(name: str) -> NamedNode:
-    return NamedNode(term_iri(name))
+def _term(name: str) -> str:
+    return str(NamedNode(term_iri(name)))
 
 
 @lru_cache(maxsize=256)
-def _time(microseconds: int) -> Literal:
-    return Literal(format_time(microseconds), datatype=_known("xsd:dateTime"))
+def _time(microseconds: int) -> str:
+    return f'"{format_time(microseconds)}"^^{_known("xsd:dateTime")}'
 
 
 @lru_cache(maxsize=256)
-def _node(node_id: str) -> NamedNode:
-    return NamedNode(f"{IRI_PREFIX}node:{node_id}")
+def _node(node_id: str) -> str:
+    return str(NamedNode(f"{IRI_PREFIX}node:{node_id}"))
 
 
-def _iri(id_: str) -> NamedNode:
-    return NamedNode(IRI_PREFIX + id_)
+def _iri(id_: str) -> str:
+    return f"<{IRI_PREFIX}{id_}>" if id_.isalnum() else str(NamedNode(IRI_PREFIX + id_))
 
 
-def _literal(value: object, declared: str | None) -> Literal:
+def _literal(value: object, declared: str | None = None) -> str:
+    """A JSON string is a valid string of N-Quads too."""
     if isinstance(value, str):
         if declared in _TIME_FORMS and _TIME_FORMS[declared].fullmatch(value):
-            return Literal(value, datatype=_known("xsd:date" if declared == "date" else "xsd:dateTime"))
-        return Literal(value)
+            return f'"{value}"^^{_known("xsd:date" if declared == "date" else "xsd:dateTime")}'
+        return encode(value)
     if isinstance(value, bool | float):
-        return Literal(value)
-    return Literal(encode(value), datatype=_known("xsd:integer" if isinstance(value, int) else "rdf:JSON"))
+        return str(Literal(value))
+    if isinstance(value, int):
+        return f'"{value}"^^{_known("xsd:integer")}'
+    return f"{encode(encode(value))}^^{_known('rdf:JSON')}"
 
 
 def _triples(view: View, entity: Entity, fields: Fields) -> Iterator[_Triple]:
@@ -93,7 +98,7 @@ def current_triples(view: View, entity: Entity) -> Iterator[_Triple]:
         if ended := archived(entity, view.as_of):
             yield subject, _known("prov:invalidatedAtTime"), _time(ended["at"])
         if entity.session is not None:
-            yield subject, _known("dcterms:isPartOf"), Literal(entity.session)
+            yield subject, _known("dcterms:isPartOf"), _literal(entity.session)
 
 
 def history_quads(view: View, entity: Entity) -> Iterator[Terms]:
@@ -101,19 +106,19 @@ def history_quads(view: View, entity: Entity) -> Iterator[Terms]:
     graph = _known("xmh:graph")
     for number, (triple, entry, until) in enumerate(_stretches(view, entity)):
         statement = _iri(f"{entity.id}/{number}")
-        facts: list[tuple[str, NamedNode | Literal]] = [
+        facts: list[tuple[str, str]] = [
             ("rdf:type", _known("rdf:Statement")),
             *zip(("rdf:subject", "rdf:predicate", "rdf:object"), triple, strict=True),
             ("xmh:from", _time(entry.at)),
             ("xmh:recordedAt", _time(entry.recorded_at)),
-            ("xmh:batch", Literal(entry.batch)),
-            ("xmh:capability", Literal(entry.capability)),
+            ("xmh:batch", _literal(entry.batch)),
+            ("xmh:capability", _literal(entry.capability)),
             ("prov:wasAttributedTo", _node(entry.node)),
         ]
         if until is not None:
             facts.append(("xmh:until", _time(until)))
         if entry.source is not None:
-            facts.append(("xmh:source", Literal(entry.source)))
+            facts.append(("xmh:source", _literal(entry.source)))
         for predicate, value in facts:
             yield statement, _known(predicate), value, graph
 
@@ -139,19 +144,24 @@ def _stretches(view: View, entity: Entity) -> Iterator[tuple[_Triple, Entry, int
 def stored_quads(store: Store, view: View, entity: Entity, graph: NamedNode | None = None) -> list[Quad]:
     """The quads that earlier states of the entity put in `graph` or the default one, and in history."""
     if entity.kind == "link":
-        quads = [Quad(*triple, graph) for triple in _triples(view, entity, entity.fields)]
+        quads = [
+            Quad(q.subject, q.predicate, q.object, graph)
+            for q in as_quads(_triples(view, entity, entity.fields))
+        ]
     else:
         # A record's outgoing links share its subject, but belong to entities of their own.
         quads = [
             quad
-            for quad in store.quads_for_pattern(_iri(entity.id), None, None, graph or DefaultGraph())
+            for quad in store.quads_for_pattern(
+                NamedNode(IRI_PREFIX + entity.id), None, None, graph or DefaultGraph()
+            )
             if entity.kind == "relation"
             or isinstance(quad.object, Literal)
             or not quad.predicate.value.startswith(NAMESPACE)
         ]
     for number in count():
         statement = list(
-            store.quads_for_pattern(_iri(f"{entity.id}/{number}"), None, None, _known("xmh:graph"))
+            store.quads_for_pattern(NamedNode(f"{IRI_PREFIX}{entity.id}/{number}"), None, None, _HISTORY)
         )
         if not statement:
             break
@@ -159,5 +169,9 @@ def stored_quads(store: Store, view: View, entity: Entity, graph: NamedNode | No
     return quads
 
 
-def as_nquad(terms: Terms) -> str:
-    return f"{' '.join(map(str, terms))} .\n"
+def as_nquads(quads: Iterable[Terms]) -> str:
+    return " .\n".join([*map(" ".join, quads), ""])
+
+
+def as_quads(quads: Iterable[Terms]) -> Iterator[Quad]:
+    return parse(as_nquads(quads), RdfFormat.N_QUADS, lenient=True)

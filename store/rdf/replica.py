@@ -5,40 +5,56 @@ one starts as a hard-link copy of the view's latest checkpoint, and publishes a 
 has moved far ahead. Checkpoints are never opened in place, so killing a worker damages nothing.
 """
 
-import io
 import os
 import shutil
-from collections.abc import Iterator
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 from pyoxigraph import RdfFormat, Store
 
-from xm.store.journal.entity import Entity
 from xm.store.journal.ids import new_id
 from xm.store.journal.space import make_room_for
 from xm.store.rdf.checkpoints import CHECKSUM, is_intact, seal
-from xm.store.rdf.mapping import Terms, as_nquad, current_triples, history_quads, stored_quads
+from xm.store.rdf.mapping import as_nquads, current_triples, history_quads, stored_quads
 from xm.store.read.view import View
 
 # Replaying this many entities costs about as much as opening a store on disk.
 SMALL = 1_000
 _CHARACTERS_A_LOAD = 24_000_000
+_LOADS_AT_ONCE = 2
+_WORTH_REPORTING = 10_000
 
 
-def load(store: Store, quads: Iterator[Terms], *, in_bulk: bool) -> None:
-    """Add the quads in pieces, since the engine holds all of one load in memory."""
-    lines = map(as_nquad, quads)
-    while True:
-        piece = io.StringIO()
-        for line in lines:
-            piece.write(line)
-            if piece.tell() > _CHARACTERS_A_LOAD:
-                break
-        if not piece.tell():
-            return
-        (store.bulk_load if in_bulk else store.load)(piece.getvalue(), RdfFormat.N_QUADS, lenient=True)
+def load(store: Store, texts: Iterator[str], *, in_bulk: bool) -> None:
+    """Add N-Quads in pieces, since the engine holds all of one load in memory."""
+    if not in_bulk:
+        for piece in _pieces(texts):
+            store.load(piece, RdfFormat.N_QUADS, lenient=True)
+        return
+    # The engine takes one piece while this thread spells out the next.
+    with ThreadPoolExecutor(_LOADS_AT_ONCE) as threads:
+        loads = deque[Future[None]]()
+        for piece in _pieces(texts):
+            if len(loads) == _LOADS_AT_ONCE:
+                loads.popleft().result()
+            loads.append(threads.submit(store.bulk_load, piece, RdfFormat.N_QUADS, lenient=True))
+        for each in loads:
+            each.result()
+
+
+def _pieces(texts: Iterator[str]) -> Iterator[bytes]:
+    piece, size = [], 0
+    for text in texts:
+        piece.append(text)
+        if (size := size + len(text)) > _CHARACTERS_A_LOAD:
+            yield "".join(piece).encode()
+            piece, size = [], 0
+    if size:
+        yield "".join(piece).encode()
 
 
 class Replica:
@@ -61,7 +77,7 @@ class Replica:
             return self._unsaved + view.backlog(self._seq, 4 * SMALL) < 4 * SMALL
         return view.backlog(self._seq, SMALL) < SMALL or self._latest(view) <= self._seq
 
-    def catch_up(self, view: View) -> None:
+    def catch_up(self, view: View, progress: Callable[[float], None] | None = None) -> None:
         _, seq = view.position
         if seq == self._seq:
             return
@@ -69,8 +85,7 @@ class Replica:
             for quad in stored_quads(self.store, view, entity):
                 self.store.remove(quad)
         in_bulk = not self._in_memory and view.backlog(self._seq, SMALL) >= SMALL
-        quads = chain.from_iterable(self._quads(view, entity) for entity in view.changed_since(self._seq))
-        load(self.store, quads, in_bulk=in_bulk)
+        load(self.store, self._texts(view, progress), in_bulk=in_bulk)
         self._seq = seq
         if self._unsaved >= SMALL and not self._in_memory and view.as_of is None:
             self._save()
@@ -79,10 +94,15 @@ class Replica:
         del self.store
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _quads(self, view: View, entity: Entity) -> Iterator[Terms]:
-        self._unsaved += 1
-        quads = current_triples(view, entity)
-        return chain(quads, history_quads(view, entity)) if self._history else quads
+    def _texts(self, view: View, progress: Callable[[float], None] | None) -> Iterator[str]:
+        total = view.backlog(self._seq, sys.maxsize) if progress else 0
+        for done, entity in enumerate(view.changed_since(self._seq)):
+            if progress and total >= _WORTH_REPORTING and done % SMALL == 0:
+                progress(done / total)
+            self._unsaved += 1
+            yield as_nquads(current_triples(view, entity))
+            if self._history:
+                yield from (as_nquads([quad]) for quad in history_quads(view, entity))
 
     def _saved(self) -> dict[int, Path]:
         paths = self._checkpoints.parent.glob(f"{self._checkpoints.name}.*")

@@ -47,6 +47,8 @@ def type_ids(catalog: Catalog, names: Sequence[str]) -> list[str]:
 
 def _amount(value: object) -> tuple[str, float] | None:
     if isinstance(value, str):
+        if value[:1].isalpha():
+            return None
         if _NUMBER.fullmatch(value):
             return "number", float(value)
         if _TIME.fullmatch(value):
@@ -69,34 +71,38 @@ def _facet(*parts: str) -> str:
     return "\0".join(parts)
 
 
-def facets_of(catalog: Catalog, record: Entity, path: str | None = None) -> Iterator[Facet]:
+def facets_of(catalog: Catalog, record: Entity, path: str | None = None) -> list[Facet]:
     """With a `path`, only those of the fields that it may lead into."""
-    kind, head = catalog.object(record.type), path and fold(path)
+    kind, head, found = catalog.object(record.type), path and fold(path), list[Facet]()
     for name, value in catalog.named(record.type, record.fields).items():
         if head is None or head.startswith(fold(name)):
-            if kind and name in kind.fields:
+            is_declared = kind is not None and name in kind.fields
+            if kind and is_declared:
                 # A declared field is compared as its type, so its values are kept apart.
                 text = fold(as_text(value)) if name in kind.key else as_text(value)
-                yield _facet("declared", record.type, name, text), None
-            yield from _facets(name, value, compared=not (kind and name in kind.fields))
+                found.append((_facet("declared", record.type, name, text), None))
+            _add_facets(found, name, value, compared=not is_declared)
+    return found
 
 
-def _facets(path: str, value: object, *, compared: bool = True, listed: bool = False) -> Iterator[Facet]:
+def _add_facets(
+    found: list[Facet], path: str, value: object, *, compared: bool, listed: bool = False
+) -> None:
     # No filter can name a longer path, and each item of a list would repeat it.
     if value is None or len(path) > MAX_NAME_LENGTH:
         return
     if not listed:
-        yield _facet("has", path), None
-    for text in _texts(value) if compared else ():
-        yield _facet("item" if listed else "value", path, text), None
+        found.append((_facet("has", path), None))
+    if compared:
+        found += [(_facet("item" if listed else "value", path, text), None) for text in _texts(value)]
     if isinstance(value, dict):
         for name, each in value.items():
-            yield from _facets(f"{path}.{name}", each)
+            _add_facets(found, f"{path}.{name}", each, compared=True)
     elif isinstance(value, list):
         for each in value:
-            yield from _facets(path, each, listed=True)
+            _add_facets(found, path, each, compared=True, listed=True)
     elif amount := _amount(value):
-        yield _facet(amount[0], path), amount[1]
+        found.append((_facet(amount[0], path), amount[1]))
 
 
 @dataclass(frozen=True)

@@ -385,6 +385,16 @@ class View:
         touched = "SELECT n FROM entities e WHERE seq > ?" + ("" if links else f" AND NOT {LINKS.where}")
         return self._seen(f"{FROM_ENTITIES} WHERE e.n IN ({touched}) ORDER BY e.n", (seq,), dead=True)
 
+    def extent_since(self, seq: int) -> tuple[int, int]:
+        """The lowest and highest number of the entities, visible or not, that were touched after `seq`."""
+        sql = "SELECT min(n), max(n) FROM entities INDEXED BY entities_by_seq WHERE seq > ?"
+        return cast(tuple[int, int], self._db.execute(sql, (seq,)).fetchone())
+
+    def changed_among(self, seq: int, first: int, last: int) -> Iterator[Entity]:
+        """Those of `changed_since` that have these numbers and are no links."""
+        sql = f"{FROM_ENTITIES} WHERE e.n BETWEEN ? AND ? AND +e.seq > ? AND NOT {LINKS.where} ORDER BY e.n"
+        return self._seen(sql, (first, last, seq), dead=True)
+
     def outdated_since(self, seq: int) -> Iterator[Entity]:
         """Those of `changed_since` that existed by then, and so may be in a copy of that time."""
         touched = "SELECT n FROM entities WHERE seq > ?1"

@@ -44,7 +44,7 @@ class Trait(IntFlag):
     OWN = 32
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Document:
     """`text` is what is embedded, and `words` are its words and names.
 
@@ -84,6 +84,8 @@ def dated(view: View, entity: Entity, pool: Pool) -> int:
 
 
 def texts_in(value: object) -> list[str]:
+    if type(value) is str:
+        return [value]
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
         return [text for item in items for text in texts_in(item)]
@@ -95,9 +97,11 @@ def is_long(record: Entity) -> bool:
     return sum(map(len, texts_in(record.fields))) > 1.5 * PASSAGE_CHARACTERS
 
 
-def passages(text: str) -> Iterator[str]:
+def passages(text: str) -> list[str]:
+    if len(text) <= PASSAGE_CHARACTERS:
+        return [text.strip()]
     size = max(PASSAGE_CHARACTERS, len(text) // _MAX_PASSAGES)
-    return (text[start:end].strip() for start, end in pieces(text, size, ("\n", ". ", "。", " ")))
+    return [text[start:end].strip() for start, end in pieces(text, size, ("\n", ". ", "。", " "))]
 
 
 def _names(values: list[str]) -> list[str]:
@@ -119,15 +123,15 @@ def _traits(speaker: str | None, said: str, words: list[str], *, is_document: bo
     is_own = speaker is None or speaker in _USERS
     # Nor is each "Use …" of a manual.
     is_statement = is_own and not is_document
-    found = {
-        Trait.BY_USER: speaker in _USERS,
-        Trait.BY_ASSISTANT: speaker in _ASSISTANTS,
-        Trait.OWN: is_own,
-        Trait.STANDING: is_statement and is_standing(said),
-        Trait.CHANGE: is_statement and tells_of_change(said),
-        Trait.FOREIGN: may_be_foreign(said, words) and is_foreign(said),
-    }
-    return sum(trait for trait, has in found.items() if has)
+    found = (
+        (Trait.BY_USER, speaker in _USERS),
+        (Trait.BY_ASSISTANT, speaker in _ASSISTANTS),
+        (Trait.OWN, is_own),
+        (Trait.STANDING, is_statement and is_standing(said)),
+        (Trait.CHANGE, is_statement and tells_of_change(said)),
+        (Trait.FOREIGN, may_be_foreign(said, words) and is_foreign(said)),
+    )
+    return sum([trait for trait, has in found if has])
 
 
 def _former_names(view: View, record: Entity) -> list[str]:
@@ -158,7 +162,7 @@ def current_documents(view: View, entity: Entity) -> list[Document]:
         heading, text = "", "; ".join([type_name, *fields])
     if catalog.object(entity.type) is None and (pool == "events" or type_name == MESSAGE):
         speaker = next((as_text(named[name]).lower() for name in _SPEAKER_FIELDS if name in named), None)
-    at, parts = dated(view, entity, pool), list(passages(text))
+    at, parts = dated(view, entity, pool), passages(text)
     names = _names(values if len(parts) == 1 else values[:_NAMES_OF_A_LONG_RECORD])
     # Each value starts a line, so that the start of a sentence is recognised.
     said = parts if len(parts) > 1 else ["\n".join(values)]

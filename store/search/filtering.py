@@ -9,8 +9,8 @@ from xm.store.read.filters import Condition, Containing, Test, conditions, type_
 from xm.store.read.view import View
 from xm.store.search import signals
 from xm.store.search.documents import POOLS, Pool
+from xm.store.search.files.index_rows import digest_of
 from xm.store.search.index import Flags, Index, Slots
-from xm.store.search.index_file import digest_of
 from xm.store.search.query import Query
 from xm.store.text.terms import digest_term
 

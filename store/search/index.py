@@ -19,7 +19,8 @@ from xm.store.journal.database import transaction
 from xm.store.journal.entity import encode
 from xm.store.read.view import View
 from xm.store.search.documents import Trait
-from xm.store.search.index_file import FACTS, IndexFile, digest_of
+from xm.store.search.files.index_file import IndexFile
+from xm.store.search.files.index_rows import FACTS, digest_of
 
 T = TypeVar("T")
 Floats = NDArray[np.float32]

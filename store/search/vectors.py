@@ -19,8 +19,8 @@ from xm.store.journal.database import (
 )
 from xm.store.journal.entity import encode
 from xm.store.journal.space import Space, make_room_for
+from xm.store.search.files.vector_folder import vectors_path
 from xm.store.search.index import Index, Slots, Vectors
-from xm.store.search.vector_folder import vectors_path
 
 _TABLES = """
     PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;

@@ -20,6 +20,7 @@ NAME_WORDS = 3
 SIGNS = "+#.-$%@"
 _NAME_CHARACTERS = 80
 _LONGEST_TERM = 100
+_STEMS_KEPT = 50_000
 
 # Accents, and the optional marks of Hebrew and Arabic. Russian endings need the breve of their й.
 _MARKS = re.compile(
@@ -68,12 +69,26 @@ def stems_in(language: str, words: list[str]) -> list[str]:
     return cast(list[str], _stemmers.of(language).stemWords(words))
 
 
+class _EnglishStems(dict[str, str]):
+    """Looking a word up is six times quicker than stemming it again."""
+
+    def __missing__(self, word: str) -> str:
+        if word.isdigit():
+            return word
+        if len(self) >= _STEMS_KEPT:
+            self.clear()
+        return self.setdefault(word, _stemmers.of("english").stemWord(word))
+
+
+_english_stem = _EnglishStems().__getitem__
+
+
 def stems(words: list[str]) -> list[str]:
     """Words in Latin letters are taken for English. `xm.store.text.spelling` covers the other languages."""
     if max(map(len, words), default=0) > _LONGEST_TERM:
         words = [word[:_LONGEST_TERM] for word in words]
     if "".join(words).isascii():
-        return stems_in("english", words)
+        return list(map(_english_stem, words))
     scripts = (unicodedata.name(word[0], "").partition(" ")[0] if word else "" for word in words)
     return [
         _stemmers.of(_LANGUAGE_OF_SCRIPT.get(script, "english")).stemWord(word) or word

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from pyoxigraph import Store
@@ -22,8 +23,9 @@ from xm.store.rdf.joined import Joined, Outdated
 from xm.store.rdf.replica import Replica
 from xm.store.read.scope import WHOLE, Scope
 from xm.store.read.view import View
-from xm.store.search.index_file import warm
-from xm.store.worker.jobs import STARTED, Job, copies_folder
+from xm.store.search.files.index_file import warm
+from xm.store.worker.indexers import rows_of
+from xm.store.worker.jobs import STARTED, Job, Progress, copies_folder
 
 _OPEN_REPLICAS = 8
 _OPEN_JOINS = 2
@@ -50,9 +52,11 @@ class Worker:
                 from xm.store.consolidation.survey import survey  # only here: it loads NumPy
 
                 return json.dumps(vars(survey(self._space, view, SurveyOptions(**job.survey)))).encode()
-            if job.query is None:
-                warm(self._space, view)
-            replica = self._replica(self._space, view, job.history)
+            progress = _reporter() if job.warm and view.scope.whole else None
+            if job.warm == "search":
+                warm(self._space, view, partial(rows_of, job, progress))
+                return b"{}"
+            replica = self._replica(self._space, view, job.history, progress)
         return b"{}" if job.query is None else self._run_timed(replica.store, job.query, job)
 
     def _join(self, folders: dict[str, str]) -> Joined:
@@ -70,7 +74,7 @@ class Worker:
         self._joins[key] = joined
         return joined
 
-    def _replica(self, space: Space, view: View, history: bool) -> Replica:
+    def _replica(self, space: Space, view: View, history: bool, progress: Progress | None) -> Replica:
         # The number is the format of the RDF: another one is simply another folder.
         path = space.derived_path(view.copy_name("history-1" if history else "graph-1"))
         replica = self._replicas.pop(path, None)
@@ -82,7 +86,7 @@ class Worker:
         replica = replica or Replica(
             view, path, self._folder_for(frozenset({str(space.folder)})), history=history
         )
-        replica.catch_up(view)
+        replica.catch_up(view, progress)
         # Only now: one that failed half way must not answer again.
         self._replicas[path] = replica
         return replica
@@ -101,6 +105,18 @@ class Worker:
             return run_query(store, query, job.max_bytes)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _reporter() -> Progress:
+    shown = 0
+
+    def report(done: float) -> None:
+        nonlocal shown
+        if (percent := min(int(100 * done), 99)) > shown:
+            shown = percent
+            print(json.dumps({"progress": percent / 100}), flush=True)
+
+    return report
 
 
 def _failure(error: XmError) -> bytes:

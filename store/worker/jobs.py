@@ -1,5 +1,6 @@
-"""What the daemon asks of a worker. One line of JSON goes each way."""
+"""What the daemon asks of a worker. One line of JSON goes each way, with any progress in between."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, Literal
@@ -8,10 +9,14 @@ MAX_WORKER_BYTES = 2**30
 # The file in a worker's scratch folder that says when, on the monotonic clock, its latest query began.
 STARTED = "started"
 
+Copy = Literal["graph", "search"]
+# Takes the share of the work that is done.
+Progress = Callable[[float], None]
+
 
 @dataclass(frozen=True)
 class Job:
-    """A query, the orders for a survey or, with neither, bringing the view's indexes up to date."""
+    """A query, the orders for a survey, or a copy of the view to bring up to date."""
 
     folder: str
     space: str
@@ -23,6 +28,7 @@ class Job:
     seconds: float = 0
     max_bytes: int = 0
     survey: dict[str, Any] | None = None
+    warm: Copy | None = None
     # The folders of further spaces for the query, by name. Each is seen whole.
     joined: dict[str, str] | None = None
     # What the query had of its `seconds` in a worker that was ended under it.

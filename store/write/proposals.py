@@ -67,7 +67,7 @@ def propose(tx: Transaction, changes: list[Change]) -> str:
         raise LimitExceeded(f"a proposal holds at most {MAX_PROPOSAL_CHARACTERS:,} characters")
     waiting = "SELECT count(*) FROM proposals WHERE json_extract(request, '$.branch') = ?"
     if batch.db.execute(waiting, (by.branch,)).fetchone()[0] >= MAX_PENDING:
-        raise LimitExceeded(f"{MAX_PENDING} proposals of this link already wait for review")
+        raise LimitExceeded(f"{MAX_PENDING} proposals of this share link already wait for review")
     id_ = new_id()
     batch.db.execute(
         "INSERT INTO proposals VALUES (NULL, ?, ?, ?, ?, 'pending', ?, NULL, NULL)",

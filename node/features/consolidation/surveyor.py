@@ -29,7 +29,7 @@ class Surveyor(Service):
 
     async def cursors(self) -> Mapping[str, int]:
         """The batch up to which each step has looked."""
-        await self._call.core.warm(self._call.space())
+        await self._call.core.warming.finish(self._call.space())
         sql = "SELECT step, seq FROM consolidation"
         return await self._call.consult(lambda snapshot: dict(snapshot.db.execute(sql)))
 

@@ -15,9 +15,10 @@ import trio
 from pydantic import Field
 
 from xm.errors import Denied, LimitExceeded, NotFound, Unreachable, XmError
-from xm.node.core.call import Call, Progress
+from xm.node.core.call import Call
 from xm.node.core.failures import unexpected
 from xm.node.core.spaces import HeldSpace
+from xm.node.core.workers.warming import Progress
 from xm.node.features.peers.directory import Mirror
 from xm.node.features.peers.network import WrongNode
 from xm.node.features.peers.peering import Peering

@@ -7,10 +7,10 @@ from functools import partial
 import trio
 
 from xm.errors import Denied, LimitExceeded, NotFound, Unreachable
-from xm.node.core.call import Progress
 from xm.node.core.capabilities.links import Link
 from xm.node.core.spaces import HeldSpace
 from xm.node.core.transfers import MAX_GUEST_BYTES
+from xm.node.core.workers.warming import Progress
 from xm.node.features.peers.directory import Mirror
 from xm.node.features.peers.network import Network, WrongNode
 from xm.node.features.peers.peering import Peering

@@ -13,7 +13,7 @@ from xm.node.core.spaces import HeldSpace
 from xm.node.features.search.index_cache import IndexCache
 from xm.node.models.encoders import Encoders
 from xm.store.journal.fairness import RoundRobin
-from xm.store.search.vector_folder import mark_finished, mark_unfinished, needs_resuming
+from xm.store.search.files.vector_folder import mark_finished, mark_unfinished, needs_resuming
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,9 @@ from xm.store.read.view import View
 if TYPE_CHECKING:
     from xm.store.search.index import Index
 
-_OPEN = 12
+# Many stay open while they are small, or capabilities that take turns would evict each other's.
+_OPEN, _DOCUMENTS = 64, 400_000
+_OPEN_WHATEVER_THEIR_SIZE = 12
 _IDLE_SECONDS = 900
 
 
@@ -34,16 +36,20 @@ class IndexCache:
 
     def index_of(self, space: Space, view: View, branch: str, *, history: bool) -> "Index":
         # Only here, so that a daemon that never searches never loads NumPy.
+        from xm.store.search.files.index_file import index_path
         from xm.store.search.index import Index
-        from xm.store.search.index_file import index_path
 
         path = index_path(space, view, history=history)
         with self._lock:
             index = self._open.pop(path)[0] if path in self._open else Index(path, history=history)
             self._open[path] = (index, time.monotonic(), branch)
-            if len(self._open) > _OPEN:
+            while len(self._open) > _OPEN_WHATEVER_THEIR_SIZE and self._is_full():
                 del self._open[to_evict({path: user for path, (_, _, user) in self._open.items()})]
         return index
+
+    def _is_full(self) -> bool:
+        documents = sum(index.size for index, _, _ in self._open.values())
+        return len(self._open) > _OPEN or documents > _DOCUMENTS
 
     def want(self, space: Space, capability: Capability, *, history: bool = False) -> None:
         self.wanted.setdefault(capability.branch, {})[space.id, capability.id, history] = None

@@ -72,6 +72,10 @@ class Search:
         The searches of one request share `known`, so that its question is embedded once.
         """
         call = self._call
+        if self._as_of is None:
+            await call.core.warming.wait(
+                self._current.space, call.grant.scope, "search", call.caller.progress
+            )
         if expansion:
             try:
                 self.reword(await variants_of(call.service(Calls), self.query.text, expansion))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from xm.errors import XmError
 from xm.node.core.call import Call
-from xm.node.core.config import LOCAL, NO_EMBEDDER
+from xm.node.core.config import HAS_ONNX, LOCAL, NO_EMBEDDER
 from xm.node.core.interfaces import Embedded, Retrieval
 from xm.node.core.spaces import HeldSpace
 from xm.node.features.search.index_cache import IndexCache
@@ -123,6 +123,11 @@ class Searcher(Retrieval):
                 call.notices.append(f"space '{space.name}' cannot be read: {error}")
         caught_up = len(items) == len(spaces) and not any(item["unembedded"] for item in items)
         embedder = call.core.config.embedder
+        if is_owner and embedder == NO_EMBEDDER and not HAS_ONNX:
+            call.notices.append(
+                "search is by keywords only, since onnxruntime is not installed; "
+                "'xm config set embedder multilingual' sets an embedder that does without it"
+            )
         named = embedder.removeprefix(LOCAL) if is_owner and embedder != NO_EMBEDDER else None
         return {"caught_up": caught_up, "embedder": named, "spaces": items}
 
@@ -131,7 +136,7 @@ class Searcher(Retrieval):
         call.pin(space)
         corpus = self._corpus()
         if wait and call.capability.is_root:
-            await call.core.warm(space)
+            await call.core.warming.finish(space, call.caller.progress)
         if wait and corpus.file and (problem := (await self.embed_all()).problem):
             call.notices.append(f"search is by keywords only: {problem}")
 

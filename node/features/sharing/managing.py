@@ -14,6 +14,7 @@ from xm.node.core.capabilities.grant import Grant
 from xm.node.core.capabilities.links import Link, Token, sign_token
 from xm.node.core.capabilities.tree import Capability
 from xm.node.core.interfaces import Addresses
+from xm.node.core.workers.warming import WARM_NARROW_FROM
 from xm.node.features.sharing.describe import capability_json, in_tree_order
 from xm.node.features.sharing.narrowing import narrower_scope
 from xm.node.features.sharing.terms import Terms, narrowed_grant
@@ -66,9 +67,12 @@ class Capabilities(Service):
         def proposers() -> set[str]:
             return set().union(*map(waiting_authors, self._core.open_to_proposals(parent.chain[-1])))
 
-        return (
-            await self._call.in_thread(partial(self._tree.issue, parent, self._me, name, grant, proposers))
-        ).id
+        made = await self._call.in_thread(partial(self._tree.issue, parent, self._me, name, grant, proposers))
+        if not grant.scope.whole and grant.spaces and (space := self._core.spaces.with_id(grant.spaces[0])):
+            size = await self._call.read(lambda view: view.backlog(-1, WARM_NARROW_FROM), space=space)
+            if size == WARM_NARROW_FROM:
+                self._core.warming.want(space, made)
+        return made.id
 
     async def _within_space(self, grant: Grant, terms: Terms) -> Grant:
         call, narrows = self._call, any(vars(terms.scope).values())
@@ -191,7 +195,7 @@ class Capabilities(Service):
         core, (token, _) = self._core, self._given_token(ref)
         if token and token.issuer != core.id:
             raise InvalidInput(
-                "another node issued that link; give it up with 'xm --remote LINK cap revoke ID'"
+                "another node issued that share link; give it up with 'xm --remote LINK cap revoke ID'"
             )
         capability = self._find(token.capability if token else ref)
         try:

@@ -20,5 +20,5 @@ async def create(access: Access, args: Named, spaces: SpaceManager) -> Space:
 
 @operation("space.drop", "admin", changes=True, whole=True)
 async def drop(access: Access, args: Named, spaces: SpaceManager) -> Dropped:
-    """Erase a space with its history. Links to it never work again."""
+    """Erase a space with its history. Share links to it never work again."""
     return {"name": await spaces.drop(args["name"]), "dropped": True}

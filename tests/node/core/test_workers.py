@@ -5,7 +5,7 @@ import trio
 
 from xm.errors import LimitExceeded
 from xm.node.core.capabilities.tree import ROOT
-from xm.node.core.workers import Workers
+from xm.node.core.workers.pool import Workers
 from xm.store.journal.database import ConnectionPool
 from xm.store.journal.space import Space
 from xm.store.worker.jobs import STARTED, Job, copies_folder

@@ -12,10 +12,10 @@ from typing import cast
 import trio
 
 from xm.errors import Denied, InvalidInput, Unreachable, XmError
-from xm.node.core.call import Progress
 from xm.node.core.capabilities.links import Link
 from xm.node.core.failures import unexpected
 from xm.node.core.spaces import HeldSpace
+from xm.node.core.workers.warming import Progress
 from xm.node.features.peers import following, sending
 from xm.node.features.peers.devices import adopting
 from xm.node.features.peers.devices.roster import Roster

@@ -14,7 +14,7 @@ from xm.captp import Identity, public_key_of
 from xm.captp.netlayers.tls import GREETING, NONCE_BYTES, proof_text
 from xm.errors import Denied, LimitExceeded, NotFound
 from xm.node.core.capabilities.links import Link
-from xm.node.core.workers import WORKERS_A_LINK
+from xm.node.core.workers.pool import WORKERS_A_LINK
 
 CROSS_JOIN = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l . ?m ?o ?p . ?q ?r ?s }"
 

@@ -20,7 +20,7 @@ from xm.errors import LimitExceeded, XmError, from_json
 from xm.node.core.capabilities.tree import ROOT
 from xm.node.core.lines import LineReader
 from xm.store.journal.ids import new_id
-from xm.store.worker.jobs import MAX_WORKER_BYTES, STARTED, Job, copies_folder
+from xm.store.worker.jobs import MAX_WORKER_BYTES, STARTED, Job, Progress, copies_folder
 
 OWNER_WORKERS = 4
 WORKERS_A_LINK = 2
@@ -49,7 +49,7 @@ class _Worker:
         # For how long its query had run when it was interrupted.
         self.spent = 0.0
 
-    async def run(self, job: Job) -> bytes | None:
+    async def run(self, job: Job, progress: Progress) -> bytes | None:
         """None if the process ended."""
         self.reads, self._job_started = job.folders, time.monotonic()
         self.copies.add(self.reads)
@@ -57,7 +57,9 @@ class _Worker:
             await self._pipes[0].send_all(wire.to_line(vars(job)))
             while True:
                 with trio.move_on_after(_MEMORY_POLL_SECONDS):
-                    return await self._replies.next()
+                    while (line := await self._replies.next()) and line.startswith(b'{"progress"'):
+                        progress(json.loads(line)["progress"])
+                    return line
                 if psutil.Process(self._process.pid).memory_info().rss > MAX_WORKER_BYTES:
                     raise LimitExceeded(
                         f"the query needed more than {MAX_WORKER_BYTES >> 20} MiB of memory and was stopped"
@@ -100,7 +102,7 @@ class Workers:
             lambda: trio.CapacityLimiter(WORKERS_A_LINK), {ROOT: trio.CapacityLimiter(OWNER_WORKERS)}
         )
 
-    async def run(self, job: Job, branch: str) -> bytes:
+    async def run(self, job: Job, branch: str, progress: Progress = lambda done: None) -> bytes:
         """The outcome as JSON.
 
         Guests never take the owner's workers, and one link never takes all of the guests'.
@@ -109,13 +111,13 @@ class Workers:
             await turns.enter_async_context(self._turns[branch])
             if branch != ROOT:
                 await turns.enter_async_context(self._guests)
-            while isinstance(line := await self._attempt(job, branch), Job):
+            while isinstance(line := await self._attempt(job, branch, progress), Job):
                 job = line
         if line.startswith(b'{"error"'):
             raise from_json(json.loads(line)["error"])
         return line
 
-    async def _attempt(self, job: Job, branch: str) -> bytes | Job:
+    async def _attempt(self, job: Job, branch: str, progress: Progress) -> bytes | Job:
         """What is left of the job, if the worker was ended for a reason that has nothing to do with it."""
         worker = self._take_idle(branch)
         reused = worker is not None
@@ -124,7 +126,7 @@ class Workers:
         self._busy.add(worker)
         line = None
         try:
-            line = await worker.run(job)
+            line = await worker.run(job, progress)
         finally:
             self._busy.discard(worker)
             if line is None or worker.outdated:

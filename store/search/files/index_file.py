@@ -5,12 +5,9 @@ keeps its slot for good: a change marks it gone and adds another, so readers onl
 """
 
 import sqlite3
-import struct
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
-from hashlib import blake2b
 from itertools import chain, product
 from pathlib import Path
 from typing import TypeVar
@@ -19,14 +16,12 @@ from xm.store.journal.database import Connection, regrow_shared_memory, remove_d
 from xm.store.journal.entity import Entity, encode
 from xm.store.journal.ids import new_id
 from xm.store.journal.index_keys import end_key
-from xm.store.journal.marks import MEMORY_TYPES, archived, expiry, last_used, trust
 from xm.store.journal.space import Space, make_room_for
-from xm.store.read.filters import facets_of
 from xm.store.read.selection import LINKS
 from xm.store.read.view import View
-from xm.store.search.documents import POOLS, Document, current_documents, transition_documents
+from xm.store.search.files.index_rows import Rows, rows_for
 from xm.store.text.spelling import is_spelled
-from xm.store.text.terms import SIGNS, digest_term, index_words, is_digest
+from xm.store.text.terms import SIGNS, index_words, is_digest
 
 T = TypeVar("T")
 
@@ -56,27 +51,11 @@ _TABLES = f"""
     ) WITHOUT ROWID;
 """
 _POST = "INSERT INTO words (rowid, terms) SELECT slot, terms FROM bodies WHERE slot >= ? ORDER BY slot"
-_CHUNK_CHARACTERS = 2_000_000
 _SPARE_SLOTS = 5_000
-_SHORT_FACET = 60
-# One blob holds these as 64-bit integers, since a million rows of columns take seconds to read.
-FACTS = (
-    *("entity", "part", "pool", "at", "session", "length", "digest", "type", "traits"),
-    *("memory_type", "used_at", "trust", "leaves_at"),
-)
-_pack_facts = struct.Struct(f"<{len(FACTS)}q").pack
+_WORTH_A_THREAD = 100
 
-
-def digest_of(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True) or 1
-
-
-# For what many records share. A long value is a facet too, and must not stay in memory.
-_digest, _short_facet_term = lru_cache(256)(digest_of), lru_cache(1_024)(digest_term)
-
-
-def _facet_term(facet: str) -> str:
-    return _short_facet_term(facet) if len(facet) <= _SHORT_FACET else digest_term(facet)
+# Gives the rows of what changed in a view after a batch.
+Source = Callable[[View, int], Iterator[Rows]]
 
 
 def index_path(space: Space, view: View, *, history: bool) -> Path:
@@ -87,7 +66,6 @@ class IndexFile:
     def __init__(self, path: Path, *, history: bool) -> None:
         self._path = path
         self.history = history
-        self._documents = transition_documents if history else current_documents
         self._db: Connection | None = None
 
     def __del__(self) -> None:
@@ -134,13 +112,13 @@ class IndexFile:
         sql = "SELECT word FROM vocabulary WHERE word IN (SELECT value FROM json_each(?))"
         return [word for (word,) in self.db.execute(sql, (encode(words),))] if words else []
 
-    def catch_up(self, view: View) -> None:
+    def catch_up(self, view: View, source: Source | None = None) -> None:
         """Index what has changed in the view. If another process is doing so, wait in a cancellable way."""
         while True:
             try:
                 if self.position()[1] < view.position[1]:
                     self.db.execute("BEGIN IMMEDIATE")
-                    self._follow_feed(view)
+                    self._follow_feed(view, source)
                     self.db.commit()
                 return
             except sqlite3.OperationalError as error:
@@ -151,7 +129,7 @@ class IndexFile:
                 if self._db:
                     self._db.rollback()
 
-    def _follow_feed(self, view: View) -> None:
+    def _follow_feed(self, view: View, source: Source | None) -> None:
         db, seq = self.db, view.position[1]
         build, known, gone = self.position()
         if known >= seq:
@@ -171,10 +149,11 @@ class IndexFile:
                 ended = LINKS.also("e.seq <= ? AND (e.version > 1 OR NOT e.live OR e.at != e.last_at)", known)
                 links |= {link.n: link for link in view.candidates(end_key(entity.id), ended, dead=True)}
         gone += sum(self._retire(link, seq, uses) for link in links.values())
-        changed = chain(links.values(), view.changed_since(known, links=self.history))
-        self._add(
-            view, ((entity, each) for entity in changed for each in self._documents(view, entity)), uses
-        )
+        if source:
+            self._add(source(view, known), uses)
+        else:
+            changed = chain(links.values(), view.changed_since(known, links=self.history))
+            self._add(rows_for(view, changed, history=self.history), uses)
         self._count_words(uses)
         if known < 0 or slots == 0:
             db.execute("INSERT INTO words (words) VALUES ('optimize')")  # one segment is quicker to look up
@@ -188,22 +167,25 @@ class IndexFile:
         self.db.execute(f"DELETE {bodies}", (entity.n,))
         return self.db.execute(f"UPDATE documents SET gone = ? WHERE {live}", (seq, entity.n)).rowcount
 
-    def _add(self, view: View, documents: Iterator[tuple[Entity, Document]], uses: Counter[str]) -> None:
+    def _add(self, chunks: Iterator[Rows], uses: Counter[str]) -> None:
         """SQLite writes the postings of one chunk in another thread, while this one works out the next."""
-        db, rows, posting = self.db, _Rows(), None
-        (slot,) = db.execute("SELECT coalesce(max(slot), 0) FROM documents").fetchone()
+        db, posting = self.db, None
+        (last,) = db.execute("SELECT coalesce(max(slot), 0) FROM documents").fetchone()
         with ThreadPoolExecutor(1) as other_thread:
-            for entity, document in documents:
-                rows.add(view, slot := slot + 1, entity, document)
-                uses.update(set(document.words))
-                if rows.characters > _CHUNK_CHARACTERS:
-                    if posting:
-                        posting.result()
-                    posting, rows = other_thread.submit(db.execute, _POST, rows.store(db)), _Rows()
+            for rows in chunks:
+                uses.update(rows.uses)
+                if posting:
+                    posting.result()
+                db.executemany(f"INSERT INTO documents VALUES (? + {last}, ?, ?, 0)", rows.documents)
+                db.executemany(f"INSERT OR IGNORE INTO amounts VALUES (?, ?, ? + {last})", rows.amounts)
+                db.executemany(f"INSERT INTO bodies VALUES (? + {last}, ?, ?, ?, ?)", rows.bodies)
+                if len(rows.bodies) > _WORTH_A_THREAD:
+                    posting = other_thread.submit(db.execute, _POST, (last + 1,))
+                else:
+                    db.execute(_POST, (last + 1,))
+                last += len(rows.bodies)
             if posting:
                 posting.result()
-        if rows.bodies:
-            db.execute(_POST, rows.store(db))
 
     def _count_words(self, uses: Counter[str]) -> None:
         """A word that nothing uses any more is dropped, or a typo could find out that it was once there."""
@@ -218,51 +200,10 @@ class IndexFile:
         self.db.executemany("DELETE FROM vocabulary WHERE word = ? AND uses <= 0", fewer)
 
 
-class _Rows:
-    """Documents that are yet to be stored."""
-
-    def __init__(self) -> None:
-        self._documents: list[tuple[int, int, bytes]] = []
-        self._amounts: list[tuple[int, float, int]] = []
-        self.bodies: list[tuple[int, str, int, str, str]] = []
-        self.characters = 0
-
-    def add(self, view: View, slot: int, entity: Entity, document: Document) -> None:
-        session = 0 if document.session is None else _digest(document.session)
-        facts = _pack_facts(
-            *(entity.n, document.part, POOLS.index(document.pool), document.at, session, document.length),
-            *(digest_of(document.text), _digest(document.subject.type), document.traits),
-            *_ranking_facts(view, entity),
-        )
-        terms = [document.terms]
-        for facet, amount in facets_of(view.catalog, document.subject) if document.part == 0 else ():
-            if amount is None:
-                terms.append(_facet_term(facet))
-            else:
-                self._amounts.append((_digest(facet), amount, slot))
-        self._documents.append((slot, entity.n, facts))
-        self.bodies.append((slot, entity.id, document.part, document.text, joined := " ".join(terms)))
-        self.characters += len(joined) + len(document.text)
-
-    def store(self, db: Connection) -> tuple[int]:
-        """All but the postings. Returns the parameters of `_POST`."""
-        db.executemany("INSERT INTO documents VALUES (?, ?, ?, 0)", self._documents)
-        db.executemany("INSERT OR IGNORE INTO amounts VALUES (?, ?, ?)", self._amounts)
-        db.executemany("INSERT INTO bodies VALUES (?, ?, ?, ?, ?)", self.bodies)
-        return (self.bodies[0][0],)
-
-
-def _ranking_facts(view: View, entity: Entity) -> tuple[int, ...]:
-    """Its memory type, last use, trust in thousandths, and when it leaves search. 0 is none, or never."""
-    memory_type = (None, *MEMORY_TYPES).index(entity.memory_type)
-    end = 1 if archived(entity, view.as_of) else expiry(entity)
-    return memory_type, last_used(entity), round(1000 * trust(entity)), 0 if end is None else max(end, 1)
-
-
-def warm(space: Space, view: View) -> None:
+def warm(space: Space, view: View, source: Source) -> None:
     """Bring the view's index file up to date, so that the next search need not."""
     file = IndexFile(index_path(space, view, history=False), history=False)
     try:
-        file.with_repair(lambda: file.catch_up(view))
+        file.with_repair(lambda: file.catch_up(view, source))
     finally:
         file.close()

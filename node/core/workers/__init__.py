@@ -1,0 +1,1 @@
+"""The worker processes, which run SPARQL and build the derived copies of views."""
