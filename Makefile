@@ -6,16 +6,22 @@ ifdef WITH_UV
 INSTALL := $(INSTALL) uv && $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt
 endif
 
-.PHONY: demo test faults bench lint install-check tree
+.PHONY: demo test quick faults bench lint install-check resolve-check tree
 
 demo: .venv/ready
 	$(BIN)/xm demo
 
-test: .venv/ready $(if $(shell command -v npm),typescript/node_modules/ready)
+test: .venv/ready
+	.ci/programs
+	if command -v npm >/dev/null; then $(MAKE) typescript/node_modules/ready; fi
 	$(BIN)/pytest -q -n auto --dist worksteal
 
+# For everyday work: the store, the schemas and the core, with no browser, model or second machine.
+quick: .venv/ready
+	$(BIN)/pytest -q -n auto --dist worksteal tests/schemas tests/store tests/node/core tests/manual/test_pages.py
+
 faults: .venv/ready
-	FAULT_NETWORKS=$$([ "$$(id -u)" = 0 ] && echo yes) FAULT_KILLS=200 FAULT_ROUNDS=10 RDFLIB_ROUNDS=20 $(BIN)/pytest -q -s --timeout 0 tests/faults tests/node/features/queries/test_against_rdflib.py
+	FAULT_NETWORKS=$$([ "$$(id -u)" = 0 ] && echo yes) FAULT_KILLS=1000 FAULT_ROUNDS=10 RDFLIB_ROUNDS=20 $(BIN)/pytest -q -s --timeout 0 tests/faults tests/node/features/queries/test_against_rdflib.py
 	MIRROR_ROUNDS=30 $(BIN)/pytest -q --timeout 0 tests/node/features/peers/test_any_history.py
 	NO_LEAK_SEEDS=20 $(BIN)/pytest -q --timeout 0 tests/node/features/sharing/test_no_leaks.py
 	SIMULATIONS=40 $(BIN)/pytest -q --timeout 0 tests/node/features/peers/apart/test_simulation.py
@@ -52,6 +58,16 @@ install-check: .venv/ready
 	$(BIN)/python $(SITE) > "$$("$$place/venv/bin/python" $(SITE))/dependencies.pth"; \
 	cd "$$place"; venv/bin/xm demo >/dev/null; venv/bin/xm --home home schema validate tasks; \
 	venv/bin/xm --home home daemon stop
+
+# Whether every dependency has a wheel for each platform, on the oldest Python and the newest.
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 x86_64-apple-darwin aarch64-apple-darwin
+PYTHONS := 3.11 3.14
+resolve-check: .venv/ready
+	test -x $(BIN)/uv || $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt uv
+	set -e; for platform in $(PLATFORMS); do for python in $(PYTHONS); do \
+	MACOSX_DEPLOYMENT_TARGET=$$([ $$platform = x86_64-apple-darwin ] && echo 12.0 || echo 14.0) \
+	$(BIN)/uv pip compile --quiet --only-binary :all: --python $(BIN)/python \
+	--python-platform $$platform --python-version $$python pyproject.toml >/dev/null; done; done
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

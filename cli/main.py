@@ -19,6 +19,7 @@ from xm.cli import commands
 from xm.cli.command import Group, Invocation
 from xm.cli.output import plain
 from xm.errors import InvalidInput, XmError
+from xm.home import require_unix
 
 # Freezing also spares the interpreter a collection of all those objects at its exit.
 gc.freeze()
@@ -86,6 +87,7 @@ def xm() -> None:
 def main() -> None:
     cli = Invocation()
     try:
+        require_unix()
         xm.main(prog_name="xm", standalone_mode=False, obj=cli)
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:

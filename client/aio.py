@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
 import anyio
-from anyio.lowlevel import RunVar
+from anyio.lowlevel import RunVar, checkpoint_if_cancelled
 
 from xm.api import Client, Json, connect, ignore
 from xm.connection import Connections
@@ -61,17 +61,30 @@ class AsyncClient:
         """As `Client.in_space`. It sends no request, so it is not awaited."""
         return AsyncClient(self._template.in_space(name, session=session, missing_ok=missing_ok))
 
-    async def _run(self, work: Callable[[Client], T]) -> T:
+    async def _run(self, work: Callable[[Client], T], message: Json | None = None) -> T:
+        """If `work` sends just this `message`, a quick answer is spared the way through a thread."""
         connections = self._template._connection
         assert isinstance(connections, Connections)
         with connections.borrowed() as connection:
+            client = self._template._over(connection)
             try:
+                if message and (link := connection.send_ahead(message)):
+                    await anyio.wait_readable(link)
+                    if connection.has_plain_reply():
+                        return work(client)
                 return await anyio.to_thread.run_sync(
-                    work, self._template._over(connection), abandon_on_cancel=True, limiter=_limiter()
+                    work, client, abandon_on_cancel=True, limiter=_limiter()
                 )
             except anyio.get_cancelled_exc_class():
                 connection.abandon()
                 raise
+
+    async def call(self, operation: str, /, **arguments: Any) -> Json:
+        """As `Client.call`."""
+        # A call that is cancelled already must not be sent.
+        await checkpoint_if_cancelled()
+        message = self._template._message(operation, arguments)
+        return await self._run(lambda client: client.call(operation, **arguments), message)
 
     @overload
     def each(
@@ -91,7 +104,6 @@ class AsyncClient:
                 return
             options["cursor"] = page["next"]
 
-    call = _awaitable(Client.call)
     create = _awaitable(Client.create)
     get = _awaitable(Client.get)
     update = _awaitable(Client.update)

@@ -81,13 +81,15 @@ class Client:
 
     def call(self, operation: str, /, **arguments: Any) -> Json:
         """Any operation, by its name in SPEC.md. An argument that is None is left out."""
-        given = {name: value for name, value in arguments.items() if value is not None}
-        request = {"op": operation, "args": given, **self._context}
-        reply = self._connection.request(request, self._on_progress)
+        reply = self._connection.request(self._message(operation, arguments), self._on_progress)
         for notice in reply["notices"]:
             self._on_notice(notice)
         result: Json = reply["result"]
         return result
+
+    def _message(self, operation: str, arguments: Json) -> Json:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return {"op": operation, "args": given, **self._context}
 
     def _shaped(self, operation: str, /, **arguments: Any) -> Any:
         """`call`, for a method that declares the shape of its result."""

@@ -11,6 +11,8 @@ from xm import wire
 from xm.errors import InvalidInput, LimitExceeded, XmError, from_json
 
 _IDLE_CONNECTIONS = 16
+# In bytes. The first fits the smallest buffer of a socket, which is that of macOS.
+_SENT_AT_ONCE, _PEEKED = 4_096, 65_536
 
 
 class Connection:
@@ -19,6 +21,8 @@ class Connection:
         self._open: tuple[socket.socket, BinaryIO] | None = None
         self._process = os.getpid()
         self.abandoned = False
+        self._version: object = wire.BUILD
+        self._is_sent = False
 
     def __del__(self) -> None:
         # Either of two threads may be the last to use an abandoned connection.
@@ -34,6 +38,7 @@ class Connection:
         return self._open is not None
 
     def close(self) -> None:
+        self._is_sent = False
         if self._open:
             for part in self._open:
                 part.close()
@@ -46,9 +51,53 @@ class Connection:
             with suppress(OSError):
                 opened[0].shutdown(socket.SHUT_RDWR)
 
-    def request(self, message: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    def send_ahead(self, message: dict[str, Any]) -> socket.socket | None:
+        """Send the message of the next `request` now, if that cannot block. Returns the socket to wait on."""
+        if self._open is None or self._process != os.getpid():
+            return None
         try:
-            line = wire.to_line({"v": wire.VERSION, **message})
+            line = wire.to_line({"v": self._version, **message})
+            if len(line) > _SENT_AT_ONCE:
+                return None
+            self._open[0].sendall(line)
+        except (OSError, TypeError, ValueError, RecursionError):
+            return None  # `request` meets that too, and knows what to do
+        self._is_sent = True
+        return self._open[0]
+
+    def has_plain_reply(self) -> bool:
+        """Whether a whole result with no notice has come, so that `request` neither waits nor calls back."""
+        assert self._open is not None
+        with suppress(OSError):
+            data = self._open[0].recv(_PEEKED, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+            return data.startswith(b'{"result":') and data.endswith(b'"notices":[]}\n')
+        return False
+
+    def request(self, message: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+        """A daemon from before an upgrade refuses the request unread, and is then replaced."""
+        try:
+            return self._request(message, progress)
+        except InvalidInput as error:
+            if error.message != wire.OUTDATED or self._version == wire.VERSION:
+                raise
+        from xm.launch import replace_daemon  # only here: it would slow every command down
+
+        if not replace_daemon(self.home, lambda: self._pid_if_outdated(progress)):
+            self._version = wire.VERSION
+        self.close()
+        return self._request(message, progress)
+
+    def _pid_if_outdated(self, progress: Callable[[str], None]) -> int | None:
+        """None if another client has replaced that daemon meanwhile."""
+        self.close()
+        if not self.attach():
+            return None
+        status = self._request({"op": "daemon.status", "args": {}}, progress)["result"]
+        return status["pid"] if status.get("build", []) < wire.BUILD else None
+
+    def _request(self, message: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+        try:
+            line = wire.to_line({"v": self._version, **message})
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidInput(f"the request is not JSON data: {error}") from None
         if len(line) > wire.MAX_REQUEST_BYTES:
@@ -76,6 +125,9 @@ class Connection:
         return link, link.makefile("rb")
 
     def _send(self, line: bytes) -> BinaryIO:
+        if self._is_sent and self._open:
+            self._is_sent = False
+            return self._open[1]
         for _ in range(2):
             if not self.attach() and not self.abandoned:
                 from xm.launch import start_daemon  # only here: it would slow every command down

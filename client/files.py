@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 
 from xm.errors import InvalidInput, LimitExceeded
 from xm.wire import MAX_REQUEST_BYTES
@@ -38,3 +39,22 @@ def schema_source(path: PathName) -> dict[str, str | None]:
     file = os.fspath(path)
     may_be_bundled = file != "-" and not os.path.isfile(file) and file.replace("-", "").isalpha()
     return {"filename": file, "text": None if may_be_bundled else read_text(path)}
+
+
+def make_durable(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the data in the drive's cache, where a loss of power takes it."""
+    import fcntl
+
+    with suppress(AttributeError, OSError):  # another system, or a file system that cannot
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # type: ignore[attr-defined, unused-ignore]
+        return
+    os.fsync(descriptor)
+
+
+def sync_folder(folder: str | os.PathLike[str]) -> None:
+    """A new or renamed file is durable only with its folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        make_durable(descriptor)
+    finally:
+        os.close(descriptor)

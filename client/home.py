@@ -3,11 +3,18 @@
 import os
 import sys
 
-from xm.errors import InvalidInput
+from xm.errors import InvalidInput, XmError
+
+
+def require_unix() -> None:
+    """The daemon needs Unix sockets, file locks and limits on processes."""
+    if sys.platform == "win32":
+        raise XmError("xm needs WSL on Windows: run 'wsl --install', and install xm inside it")
 
 
 def home_path(home: str | os.PathLike[str] | None = None) -> str:
     """`home`, else `XM_HOME`, else the platform's folder for user data."""
+    require_unix()
     if home == "":
         # Most likely an unset shell variable, which must not lead to the user's real memory.
         raise InvalidInput("the home is empty; name a folder")

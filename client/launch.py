@@ -35,6 +35,41 @@ def start_daemon(home: str, connect: Callable[[], T | None]) -> T:
     return connection
 
 
+def replace_daemon(home: str, find_outdated: Callable[[], int | None]) -> bool:
+    """End an outdated daemon, and start this version's with its variables. False if it has to stay."""
+    import psutil
+
+    with _lock_file(home, wire.START_LOCK) as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        if (pid := find_outdated()) is None:
+            return True
+        try:
+            old = psutil.Process(pid)
+            # A service manager, or whoever watches it in a terminal, would lose it.
+            if "--foreground" in old.cmdline():
+                return False
+            # They may hold a model's key, which a hook's own variables lack.
+            variables = {
+                name: value for name, value in old.environ().items() if not name.startswith("PYTHON")
+            }
+            # Seen from another process namespace, that pid may be anyone's.
+            lock = os.path.realpath(os.path.join(home, wire.LOCK))
+            if all(each.path != lock for each in old.open_files()):
+                return False
+            old.terminate()
+        except psutil.Error:
+            return False
+        deadline = time.monotonic() + _PATIENCE
+        while is_locked(home):
+            if time.monotonic() > deadline:
+                raise XmError(f"the daemon has not stopped; see {os.path.join(home, wire.LOG)}")
+            time.sleep(0.01)
+        _spawn(
+            home, variables | {name: value for name, value in os.environ.items() if name.startswith("PYTHON")}
+        )
+    return True
+
+
 def wait_until_stopped(home: str) -> None:
     deadline = time.monotonic() + _PATIENCE
     with _lock_file(home, wire.START_LOCK) as turn:
@@ -64,7 +99,7 @@ def _lock_file(home: str, name: str) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _spawn(home: str) -> None:
+def _spawn(home: str, variables: dict[str, str] | None = None) -> None:
     """Returns when the daemon serves. It reports that, or why not, in one line on its standard output."""
     log = os.path.join(home, wire.LOG)
     with open(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as errors:
@@ -72,7 +107,12 @@ def _spawn(home: str) -> None:
         # -P keeps the caller's folder off the import path.
         command = [sys.executable, "-P", "-m", "xm.node", home]
         report = subprocess.run(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, start_new_session=True
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=variables,
+            start_new_session=True,
         ).stdout
     if not report:
         with open(log, "rb") as file:

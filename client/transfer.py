@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from xm.errors import InvalidInput, XmError
-from xm.files import PathName, read_chunks
+from xm.files import PathName, make_durable, read_chunks, sync_folder
 
 Json = dict[str, Any]
 Call = Callable[..., Json]
@@ -78,8 +78,11 @@ def replace_file(path: str, pieces: Iterable[bytes], *, durable: bool = True) ->
             file.writelines(pieces)
             if durable:
                 file.flush()
-                os.fsync(descriptor)
+                make_durable(descriptor)
         os.replace(partial, path)
+        if durable:
+            with suppress(PermissionError):  # a folder that takes files, but cannot be listed
+                sync_folder(os.path.dirname(path))
     finally:
         with suppress(FileNotFoundError):
             os.unlink(partial)

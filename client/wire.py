@@ -12,7 +12,12 @@ from typing import Any
 
 from xm.errors import InvalidInput, LimitExceeded
 
+RELEASE = "0.1.0"
+# Installing writes this file anew, so a later installation of the same release sorts later too.
+BUILD = [*map(int, RELEASE.split(".")), os.stat(__file__).st_mtime_ns]
+# As the `v` of a request, every daemon takes this. One that is older than a `BUILD` refuses that as follows.
 VERSION = 1
+OUTDATED = "the running daemon is of another version of xm; run 'xm daemon restart'"
 MAX_REQUEST_BYTES = 16 * 2**20
 
 SOCKET = "daemon.sock"
@@ -29,9 +34,11 @@ SCRATCH = "daemon.tmp"
 # The shortest limit on a socket's path, which is that of macOS.
 _MAX_SOCKET_PATH = 103
 
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
 
 def to_line(message: dict[str, Any]) -> bytes:
-    return json.dumps(message, separators=(",", ":"), allow_nan=False).encode() + b"\n"
+    return _encode(message).encode() + b"\n"
 
 
 def parse_json(text: str) -> Any:

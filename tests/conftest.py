@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
-from nodes import Node
+from nodes import Node, require
 
 for name in [name for name in os.environ if name.startswith("XM_")]:
     del os.environ[name]
@@ -25,6 +25,12 @@ _numbers = itertools.count()
 def pytest_xdist_auto_num_workers():
     # One more, since each often waits for a daemon.
     return (yield) + 1
+
+
+def pytest_runtest_setup(item):
+    programs = [name for mark in item.iter_markers("needs") for name in mark.args]
+    programs += ["chromium", "chromedriver"] if "browser" in item.fixturenames else []
+    require(*programs)
 
 
 def pytest_collection_finish():

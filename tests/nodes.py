@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 import psutil
+import pytest
 import tomlkit
 
 import xm
@@ -26,6 +28,19 @@ XM = str(Path(sys.executable).with_name("xm"))
 ENDLESS_QUERY = "SELECT (COUNT(*) AS ?n) { " + " ".join(f"?s{i} ?p{i} ?o{i} ." for i in range(20)) + " }"
 
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
+
+
+def find_program(name):
+    names = {"chromium": ("chromium", "chromium-browser", "google-chrome")}.get(name, [name])
+    return next(
+        filter(None, (shutil.which(each, path=f"{os.environ['PATH']}:/usr/sbin") for each in names)), None
+    )
+
+
+def require(*programs):
+    if missing := [name for name in programs if not find_program(name)]:
+        refuse = pytest.fail if os.environ.get("ALL_TESTS") else pytest.skip
+        refuse(f"needs {' and '.join(missing)}, which 'make test' installs only as root on Debian")
 
 
 def wait_for(condition, seconds=90):

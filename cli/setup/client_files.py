@@ -18,6 +18,7 @@ from tomlkit.exceptions import TOMLKitError
 from xm.api import Json
 from xm.cli.setup import json_edits
 from xm.errors import Conflict, InvalidInput, XmError
+from xm.files import make_durable
 
 _BOM = "\ufeff"
 _NEW_JSON = "{}\n"
@@ -67,7 +68,7 @@ class ClientFile:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                 file.write((self._bom + self.text).encode())
                 file.flush()
-                os.fsync(file.fileno())
+                make_durable(file.fileno())
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)

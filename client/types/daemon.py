@@ -1,6 +1,6 @@
 """Operations on the node itself, for its local owner."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -65,6 +65,8 @@ class Status(Stopped):
     http_certificate: str | None
     home: str
     model: str | None
+    # The numbers of its release, and when that was installed.
+    build: NotRequired[list[int]]
 
 
 class Problem(TypedDict):

@@ -105,7 +105,7 @@ class Inspected(TypedDict):
 
 
 class Exported(TypedDict):
-    """A link from the keyring has no `id`."""
+    """A share link from the keyring has no `id`."""
 
     id: NotRequired[str]
     link: str

@@ -30,8 +30,11 @@ def test_every_result_has_named_keys():
     assert untyped == {"/v1/schema.show"}
 
 
-@pytest.mark.skipif(not (shutil.which("node") and shutil.which("npm")), reason="needs node and npm")
-@pytest.mark.skipif(not TOOLS.exists(), reason="needs the compiler: make typescript/node_modules/ready")
+@pytest.mark.needs("node", "npm")
+@pytest.mark.skipif(
+    not (TOOLS.exists() or os.environ.get("ALL_TESTS")),
+    reason="needs the compiler: make typescript/node_modules/ready",
+)
 def test_the_package_and_its_page_compile_and_run(tmp_path, new_node, connect):
     node = new_node().start()
     owner = connect(node)

@@ -11,7 +11,7 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-from nodes import XM
+from nodes import XM, require
 
 # They install or start other programs.
 NOT_RUN = ("pip ", "uv ", "npm ", "npx ", "llama-server ")
@@ -79,6 +79,8 @@ class Reader:
         return printed
 
     def _type(self, line):
+        if "curl " in line:
+            require("curl")
         for word, value in self.words.items():
             if re.search(pattern := rf"\b{re.escape(word)}\b", line):
                 line = re.sub(pattern, value(line) if callable(value) else value, line)

@@ -130,7 +130,7 @@ def agents(reader, model):
 
 
 def notes(reader, model):
-    return {"xm search": "ops/Deploys.md > Rollback", "xm --space copy": "2 created; 1 links"}
+    return {"xm search": "ops/Deploys.md > Rollback", "xm --space copy": "2 created; 1 link"}
 
 
 def console(reader, model):

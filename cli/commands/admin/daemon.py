@@ -35,7 +35,7 @@ def _status(result: Json) -> str:
         ("node id", result["node_id"]),
         ("home", result["home"]),
         ("listening", listen),
-        ("links name", ", ".join(result.get("hints", ()))),
+        ("share links name", ", ".join(result.get("hints", ()))),
         ("http", result.get("http") or "no (see --http)"),
         ("certificate", result.get("http_certificate")),
         ("websocket", result.get("websocket")),
@@ -49,7 +49,7 @@ def _stopped(home: str) -> Json:
 
 _network = options.together(
     click.option("--listen", metavar="tcp://HOST:PORT", help="Accept other nodes here, from now on."),
-    click.option("--advertise", metavar="HOST[:PORT],…", help="The addresses to put in links."),
+    click.option("--advertise", metavar="HOST[:PORT],…", help="The addresses to put in share links."),
     click.option("--no-listen", "stop", is_flag=True, help="Stop listening for other nodes."),
     click.option(
         "--http", metavar="[HOST:]PORT", help="Serve HTTP here, from now on; off loopback, with TLS."
@@ -127,7 +127,7 @@ def stop(cli: Invocation) -> None:
 @daemon.command()
 @_network
 def restart(cli: Invocation, **network: Any) -> None:
-    """Stop the daemon and start it again, as after an upgrade.
+    """Stop the daemon and start it again.
 
     xm daemon restart
     """

@@ -17,7 +17,7 @@ from xm.home import home_path
 @options.dry_run
 @options.yes
 def restore(cli: Invocation, file: IO[bytes], dry_run: bool, yes: bool) -> None:
-    """Make the home what a backup holds: records, history, schemas, keys and links.
+    """Make the home what a backup holds: records, history, schemas, keys and share links.
 
     What the home knows to be revoked or purged stays so. What the backup replaces is kept in a folder.
 
@@ -86,9 +86,9 @@ def _warnings(plan: Json) -> list[str]:
     if plan["replaces_config"]:
         lines.append("The backup's config.toml replaces the home's.")
     for key, title in (
-        ("kept_ended_links", "Links that stay revoked or expired"),
-        ("lost_links", "Links that stop working"),
-        ("revived_links", "Links that come back to life"),
+        ("kept_ended_links", "Share links that stay revoked or expired"),
+        ("lost_links", "Share links that stop working"),
+        ("revived_links", "Share links that come back to life"),
     ):
         if names := [f"{each['name']} ({each['id']})" if each["name"] else each["id"] for each in plan[key]]:
             lines.append(f"{title}: {', '.join(names)}")

@@ -16,7 +16,7 @@ def _chosen(cli: Invocation, found: Json, verb: str) -> list[Json]:
         if not cli.json:
             click.echo("\n".join(lines), err=True)
         raise InvalidInput(
-            f"this matches {len(items):,}; name one by its id, or add --yes to {verb} them all"
+            f"this matches {len(items):,} of your memories; name one by its id, or add --yes to {verb} each"
         )
     if len(items) == 1:
         click.confirm(f"{lines[0]}\n{verb.capitalize()} this?", abort=True, err=True)

@@ -55,7 +55,10 @@ def retry(cli: Invocation, ids: list[str], all_: bool, force: bool) -> None:
     cli.show(result, lambda _: f"Retried {output.count(len(result['retried']), 'write')}")
     if failed := result["failed"]:
         first, reason = next(iter(failed.items()))
-        raise Conflict(f"still set aside: {output.count(len(failed), 'write')}, such as {first}: {reason}")
+        advice = "" if force else "; --force writes over what has changed since"
+        raise Conflict(
+            f"still set aside: {output.count(len(failed), 'write')}, such as {first}: {reason}{advice}"
+        )
 
 
 @outbox.command()

@@ -21,12 +21,14 @@ def _imported(result: Json) -> str:
     counts = ", ".join(f"{result[name]:,} {name}" for name in _OUTCOMES if result.get(name))
     what = {"markdown": "notes", "transcripts": "exchanges"}.get(result["format"], "records")
     if "conversations" in result:
-        what = f"messages of {result['conversations']:,} conversations"
+        what = f"messages of {output.count(result['conversations'], 'conversation')}"
     line = f"Imported {result['imported']:,} {what}" + (f": {counts}" if counts else "")
     if result.get("links"):
-        line += f"; {result['links']:,} links" + (f": {result['linked']:,} new" if "linked" in result else "")
+        line += f"; {output.count(result['links'], 'link')}" + (
+            f": {result['linked']:,} new" if "linked" in result else ""
+        )
     if result.get("unlinked"):
-        line += f"; {result['unlinked']:,} links removed"
+        line += f"; {output.count(result['unlinked'], 'link')} removed"
     lines = [line, *_skipped(result.get("skipped_files", ()))]
     if result.get("space") and not result.get("dry_run"):
         lines.append(

@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 import click
@@ -40,4 +41,17 @@ def search(cli: Invocation, words: tuple[str, ...], limit: int | None, **argumen
     xm search "when do we deploy?" --explain
     """
     limit = limit or (None if cli.json else _SEARCH_ROWS)
-    cli.run("search", _hits, text=options.text_of(*words), limit=limit, **arguments)
+    page = cli.client().call("search", text=options.text_of(*words), limit=limit, **arguments)
+    if not (page["items"] or cli.json or cli.space or os.environ.get("XM_SPACE")) and cli.is_owner:
+        _point_to_the_project(cli)
+    cli.show(page, _hits)
+
+
+def _point_to_the_project(cli: Invocation) -> None:
+    """`xm remember` writes to the project's space, where a plain search does not look."""
+    from xm.checkouts import repository_at  # only here: most searches find something
+
+    if repository := repository_at(os.getcwd()):
+        spaces = cli.client().call("space.list", counts=False, limit=1_000)["items"]
+        for name in (each["name"] for each in spaces if each.get("folder") == repository.root):
+            cli.notice(f"this project's memory is in the space '{name}'; 'xm recall' searches that too")

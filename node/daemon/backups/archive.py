@@ -7,7 +7,6 @@ import gzip
 import hashlib
 import io
 import json
-import os
 import shutil
 import tarfile
 import zlib
@@ -18,6 +17,7 @@ from typing import IO, Annotated
 from pydantic import BaseModel, Field, ValidationError
 
 from xm.errors import InvalidInput, LimitExceeded
+from xm.files import make_durable
 
 FORMAT = 1
 MANIFEST = "xm-backup.json"
@@ -124,7 +124,7 @@ def _extract(stream: gzip.GzipFile, name: str, member: Member, path: Path) -> No
         if _copy(stream, member.bytes, file) != member.sha256:
             raise damaged(f"{name} does not match its checksum")
         file.flush()
-        os.fsync(file.fileno())
+        make_durable(file.fileno())
 
 
 def _copy(stream: gzip.GzipFile, size: int, target: IO[bytes]) -> str:

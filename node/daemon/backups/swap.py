@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from xm.errors import Conflict
+from xm.files import sync_folder
 from xm.node.core.registry import REGISTRY, SPACES
-from xm.store.journal.database import sync_folder
 from xm.store.journal.space import DERIVED
 
 # Holds a folder for each home that a restore replaced.

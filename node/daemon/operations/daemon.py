@@ -2,6 +2,7 @@
 
 import os
 
+from xm import wire
 from xm.errors import Denied, InvalidInput
 from xm.node.core.call import Call
 from xm.node.core.capabilities.links import DEFAULT_PORT
@@ -36,6 +37,7 @@ async def status(call: Call, args: NoArguments, node: Node) -> Status:
         "http_certificate": str(site.certificate_file) if site and site.certificate_file else None,
         "home": str(node.home),
         "model": model,
+        "build": wire.BUILD,
     }
 
 

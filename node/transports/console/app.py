@@ -63,7 +63,9 @@ _FILE_HEADERS = {
 
 
 def build_app(sign_ins: SignIns, peering: Peering, core: Core, metrics: Metrics) -> Starlette:
-    files = {f"/{path.relative_to(_FILES)}": path for path in _FILES.rglob("*") if path.suffix in _MEDIA_TYPES}
+    files = {
+        f"/{path.relative_to(_FILES)}": path for path in _FILES.rglob("*") if path.suffix in _MEDIA_TYPES
+    }
     files["/"] = files.pop("/index.html")
     app = guarded(
         core,

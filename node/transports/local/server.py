@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -24,6 +25,8 @@ from xm.store.read.serialize import Json
 
 log = logging.getLogger(__name__)
 
+_READ_BYTES = 2**16
+
 
 def open_listener(home: Path) -> trio.SocketListener:
     """Only the holder of the home's lock may call this."""
@@ -35,27 +38,55 @@ def open_listener(home: Path) -> trio.SocketListener:
     return trio.SocketListener(trio.socket.from_stdlib_socket(listener))
 
 
+class _Connection(trio.abc.ReceiveStream):
+    """A socket that yields to other tasks only to wait, since every turn of the loop slows a request."""
+
+    def __init__(self, stream: trio.SocketStream) -> None:
+        self._stream, self._descriptor = stream, stream.socket.fileno()
+
+    async def receive_some(self, max_bytes: int | None = None) -> bytes:
+        while True:
+            await trio.lowlevel.wait_readable(self._descriptor)
+            try:
+                return os.read(self._descriptor, max_bytes or _READ_BYTES)
+            except BlockingIOError:
+                continue
+            except OSError:
+                return b""
+
+    async def send(self, line: bytes) -> None:
+        sent = 0
+        with suppress(OSError):
+            sent = os.write(self._descriptor, line)
+        if sent < len(line):
+            with suppress(trio.BrokenResourceError):
+                await self._stream.send_all(memoryview(line)[sent:])
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
 async def serve_client(peering: Peering, stream: trio.SocketStream) -> None:
     """Answers requests in order. When the client goes away, its running request is cancelled."""
     hand_over, requests = trio.open_memory_channel[bytes](1)
-
-    async def send(line: bytes) -> None:
-        with suppress(trio.BrokenResourceError):
-            await stream.send_all(line)
+    connection = _Connection(stream)
 
     async def progress(text: str) -> None:
-        await send(wire.to_line({"progress": text}))
+        await connection.send(wire.to_line({"progress": text}))
 
     async def answer() -> None:
         async for line in requests:
-            await send(await _reply(peering, line, progress))
+            await connection.send(await _reply(peering, line, progress))
 
-    async with stream, trio.open_nursery() as nursery:
+    async with connection, trio.open_nursery() as nursery:
         nursery.start_soon(answer)
-        reader = LineReader(stream, wire.MAX_REQUEST_BYTES)
-        with suppress(trio.BrokenResourceError, XmError):
+        reader = LineReader(connection, wire.MAX_REQUEST_BYTES)
+        with suppress(XmError):
             while (line := await reader.next()) is not None:
-                await hand_over.send(line)
+                try:
+                    hand_over.send_nowait(line)
+                except trio.WouldBlock:
+                    await hand_over.send(line)
         nursery.cancel_scope.cancel()
 
 
@@ -77,8 +108,10 @@ async def _reply(peering: Peering, line: bytes, progress: Callable[[str], Awaita
 def _request(line: bytes) -> dict[str, Any]:
     request: dict[str, Any] = json.loads(line)
     # Stopping and asking for the status must work across versions, or no upgrade could finish.
-    if request["v"] != wire.VERSION and not request["op"].startswith("daemon."):
-        raise InvalidInput("the running daemon is of another version of xm; run 'xm daemon restart'")
+    version = request["v"]
+    is_served = version == wire.VERSION or (isinstance(version, list) and version <= wire.BUILD)
+    if not (is_served or request["op"].startswith("daemon.")):
+        raise InvalidInput(wire.OUTDATED)
     return request
 
 

@@ -29,7 +29,7 @@ export async function post(path, data = {}, bearer = session()) {
     const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(data) });
     [reply, status] = [parse(await response.text()), response.status];
   } catch {
-    reply = { error: { message: "The node does not answer. Run “xm ui” for a new link." } };
+    reply = { error: { message: "The node does not answer. Run “xm ui” for a new sign-in link." } };
   }
   const message = reply.error && plainly(reply.error.message);
   if (signal.aborted) throw new Left(message);

@@ -5,6 +5,7 @@ import pty
 import subprocess
 
 import pytest
+from repositories import repository
 
 from xm.errors import InvalidInput
 
@@ -53,3 +54,11 @@ def test_what_was_forgotten_can_still_be_erased_for_good(xm):
     assert xm.files_holding("policy is lax")
     xm.run("forget", "password policy", "--erase", "--yes")
     assert not xm.files_holding("policy is lax")
+
+
+def test_a_search_that_finds_nothing_points_to_the_project(new_node, tmp_path, monkeypatch):
+    node = new_node().start()
+    monkeypatch.chdir(repository(tmp_path / "ledger"))
+    assert node.run("search", "invoices").stderr == ""
+    node.run("remember", "Invoices are rounded half to even")
+    assert "'project-ledger'; 'xm recall'" in node.run("search", "invoices").stderr

@@ -1,10 +1,9 @@
 """Headless Chromium, driven by what a person sees: labels and text."""
 
 import os
-import shutil
 from urllib.parse import urlencode
 
-from nodes import wait_for
+from nodes import find_program, wait_for
 from selenium import webdriver
 from selenium.common.exceptions import (
     ElementClickInterceptedException,
@@ -28,23 +27,17 @@ _FLAGS = (
 _UNSETTLED = (ElementClickInterceptedException, NoSuchElementException, StaleElementReferenceException)
 
 
-def _program(*names):
-    found = next(filter(None, map(shutil.which, names)), None)
-    assert found, f"the console's tests need {names[0]} on the PATH"
-    return found
-
-
 class Browser:
     space = "default"
 
     def __init__(self):
         options = webdriver.ChromeOptions()
-        options.binary_location = _program("chromium", "chromium-browser", "google-chrome")
+        options.binary_location = find_program("chromium")
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
         # Chromium's sandbox refuses to run as root.
         for flag in (*_FLAGS, *(["--no-sandbox"] if os.geteuid() == 0 else [])):
             options.add_argument(flag)
-        self.driver = webdriver.Chrome(options, webdriver.ChromeService(_program("chromedriver")))
+        self.driver = webdriver.Chrome(options, webdriver.ChromeService(find_program("chromedriver")))
         self.run = self.driver.execute_script
 
     def resize(self, width, height, dark=False):

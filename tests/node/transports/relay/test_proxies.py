@@ -1,7 +1,6 @@
 """A relay behind a real nginx with TLS, and nodes behind a real tinyproxy."""
 
 import re
-import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -9,16 +8,14 @@ from pathlib import Path
 
 import pytest
 from manual.reader import blocks, free_port
-from nodes import wait_for
+from nodes import find_program, wait_for
 
 from xm.node.transports.web.site import self_signed_pem
 
 GUIDE = Path(__file__).parents[4] / "docs/guides/share-with-a-team.md"
-NGINX, TINYPROXY = (
-    shutil.which(name) or shutil.which(name, path="/usr/sbin") for name in ("nginx", "tinyproxy")
-)
+NGINX, TINYPROXY = map(find_program, ("nginx", "tinyproxy"))
 
-pytestmark = pytest.mark.skipif(not (NGINX and TINYPROXY), reason="needs nginx and tinyproxy")
+pytestmark = pytest.mark.needs("nginx", "tinyproxy")
 
 
 def answers(port):
