@@ -81,7 +81,8 @@ class Core:
             self.scratch, lambda each: each.is_root or each.id in self.device_capabilities
         )
         self.running = RunningRequests()
-        self.warming = Warming(self.workers, self.capabilities, self.running)
+        self.warming = Warming(self.workers, self.registry, self.capabilities, self.running)
+        self.warming.resume(self.spaces)
         self.settings = Settings(home, self.announce_model_change)
 
         # The daemon fills these in, so that the core need not know the features.

@@ -1,7 +1,9 @@
 """Building a view's RDF copy and search index in the background, so that no request has to."""
 
 import logging
+import sqlite3
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,7 +12,8 @@ import trio
 from xm.errors import XmError
 from xm.node.core.capabilities.running import RunningRequests
 from xm.node.core.capabilities.tree import ROOT, Capability, CapabilityTree
-from xm.node.core.spaces import HeldSpace
+from xm.node.core.registry import Registry
+from xm.node.core.spaces import HeldSpace, Spaces
 from xm.node.core.workers.pool import Workers
 from xm.store.journal.fairness import RoundRobin
 from xm.store.read.scope import WHOLE, Scope
@@ -26,7 +29,9 @@ WARM_AFTER_CHANGES = 1_000
 # A narrow view of a smaller space is built in well under a second, when it is first used.
 WARM_NARROW_FROM = 5_000
 _WAITING_A_LINK = 16
-_REPORT_SECONDS = 0.5
+_REPORT_SECONDS, _LONG_SECONDS = 0.5, 2
+# The setting that lists the spaces whose copies are being built.
+_UNFINISHED = "warming"
 _COPIES: dict[Copy, tuple[str, str]] = {"graph": ("query", "SPARQL"), "search": ("read", "search")}
 
 
@@ -40,13 +45,22 @@ class _Build:
 class Warming:
     tasks: trio.Nursery
 
-    def __init__(self, workers: Workers, capabilities: CapabilityTree, running: RunningRequests) -> None:
+    def __init__(
+        self, workers: Workers, registry: Registry, capabilities: CapabilityTree, running: RunningRequests
+    ) -> None:
+        self._registry = registry
         self._workers, self._capabilities, self._running = workers, capabilities, running
         # Those under way, by the space, the view's fingerprint and the copy.
         self._builds: dict[tuple[HeldSpace, str, Copy], _Build] = {}
         # New capabilities that wait for their copies, by the share link that they descend from.
         self._wanted: dict[str, list[tuple[HeldSpace, Capability]]] = {}
         self._wake = trio.Event()
+
+    def resume(self, spaces: Spaces) -> None:
+        """What the last daemon had begun."""
+        for space in filter(None, map(spaces.with_id, self._registry.setting(_UNFINISHED) or ())):
+            space.unindexed = WARM_AFTER_CHANGES
+            space.needs_upkeep()
 
     async def finish(self, space: HeldSpace, progress: Progress | None = None) -> None:
         """Work a large backlog of the whole space off."""
@@ -68,7 +82,7 @@ class Warming:
             space.unindexed = 0
             for each in _COPIES:
                 self._builds[space, fingerprint, each] = _Build()
-                self.tasks.start_soon(self._build, space, WHOLE, each, ROOT)
+            self.tasks.start_soon(self._build_whole, space)
         build = self._builds.get((space, fingerprint, copy))
         while build and not build.ended.is_set():
             # A worker reports only on long work, and not at all on a narrow view.
@@ -96,6 +110,24 @@ class Warming:
                 if not waiting:
                     del self._wanted[branch]
                 await self._build_for(space, capability)
+
+    async def _build_whole(self, space: HeldSpace) -> None:
+        async with trio.open_nursery() as nursery:
+            for copy in _COPIES:
+                nursery.start_soon(self._build, space, WHOLE, copy, ROOT)
+            # Only long work is worth the writes.
+            with trio.move_on_after(_LONG_SECONDS) as waited:
+                for build in [self._builds[space, fingerprint_of(WHOLE, None), copy] for copy in _COPIES]:
+                    await build.ended.wait()
+            if waited.cancelled_caught:
+                self._note_unfinished(space, True)
+        if waited.cancelled_caught:
+            self._note_unfinished(space, False)
+
+    def _note_unfinished(self, space: HeldSpace, is_so: bool) -> None:
+        others = [id_ for id_ in self._registry.setting(_UNFINISHED) or () if id_ != space.id]
+        with suppress(sqlite3.Error):  # a full disk must not stop reads
+            self._registry.set(_UNFINISHED, [*others, space.id] if is_so else others)
 
     async def _build_for(self, space: HeldSpace, capability: Capability) -> None:
         grant, fingerprint = capability.grant, fingerprint_of(capability.grant.scope, None)
