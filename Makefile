@@ -61,7 +61,7 @@ install-check: .venv/ready
 
 # Whether every dependency has a wheel for each platform, on the oldest Python and the newest.
 PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 x86_64-apple-darwin aarch64-apple-darwin
-PYTHONS := 3.11 3.14
+PYTHONS := 3.11 3.15
 resolve-check: .venv/ready
 	test -x $(BIN)/uv || $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt uv
 	set -e; for platform in $(PLATFORMS); do for python in $(PYTHONS); do \

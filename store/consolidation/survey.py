@@ -6,7 +6,6 @@ from hashlib import blake2b
 from itertools import islice
 
 import numpy as np
-import simsimd
 
 from xm.store.consolidation.findings import (
     WORTH_OFFERING,
@@ -27,6 +26,7 @@ from xm.store.search.documents import POOLS, texts_in
 from xm.store.search.files.index_file import index_path
 from xm.store.search.freshness import are_alike, words_of
 from xm.store.search.index import Floats, Index, Slots
+from xm.store.search.meaning import dot_products
 from xm.store.search.vectors import VectorFile
 from xm.store.text.sameness import fields_key
 from xm.store.text.terms import query_terms
@@ -151,8 +151,7 @@ def _find_similar(view: View, index: Index, since: int, found: Findings) -> None
     def by_meaning(note: Entity) -> Iterator[Entity]:
         for slot in index.slots_of(note.n)[:1] if note.kind == "record" and len(embedded) else ():
             if norm := index.norms[slot]:
-                dots = np.asarray(simsimd.cdist(index.vectors[slot][None], vectors, "dot"))[0]
-                cosines = dots / norms / norm
+                cosines = dot_products(vectors, index.vectors[slot]) / norms / norm
                 close = cosines >= _RELATED
                 yield from best(note, embedded[close], cosines[close])
 

@@ -5,9 +5,9 @@ is eight times less to read. The best matches by the other signals join it, and 
 """
 
 import math
+from importlib.util import find_spec
 
 import numpy as np
-import simsimd
 
 from xm.store.search.index import WINDOW, Flags, Floats, Index, Slots, Vectors, sign_bits
 
@@ -18,6 +18,16 @@ LARGE = 10_000
 # So many are chosen by their signs, and of those so many by their cosines. A sample gives the mean.
 _BY_SIGNS, _BY_COSINE, _SAMPLE = 1_000, 150, 128
 _EVERY = 16
+# It is six times quicker than NumPy, but has no wheels for the newest Python.
+_HAS_SIMSIMD = find_spec("simsimd") is not None
+
+
+def dot_products(rows: Vectors, vector: Vectors) -> Floats:
+    if _HAS_SIMSIMD:
+        import simsimd
+
+        return np.array(simsimd.cdist(rows, vector[None], "dot"), np.float32)[:, 0]
+    return np.asarray(np.einsum("ij,j->i", rows, vector, dtype=np.int32), np.float32)
 
 
 def cosines_at(index: Index, vector: Vectors, slots: Slots | slice) -> Floats:
@@ -26,7 +36,7 @@ def cosines_at(index: Index, vector: Vectors, slots: Slots | slice) -> Floats:
     if index.vectors.shape[1] != len(vector) or not len(norms):
         return np.zeros(len(norms), np.float32)
     rows = index.vectors[slots] if isinstance(slots, slice) else index.vectors.take(slots, axis=0)
-    dots: Floats = np.array(simsimd.cdist(rows, vector[None], "dot"), np.float32)[:, 0]
+    dots = dot_products(rows, vector)
     dots /= np.maximum(norms * np.linalg.norm(vector.astype(np.float32)), 1)
     return dots
 

@@ -3,7 +3,7 @@
 import re
 from string import ascii_lowercase
 
-from Stemmer import algorithms
+from snowballstemmer import algorithms
 
 from xm.store.text.terms import stems_in
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from hashlib import blake2b
 from itertools import filterfalse
-from typing import cast
+from typing import Any, cast
 
-from Stemmer import Stemmer
+from snowballstemmer import stemmer
 
 from xm.schemas.values import normalized
 from xm.store.text.words import all_words, content_words, is_stop_word, normal, with_characters
@@ -57,9 +57,16 @@ _LANGUAGE_OF_SCRIPT = {
 }
 
 
+def _stemmer_of(language: str) -> Any:
+    """PyStemmer's where that is installed, and otherwise the same algorithm in Python."""
+    made = stemmer(language)
+    made.maxCacheSize = 0  # its cache costs more than it saves
+    return made
+
+
 class _Stemmers(threading.local):
     def __init__(self) -> None:
-        self.of = cache(lambda language: Stemmer(language, 0))  # its cache costs more than it saves
+        self.of = cache(_stemmer_of)
 
 
 _stemmers = _Stemmers()

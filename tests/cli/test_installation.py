@@ -9,11 +9,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from nodes import Node, wait_for
 
 from xm import wire
+from xm.store.search import meaning
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("captp", "cli", "node", "schemas", "store")
@@ -63,10 +65,12 @@ def test_a_daemon_in_the_foreground_is_left_to_its_manager(new_node, upgrade):
 
 
 def test_without_onnxruntime_search_is_by_keywords(new_node, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['onnxruntime'] = None\n")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys\nsys.modules.update(onnxruntime=None, simsimd=None, Stemmer=None)\n"
+    )
     node = new_node(env={"PYTHONPATH": str(tmp_path), "XM_EMBEDDER": ""})
     node.run(*TEA)
-    found = node.run("search", "tea")
+    found = node.run("search", "teas")
     assert "at four" in found.stdout and found.stderr == ""
     assert "onnxruntime is not installed" in node.run("doctor").stderr
 
@@ -99,3 +103,10 @@ def test_the_downloader_takes_a_socks_proxy():
     env = os.environ | dict.fromkeys(("ALL_PROXY", "https_proxy", "HTTPS_PROXY"), "socks5://127.0.0.1:1080")
     # It only makes the client, and connects to nothing.
     subprocess.run([sys.executable, "-c", program], env=env, check=True)
+
+
+def test_numpy_gives_the_products_that_simsimd_does(monkeypatch):
+    rows = np.random.default_rng(1).integers(-127, 128, (50, 384), dtype=np.int8)
+    quick = meaning.dot_products(rows, rows[0])
+    monkeypatch.setattr(meaning, "_HAS_SIMSIMD", False)
+    assert meaning.dot_products(rows, rows[0]).tolist() == quick.tolist()
