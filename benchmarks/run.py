@@ -40,7 +40,7 @@ SCRIPTS = {
     "relay_speed": "Through a relay",
     "device_speed": "Devices",
     "http_speed": "HTTP",
-    "fairness": "The owner beside a link that does its worst",
+    "fairness": "The owner beside a share link that does its worst",
     "consolidation_speed": "Consolidation",
     "backup_speed": "Backup",
     "language_overhead": "Plain language, with a model that answers at once",

@@ -51,7 +51,7 @@ def first_query(node: Node, count: int) -> None:
     node.wait_until_idle()
     later, search = query(client), timed(lambda: client.search("item 7"))
     report(
-        f"A new narrow link's first SPARQL query at {count:,} records, straight away",
+        f"A narrow share link's first SPARQL query at {count:,} records, straight away",
         f"{at_once / 1e3:.1f} s",
     )
     report(

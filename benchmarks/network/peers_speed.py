@@ -36,7 +36,7 @@ def mirrors(size: int) -> None:
         follower.settle()
         follower.client.call("peer.add", name="rated", link=source.share(permissions=["read"], rate="60/min"))
         seconds = timed(lambda: first_sync("rated")) / 1e3
-        report("The same through a link with `--rate 60/min`", f"{seconds:.1f} s")
+        report("The same through a share link with `--rate 60/min`", f"{seconds:.1f} s")
         follower.client.call("peer.remove", name="rated")
         mirror, probe = xm.connect(follower.home, space="source"), source.client.create("note", {"round": 0})
         follower.client.call("peer.sync")

@@ -186,7 +186,7 @@ def measure(transport: str, load: str) -> str:
             for before, after in zip(idle, busy, strict=True)
         )
         sizes = f"daemon {max(memory):,.0f} MB, `node.sqlite` {own_megabytes(node):.0f} MB"
-        return f"get {get}, create {create}; {sizes}; {answers.value - before_probe:,} answers to the link"
+        return f"get {get}, create {create}; {sizes}; {answers.value - before_probe:,} answers to it"
 
 
 def main() -> None:

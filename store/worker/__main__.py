@@ -149,8 +149,11 @@ def main() -> None:
         except OSError as error:
             # The replica may be damaged: do not answer from it again.
             sys.exit(f"query worker: {error}")
-        sys.stdout.buffer.write(reply + b"\n")
-        sys.stdout.buffer.flush()
+        try:
+            sys.stdout.buffer.write(reply + b"\n")
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            os._exit(0)  # the daemon was killed
 
 
 if __name__ == "__main__":

@@ -53,7 +53,15 @@ class Browser:
 
     def go(self, place, **terms):
         place += "?" + urlencode({"space": self.space, **terms})
-        self.open(f"{self.run('return location.origin')}/#/{place}")
+        # As a link would. The page's own listener comes first, and leaves it busy.
+        script = """const [hash, done] = arguments;
+            addEventListener("hashchange", () => done(), { once: true });
+            location.hash === hash ? dispatchEvent(new Event("hashchange")) : (location.hash = hash);"""
+        self.driver.execute_async_script(script, f"#/{place}")
+        self.settle()
+
+    def reload(self):
+        self.open(self.driver.current_url)
 
     def settle(self):
         wait_for(lambda: self.run("return !document.querySelector('[aria-busy], main:has(noscript)')"))

@@ -346,7 +346,7 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page):
     page.resize(1280, 900, dark=True)
     assert scheme() == "dark"
     page.press("Theme")
-    page.go("browse")
+    page.reload()
     assert scheme() == "light"
     page.run("localStorage.removeItem('xm.theme')")
 

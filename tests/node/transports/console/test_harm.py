@@ -109,6 +109,7 @@ def test_an_edit_outlives_its_page_and_another_s_change(page, owner, ada):
     page.type("city", "Rome")
     page.press("Browse")
     page.go("record", id=ada)
+    page.reload()
     page.sees("not saved yet")
     owner.update(ada, {"city": "Bern", "salary": "1"})
     page.press("Save")
