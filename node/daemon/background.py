@@ -27,6 +27,7 @@ async def clean_up(node: Node) -> None:
         await node.workers.retire_idle()
         node.transfers.discard_idle()
         node.indexes.forget()
+        node.indexes.forget_ended(node.capabilities.has_ended)
         node.settings.current()
         await node.capabilities.save_pending()
 
@@ -63,8 +64,9 @@ async def _maintain(node: Node, space: HeldSpace) -> None:
     if space.has_narrow_copies:
         space.has_narrow_copies = False
         users = dict(space.view_users)
+        ended = {view for view, branch in users.items() if node.capabilities.has_ended(branch)}
         kept = await trio.to_thread.run_sync(
-            space.trim_derived, _NARROW_COPIES, fingerprint_of(WHOLE, None), users
+            space.trim_derived, _NARROW_COPIES, fingerprint_of(WHOLE, None), users, ended
         )
         for fingerprint in users.keys() - kept:
             space.view_users.pop(fingerprint, None)

@@ -1,7 +1,7 @@
 """One space's files, and transactions on them. A space shares no file with another."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -73,11 +73,13 @@ class Space:
             if folder.name not in (current, VECTORS):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def trim_derived(self, keep: int, whole: str, users: Mapping[str, str]) -> list[str]:
+    def trim_derived(
+        self, keep: int, whole: str, users: Mapping[str, str], unwanted: Set[str] = frozenset()
+    ) -> list[str]:
         """Keep the copies of at most `keep` narrow views, and return the fingerprints of those that stay.
 
         `users` says who last used each view, oldest first. Whoever has the most views loses one first.
-        `whole` is the fingerprint of the owner's view, which stays.
+        `whole` is the fingerprint of the owner's view, which stays. The `unwanted` go in any case.
         """
         with self.snapshot() as snapshot:
             folder = self._derived / str(snapshot.epoch)
@@ -86,7 +88,9 @@ class Space:
             by_view.setdefault(path.name.partition(".")[0], []).append(path)
         by_view.pop(whole, None)
         unclaimed = sorted(by_view.keys() - users.keys(), key=lambda view: max(map(_modified, by_view[view])))
-        kept = dict.fromkeys(unclaimed, "") | {view: user for view, user in users.items() if view in by_view}
+        kept = dict.fromkeys(unclaimed, "") | {
+            view: user for view, user in users.items() if view in by_view and view not in unwanted
+        }
         least = min(keep, _KEPT_WHATEVER_THEIR_SIZE)
         sizes = {view: sum(map(_size, by_view[view])) for view in kept if len(kept) > least}
         while len(kept) > keep or (len(kept) > least and sum(sizes[view] for view in kept) > _NARROW_BYTES):

@@ -144,6 +144,10 @@ class CapabilityTree:
             return "expired"
         return "active"
 
+    def has_ended(self, id_: str) -> bool:
+        capability = self._by_id.get(id_) or self.drafts.get(id_)
+        return capability is None or self.status(capability) != "active"
+
     def check(self, capability: Capability, node: str) -> None:
         """Refuse unless the whole chain stands and `node` may use it."""
         if (status := self.status(capability)) != "active":

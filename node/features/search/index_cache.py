@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,11 @@ class IndexCache:
     def want(self, space: Space, capability: Capability, *, history: bool = False) -> None:
         self.wanted.setdefault(capability.branch, {})[space.id, capability.id, history] = None
         self.wake.set()
+
+    def forget_ended(self, has_ended: Callable[[str], bool]) -> None:
+        """Drop the indexes that were last used under a share link that has ended."""
+        with self._lock:
+            self._open = {path: entry for path, entry in self._open.items() if not has_ended(entry[2])}
 
     def forget(self, space: Space | None = None) -> None:
         """Drop the indexes of a space or, without one, those that have long been idle."""

@@ -59,11 +59,20 @@ def test_a_new_narrow_capability_gets_its_copies_unasked(large, connect):
     assert counted(owner) == COUNT
 
 
-def test_the_small_indexes_of_forty_capabilities_all_stay(node, owner, holder):
+def test_the_small_indexes_of_forty_capabilities_stay_until_those_end(node, owner, holder):
     names = [f"field{n}" for n in range(40)]
     owner.create("note", {"name": "tea"} | dict.fromkeys(names, "x"))
-    for client in [holder("read", hide=[name]) for name in names]:
+    clients = [holder("read", hide=[name]) for name in names]
+    for client in clients:
         assert client.search("tea")["items"]
     space = next(each["id"] for each in owner.each(owner.spaces) if each["name"] == node.space)
-    held = [each.path for each in psutil.Process(node.status["pid"]).open_files() if space in each.path]
-    assert sum(path.endswith(".search-2") for path in held) == 40
+    daemon = psutil.Process(node.status["pid"])
+
+    def held():
+        return sum(space in each.path and each.path.endswith(".search-2") for each in daemon.open_files())
+
+    assert held() == 40
+    for client in clients[1:]:
+        owner.revoke(client.cap)
+    clients[0].search("tea")
+    wait_for(lambda: held() == len(list(node.home.glob(f"spaces/{space}/derived/*/*.search-2"))) == 1)
