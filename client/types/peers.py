@@ -127,7 +127,7 @@ class ChooseUnsent(TypedDict, total=False):
 
 
 class RetryUnsent(ChooseUnsent, total=False):
-    """`force` checks no version, and leaves only the changes that fail set aside."""
+    """`force` uses the owner's authority, checks no version, and leaves only what fails set aside."""
 
     force: bool | None
 

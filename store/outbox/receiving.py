@@ -1,7 +1,7 @@
 """Taking a run of writes from an outbox. Each is a batch of its own, and applies whole or not at all."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -121,10 +121,14 @@ def _apply(
         tx.batch.db.execute("UPDATE batches SET source = NULL WHERE seq = ?", (tx.batch.seq,))
         return made
     replay = Replay(tx, head, made, trusted=trusted)
-    with tx.confined_to(head.scope, tx.permissions if head.permissions is None else head.permissions):
+    with as_its_author(tx, head):
         for step in steps:
             replay.take(readable(step, Step))
     return made
+
+
+def as_its_author(tx: Transaction, head: Head) -> AbstractContextManager[None]:
+    return tx.confined_to(head.scope, tx.permissions if head.permissions is None else head.permissions)
 
 
 def open_batch(tx: Transaction, caller: Provenance, head: Head, text: str | None, trusted: bool) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import chain, islice
 
 from xm.errors import Conflict, XmError
@@ -10,7 +11,7 @@ from xm.store.journal.database import Connection
 from xm.store.journal.entity import Fields
 from xm.store.journal.snapshot import Snapshot
 from xm.store.outbox import table
-from xm.store.outbox.receiving import open_batch, parsed, readable, taken_back_on_error
+from xm.store.outbox.receiving import as_its_author, open_batch, parsed, readable, taken_back_on_error
 from xm.store.outbox.replaying import Replay
 from xm.store.outbox.steps import Head, Step
 from xm.store.write.transaction import Transaction
@@ -77,7 +78,8 @@ def drop(tx: Transaction, ids: Sequence[str] | None) -> list[str]:
 def retry(tx: Transaction, ids: Sequence[str] | None, *, force: bool) -> dict[str, str | None]:
     """Make each anew, now. Returns, by id, why it fails again, or None.
 
-    With `force`, versions are not checked, and only the steps that fail stay set aside.
+    Each has its author's authority. With `force` it has the caller's, versions are not checked, and only the
+    steps that fail stay set aside.
     """
     db, caller, outcomes, wrote = tx.batch.db, tx.batch.by, dict[str, str | None](), False
     for n, batch, _ in chosen(db, ids):
@@ -89,7 +91,8 @@ def retry(tx: Transaction, ids: Sequence[str] | None, *, force: bool) -> dict[st
                 # The peer may have applied it after all, if its reply was lost.
                 if not db.execute("SELECT 1 FROM batches WHERE id = ?", (batch,)).fetchall():
                     open_batch(tx, caller, head, head.text, trusted=True)
-                    failed, reason = _take(tx, head, steps, force=force)
+                    with nullcontext() if force else as_its_author(tx, head):
+                        failed, reason = _take(tx, head, steps, force=force)
         except XmError as error:
             tx.view.check()
             db.execute("UPDATE set_aside SET reason = ? WHERE n = ?", (error.message, n))

@@ -28,7 +28,8 @@ placing = options.together(
 
 
 def _layer(rule: Json) -> str:
-    return " ".join(filter(None, [rule["layer"], rule["for"], "(locked)" * rule["locked"]]))
+    target = rule["for"] or ("(any)" if rule["layer"] in ("project", "role") else "")
+    return " ".join(filter(None, [rule["layer"], target, "(locked)" * rule["locked"]]))
 
 
 def describe_rule(rule: Json) -> str:

@@ -45,7 +45,11 @@ def list_(page: Json) -> str:
 @outbox.command()
 @_ids
 @_all
-@click.option("--force", is_flag=True, help="Skip version checks, and set aside only the changes that fail.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Use your own authority, skip version checks, and set aside only what still fails.",
+)
 def retry(cli: Invocation, ids: list[str], all_: bool, force: bool) -> None:
     """Try refused writes again, as new writes.
 
@@ -55,7 +59,7 @@ def retry(cli: Invocation, ids: list[str], all_: bool, force: bool) -> None:
     cli.show(result, lambda _: f"Retried {output.count(len(result['retried']), 'write')}")
     if failed := result["failed"]:
         first, reason = next(iter(failed.items()))
-        advice = "" if force else "; --force writes over what has changed since"
+        advice = "" if force else "; --force retries with your authority, over what has changed since"
         raise Conflict(
             f"still set aside: {output.count(len(failed), 'write')}, such as {first}: {reason}{advice}"
         )

@@ -213,8 +213,23 @@ def test_a_capability_gains_nothing_by_being_apart(home, away):
     together(away)
     assert home.db.get("Ada")["properties"]["town"] == "London" and home.db.get("Bo")
     assert "'update'" in unsent(away)[0]["reason"]
+    assert "'update'" in str(away.db.call("outbox.retry", all=True)["failed"])
     away.run("outbox", "drop", "--all", "--yes")
     assert not away.files_holding("Xanadu")
+
+
+def test_the_owner_can_force_a_write_that_its_author_may_not_make(home, away):
+    home.db.call("schema.apply", text=PEOPLE)
+    together(away)
+    apart(away)
+    home.db.create("Person", {"name": "Ada", "town": "London"})
+    away.db.call("cap.attenuate", name="app", permissions=["create"], types=["Person"])
+    with away.client(cap="app", space=away.db.call("space.list")["items"][-1]["name"]) as app:
+        app.create("Person", {"name": "Ada", "town": "Paris"})
+    together(away)
+    away.run("outbox", "retry", "--all", "--force")
+    together(away)
+    assert home.db.get("Ada")["properties"]["town"] == "Paris" and not unsent(away)
 
 
 def test_no_outbox_brings_a_purged_record_back(home, away):
