@@ -26,7 +26,8 @@ def parsed(call: Call, operation: Operation, arguments: object) -> Json:
         raise InvalidInput("the arguments must be an object")
     _check_counts(arguments)
     raw = {name: arguments[name] for name in operation.unscrubbed if name in arguments}
-    json_text(raw)
+    # Spelling out a large piece of a file again would take as long as reading it.
+    json_text([value for value in raw.values() if not (isinstance(value, str) and value.isascii())])
     rest = {name: value for name, value in arguments.items() if name not in raw}
     data, space, session = call.scrub([rest, call.caller.space, call.caller.session])
     if not (isinstance(space, str | None) and isinstance(session, str | None)):

@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache
 from hashlib import sha256
 from itertools import count, groupby
 from urllib.parse import unquote
@@ -36,6 +36,7 @@ _ADDED = ("iri", "types", "graph")
 _UNTYPED = "resource"
 _RELATION, _SOURCE = "relation", "source of links"
 _TEXTS = {XSD + name for name in ("string", "date", "dateTime")}
+_JSON = PREFIXES["rdf"] + "JSON"
 _INTEGER_TYPE = re.compile(r"(?i).*integer|(unsigned)?(long|int|short|byte)")
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -145,21 +146,11 @@ class _Graph:
         return about
 
     def _value(self, text: str, datatype: str) -> object:
-        name = datatype.removeprefix(XSD)
-        with suppress(ValueError, ArithmeticError, KeyError, XmError):
-            if datatype == PREFIXES["rdf"] + "JSON":
-                return self._source.scrub(parse_json(text))
-            if name == "boolean":
-                return _TRUTHS[text.strip()]
-            if name != datatype and _INTEGER_TYPE.fullmatch(name):
-                return int(text)
-            exact = name in ("double", "float") or (
-                name == "decimal" and Decimal(text) == Decimal(repr(float(text)))
-            )
-            if exact and math.isfinite(float(text)):
-                return float(text)
-        self._source.notice(f"values of the datatype {quoted(datatype)} were kept as text")
-        return text
+        try:
+            return self._source.scrub(parse_json(text)) if datatype == _JSON else _reader_of(datatype)(text)
+        except (ValueError, ArithmeticError, KeyError, XmError):
+            self._source.notice(f"values of the datatype {quoted(datatype)} were kept as text")
+            return text
 
     def _is_relation(self, subject: str, about: _Description) -> bool:
         if len(about.types) != 1 or about.values or about.bookkeeping:
@@ -203,6 +194,35 @@ class _Graph:
         return record
 
 
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError
+    return number
+
+
+def _exact(text: str) -> float:
+    if Decimal(text) != Decimal(repr(number := _finite(text))):
+        raise ValueError
+    return number
+
+
+_READERS: dict[str, Callable[[str], object]] = {
+    "boolean": lambda text: _TRUTHS[text.strip()],
+    "double": _finite,
+    "float": _finite,
+    "decimal": _exact,
+}
+
+
+@lru_cache(maxsize=64)
+def _reader_of(datatype: str) -> Callable[[str], object]:
+    """Raises KeyError for a datatype that JSON has no value for."""
+    name = datatype.removeprefix(XSD)
+    return int if name != datatype and _INTEGER_TYPE.fullmatch(name) else _READERS[name]
+
+
+# It is asked several times in a row about each subject.
+@lru_cache(maxsize=1)
 def _own_id(iri: str) -> str | None:
     id_ = iri.removeprefix(IRI_PREFIX)
     return id_ if id_ != iri and ID.fullmatch(id_) else None

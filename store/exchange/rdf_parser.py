@@ -5,7 +5,6 @@ error. A statement is a predicate, an object, the object's datatype or `@languag
 a graph.
 """
 
-import json
 import os
 import resource
 import sys
@@ -15,6 +14,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+from pydantic_core import to_json
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, parse
 
 from xm.schemas.vocabulary import NAMESPACE, PREFIXES
@@ -26,7 +26,6 @@ BASE = "file:///"
 
 _RUN_CHARACTERS = 100_000
 _TAGGED = {PREFIXES["rdf"] + name for name in ("langString", "dirLangString")}
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 def _name(term: Any) -> str:
@@ -34,7 +33,7 @@ def _name(term: Any) -> str:
 
 
 def _print_runs(quads: Iterable[Quad]) -> None:
-    write = sys.stdout.write
+    write = sys.stdout.buffer.write
     for subject, own in groupby(quads, attrgetter("subject")):
         run, size = [], 0
         for quad in own:
@@ -48,10 +47,10 @@ def _print_runs(quads: Iterable[Quad]) -> None:
                 text, kind = _name(value), "triple term" if type(value) is Triple else None
             run.append((predicate, text, kind, graph.value if type(graph) is NamedNode else None))
             if (size := size + len(predicate) + len(text)) > _RUN_CHARACTERS:
-                write(f"{_encode((_name(subject), run))}\n")
+                write(to_json((_name(subject), run)) + b"\n")
                 run, size = [], 0
         if run:
-            write(f"{_encode((_name(subject), run))}\n")
+            write(to_json((_name(subject), run)) + b"\n")
 
 
 def _confine(size: int) -> None:
@@ -79,7 +78,7 @@ def main() -> None:
             quads = parse(sys.stdin.buffer, format, base_iri=BASE)
         _print_runs(quads)
     except SyntaxError as error:
-        print(json.dumps({"error": error.msg, "line": error.lineno}))
+        sys.stdout.buffer.write(to_json({"error": error.msg, "line": error.lineno}) + b"\n")
 
 
 if __name__ == "__main__":

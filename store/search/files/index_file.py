@@ -51,6 +51,9 @@ _TABLES = f"""
     ) WITHOUT ROWID;
 """
 _POST = "INSERT INTO words (rowid, terms) SELECT slot, terms FROM bodies WHERE slot >= ? ORDER BY slot"
+_COUNT = """INSERT INTO vocabulary SELECT key, value FROM json_each(?) WHERE true
+            ON CONFLICT (word) DO UPDATE SET uses = uses + excluded.uses"""
+_WORDS_AT_ONCE = 20_000
 _SPARE_SLOTS = 5_000
 _WORTH_A_THREAD = 100
 
@@ -189,14 +192,13 @@ class IndexFile:
 
     def _count_words(self, uses: Counter[str]) -> None:
         """A word that nothing uses any more is dropped, or a typo could find out that it was once there."""
-        changes = sorted(
-            (word, count) for word, count in uses.items() if count and (is_spelled(word) or is_digest(word))
+        words = sorted(
+            word for word, count in uses.items() if count and (is_digest(word) or is_spelled(word))
         )
-        self.db.executemany(
-            "INSERT INTO vocabulary VALUES (?1, ?2) ON CONFLICT (word) DO UPDATE SET uses = uses + ?2",
-            changes,
-        )
-        fewer = ((word,) for word, count in changes if count < 0)
+        for start in range(0, len(words), _WORDS_AT_ONCE):
+            counts = {word: uses[word] for word in words[start : start + _WORDS_AT_ONCE]}
+            self.db.execute(_COUNT, (encode(counts),))
+        fewer = ((word,) for word in words if uses[word] < 0)
         self.db.executemany("DELETE FROM vocabulary WHERE word = ? AND uses <= 0", fewer)
 
 
