@@ -19,6 +19,7 @@ from xm.node.core.call import Call
 from xm.node.core.failures import unexpected
 from xm.node.core.spaces import HeldSpace
 from xm.node.core.workers.warming import Progress
+from xm.node.features.peers.backoff import Backoff
 from xm.node.features.peers.directory import Mirror
 from xm.node.features.peers.network import WrongNode
 from xm.node.features.peers.peering import Peering
@@ -40,7 +41,7 @@ from xm.wire import parse_json
 _WAIT_SECONDS = 20
 # For a page of a view that is a small part of a large space.
 _PAGE_SECONDS = 60
-_FIRST_PAUSE, _PAUSE_WHILE_UNREACHABLE, _LONGEST_PAUSE = 0.05, 3, 60
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 60
 _SAVED_EVERY = 15_000_000
 # A smaller change in the difference of two clocks may be the time that a message took.
 _CLOCK_STEP = 1_000_000
@@ -162,21 +163,20 @@ async def give_up(peering: Peering, mirror: Mirror, space: HeldSpace, reason: st
 
 
 async def _follow(peering: Peering, mirror: Mirror, scope: trio.CancelScope) -> None:
-    pause = _FIRST_PAUSE
+    backoff = Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
     with scope:
         while not mirror.ended:
+            error = None
             try:
                 await sync(peering, mirror)
                 with suppress(_Ended):  # the next sync ends the mirror
                     while True:
                         await _await_change(peering, mirror)
-                        pause = _FIRST_PAUSE
+                        backoff.reset()
             except Exception as cause:
                 error = cause if isinstance(cause, XmError) else unexpected(cause, local=True)
                 mirror.problem = error.message
-                pause = min(pause, _PAUSE_WHILE_UNREACHABLE) if isinstance(error, Unreachable) else pause
-            await trio.sleep(pause * random.uniform(0.5, 1))
-            pause = min(2 * pause, _LONGEST_PAUSE)
+            await backoff.wait(error)
 
 
 async def _await_change(peering: Peering, mirror: Mirror) -> None:

@@ -4,7 +4,6 @@ The node keeps one connection to each relay. Over that it gets a ticket for each
 another. What arrives there is a stranger like any other, and has to run TLS with this node's key.
 """
 
-import random
 import re
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from xm.errors import Denied, InvalidInput, LimitExceeded, NotFound, Unreachable
 from xm.node.core.capabilities.links import Link
 from xm.node.core.network import relaying
 from xm.node.core.registry import Registry
+from xm.node.features.peers.backoff import Backoff
 from xm.store.read.serialize import quoted
 from xm.types.daemon import RelayInUse
 
@@ -111,7 +111,7 @@ class Relays:
         self._used = relays
 
     async def _wait_at(self, relay: _Relay, channel: captp.Channel | None) -> None:
-        pause = _FIRST_PAUSE
+        backoff = Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
         with relay.scope:
             # The diallers outlast a break of this connection.
             async with trio.open_nursery() as diallers:
@@ -122,17 +122,15 @@ class Relays:
                             try:
                                 await self._take_tickets(relay, relay.channel, diallers)
                             finally:
-                                pause = (
-                                    _FIRST_PAUSE if trio.current_time() - since > _LONGEST_PAUSE else pause
-                                )
+                                if trio.current_time() - since > _LONGEST_PAUSE:
+                                    backoff.reset()
                     except XmError as error:
                         relay.problem = error
                     except OSError:
                         relay.problem = Unreachable("the connection to it broke")
                     channel = relay.channel = None
                     is_refused = isinstance(relay.problem, Denied)
-                    await trio.sleep((_PAUSE_WHEN_REFUSED if is_refused else pause) * random.uniform(0.5, 1))
-                    pause = min(2 * pause, _LONGEST_PAUSE)
+                    await backoff.wait(at_least=_PAUSE_WHEN_REFUSED if is_refused else 0)
 
     async def _register(self, relay: _Relay) -> captp.Channel:
         token, channel = relay.grant.token, None

@@ -4,7 +4,6 @@ One call stays open there, and is answered with the spaces that have changed. A 
 """
 
 import math
-import random
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import cast
@@ -17,6 +16,7 @@ from xm.node.core.failures import unexpected
 from xm.node.core.spaces import HeldSpace
 from xm.node.core.workers.warming import Progress
 from xm.node.features.peers import following, sending
+from xm.node.features.peers.backoff import Backoff
 from xm.node.features.peers.devices import adopting
 from xm.node.features.peers.devices.roster import Roster
 from xm.node.features.peers.directory import Mirror
@@ -27,7 +27,7 @@ from xm.store.read.serialize import Json
 from xm.types.peers import Device, HomeSpace, News
 
 _WAIT_SECONDS, _ANSWER_SECONDS = 20, 30
-_FIRST_PAUSE, _PAUSE_WHILE_UNREACHABLE, _LONGEST_PAUSE = 0.05, 3, 30
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 30
 # Writes go out without asking first, but a steady stream of them must not keep the news away.
 _NEWS_SECONDS = 0.5
 _LAST_NEWS, CUT_OFF = "home news", "cut off"
@@ -97,16 +97,13 @@ class Syncer:
             with suppress(Exception):  # the sync names what is wrong
                 if space := self._core.spaces.with_id(mirror.space):
                     await sending.count(self._peering, mirror, space)
-        pause = _FIRST_PAUSE
+        backoff = Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
         while True:
             try:
                 await self._next_round()
-                pause = _FIRST_PAUSE
+                backoff.reset()
             except Exception as cause:
-                error = cause if isinstance(cause, XmError) else unexpected(cause, local=True)
-                pause = min(pause, _PAUSE_WHILE_UNREACHABLE) if isinstance(error, Unreachable) else pause
-                await trio.sleep(pause * random.uniform(0.5, 1))
-                pause = min(2 * pause, _LONGEST_PAUSE)
+                await backoff.wait(cause if isinstance(cause, XmError) else unexpected(cause, local=True))
 
     async def _next_round(self) -> None:
         home, cursor, news = self._directory.home, self._cursor, None

@@ -201,13 +201,18 @@ def test_a_version_that_a_refused_write_made_is_not_taken_for_another_of_that_nu
         away.db.call("undo")
 
 
-def test_a_capability_gains_nothing_by_being_apart(home, away):
+def app_apart(home, away):
+    """A client that may only create people, on a node that has yet to learn of Ada."""
     home.db.call("schema.apply", text=PEOPLE)
     together(away)
     apart(away)
     home.db.create("Person", {"name": "Ada", "town": "London"})
     away.db.call("cap.attenuate", name="app", permissions=["create"], types=["Person"])
-    with away.client(cap="app", space=away.db.call("space.list")["items"][-1]["name"]) as app:
+    return away.client(cap="app", space=away.db.call("space.list")["items"][-1]["name"])
+
+
+def test_a_capability_gains_nothing_by_being_apart(home, away):
+    with app_apart(home, away) as app:
         app.create("Person", {"name": "Ada", "town": "Xanadu"})
         app.create("Person", {"name": "Bo"})
     together(away)
@@ -219,12 +224,7 @@ def test_a_capability_gains_nothing_by_being_apart(home, away):
 
 
 def test_the_owner_can_force_a_write_that_its_author_may_not_make(home, away):
-    home.db.call("schema.apply", text=PEOPLE)
-    together(away)
-    apart(away)
-    home.db.create("Person", {"name": "Ada", "town": "London"})
-    away.db.call("cap.attenuate", name="app", permissions=["create"], types=["Person"])
-    with away.client(cap="app", space=away.db.call("space.list")["items"][-1]["name"]) as app:
+    with app_apart(home, away) as app:
         app.create("Person", {"name": "Ada", "town": "Paris"})
     together(away)
     away.run("outbox", "retry", "--all", "--force")
