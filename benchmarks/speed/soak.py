@@ -6,6 +6,7 @@ Memory, descriptors and derived files should stay flat, and nothing may be lost.
 import argparse
 import random
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,6 +17,7 @@ import psutil
 from harness import Node, new_node, report, sentences
 
 import xm
+from xm.wire import LOG
 
 RECORDS = 3_000
 SAMPLE_SECONDS = 5
@@ -169,6 +171,8 @@ def main() -> None:
                 sizes = {name: each.processes()[0].memory_info().rss / 1e6 for name, each in others.items()}
                 samples.append(sample(node) | sizes)
         stop.set()
+        if any(each.exception() for each in clients):
+            print(*((each.home / LOG).read_text() for each in (node, peer, *devices)), file=sys.stderr)
         report("Requests", f"{sum(each.result() for each in clients):,}, no error")
         check_nothing_is_lost(node, devices, loads)
     for name in samples[0]:

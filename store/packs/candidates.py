@@ -11,7 +11,7 @@ from xm.store.search.filtering import admitted
 from xm.store.search.hit import Hit
 from xm.store.search.index import Flags, Index, Vectors
 from xm.store.search.query import Query
-from xm.store.search.ranking import hits_at
+from xm.store.search.ranking import hits_at, slot_now
 
 # So many of the best hits bring their neighbours, and later statements on their subject.
 _LEADING = 3
@@ -31,7 +31,7 @@ def completed(view: View, query: Query, vector: Vectors | None, hits: list[Hit],
         first += [hit, *(() if "neighbours" in query.without else _neighbours(view, index, allowed, hit))]
 
     def later(among: list[Hit], most: int, least: float) -> list[int]:
-        slots = (hit.slot for hit in among if not hit.transition and "freshness" not in query.without)
+        slots = filter(None, (slot_now(index, hit) for hit in among if "freshness" not in query.without))
         return [
             each for slot in slots for each in statements.later(index, allowed, vector, slot, most, least)
         ]
@@ -64,8 +64,7 @@ def newest(view: View, query: Query, most: int, index: Index) -> list[Hit]:
 
 def _neighbours(view: View, index: Index, allowed: Flags, hit: Hit) -> Iterator[Hit]:
     """A hit that is a question brings its answer, and one that is an answer its question."""
-    if hit.pool == "events" and index.turns and hit.slot < index.size:
-        own = index.slots_of(hit.record.n) or [hit.slot]
+    if hit.pool == "events" and index.turns and (own := index.slots_of(hit.record.n)):
         slots = int(index.turns[0][own[0]]), int(index.turns[1][own[-1]])
         before, after = (hits_at(view, index, [slot] if allowed[slot] else []) for slot in slots)
         yield from filter(_asks, before)

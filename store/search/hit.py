@@ -28,6 +28,8 @@ class Hit:
     transition: Transition | None = None
     superseded: bool = False
     relevance: float = 0
+    # Which of its record's passages it is.
+    part: int = 0
     signals: dict[str, float] = field(default_factory=dict)
     # The question's terms, and their other spellings.
     terms: Sequence[str] = ()
@@ -39,7 +41,7 @@ class Hit:
     @classmethod
     def of(cls, view: View, entity: Entity, part: int, pool: Pool, slot: int, passage: str) -> "Hit | None":
         if pool != "transitions":
-            return cls(entity, pool, slot, passage, dated(view, entity, pool))
+            return cls(entity, pool, slot, passage, dated(view, entity, pool), part=part)
         transitions = view.from_history(entity, "transitions", lambda: list(transitions_of(view, entity)))
         transition = transitions[part] if part < len(transitions) else None
         subject = view.get(transition.subject, dead=True) if transition else None

@@ -1,7 +1,7 @@
 """A view's index in memory: an array for each fact about its documents, by slot.
 
 A slot is a document's position in the arrays. Slot 0 means "no neighbour", and is zero in every signal.
-An index is only used inside `Index.using`, which holds its lock.
+An index is only used inside `Index.using`, which holds its lock. A slot may change between two uses.
 """
 
 import sqlite3
@@ -72,11 +72,14 @@ class Index:
 
         def attempt() -> T:
             try:
-                if self._seq < view.position[1]:
+                if is_behind := self._seq < view.position[1]:
                     self.file.catch_up(view)
-                    self._load()
                 # One snapshot, which also spares each look-up its own file locks.
                 with transaction(self.file.db):
+                    build, seq, _ = self.file.position()
+                    # A worker may have rebuilt the file, which gives its documents other slots.
+                    if is_behind or build != self._build:
+                        self._load(build, seq)
                     return work()
             except sqlite3.DatabaseError:
                 self._clear("")
@@ -107,20 +110,17 @@ class Index:
         """Of each record's documents, only the one that comes first in `slots`."""
         return slots[np.sort(np.unique(self.column("entity")[slots], return_index=True)[1])]
 
-    def _load(self) -> None:
-        db = self.file.db
-        with transaction(db):
-            build, seq, _ = self.file.position()
-            if build != self._build:
-                self._clear(build)
-            first = self.size
-            (last,) = db.execute("SELECT coalesce(max(slot), 0) FROM documents").fetchone()
-            self._facts = _with_room(self._facts.T, last + 1).T
-            for start in range(first, last + 1, _LOADED_AT_ONCE):
-                self._read_facts(start, min(start + _LOADED_AT_ONCE, last + 1))
-            rows = db.execute("SELECT slot FROM documents WHERE gone > ? AND gone > 0", (self._seq,))
-            gone = np.array([slot for (slot,) in rows], np.intp)
-            self._patch_cache(first, last + 1 - first)
+    def _load(self, build: str, seq: int) -> None:
+        if build != self._build:
+            self._clear(build)
+        db, first = self.file.db, self.size
+        (last,) = db.execute("SELECT coalesce(max(slot), 0) FROM documents").fetchone()
+        self._facts = _with_room(self._facts.T, last + 1).T
+        for start in range(first, last + 1, _LOADED_AT_ONCE):
+            self._read_facts(start, min(start + _LOADED_AT_ONCE, last + 1))
+        rows = db.execute("SELECT slot FROM documents WHERE gone > ? AND gone > 0", (self._seq,))
+        gone = np.array([slot for (slot,) in rows], np.intp)
+        self._patch_cache(first, last + 1 - first)
         self.size = last + 1
         self.live = np.concatenate([self.live, np.ones(self.size - first, np.bool_)])
         self.live[gone] = False

@@ -95,3 +95,14 @@ def hits_at(view: View, index: Index, slots: Sequence[int]) -> list[Hit]:
         if id_ in entities and (hit := Hit.of(view, entities[id_], part, POOLS[pools[slot]], slot, text)):
             hits.append(hit)
     return hits
+
+
+def slot_now(index: Index, hit: Hit) -> int:
+    """Where a hit of an earlier use of the index is now, or 0. Another request may have moved it."""
+    if hit.transition:
+        return 0
+    slot, entities, parts = hit.slot, index.column("entity"), index.column("part")
+    if slot < index.size and index.live[slot] and (entities[slot], parts[slot]) == (hit.record.n, hit.part):
+        return slot
+    slots = index.slots_of(hit.record.n)
+    return slots[min(hit.part, len(slots) - 1)] if slots else 0

@@ -19,7 +19,7 @@ from xm.store.search.index import Index, Vectors
 from xm.store.search.matching import NEAR, terms_of
 from xm.store.search.meaning import cosines_at
 from xm.store.search.query import Query
-from xm.store.search.ranking import hits_at
+from xm.store.search.ranking import hits_at, slot_now
 
 # From here on, a passage bears on the text. Beside one that does, one that reaches FOLLOWS is shown too.
 BEARS, FOLLOWS = 0.38, 0.21
@@ -36,12 +36,12 @@ def rated(
     view: View, query: Query, vector: Vectors | None, hits: list[Hit], least: float, index: Index
 ) -> list[Hit]:
     """The hits whose relevance is `least` or more. The first brings later news on its subject."""
-    rates = relevance_of(index, query.text, vector, [hit.slot for hit in hits])
+    rates = relevance_of(index, query.text, vector, [slot_now(index, hit) for hit in hits])
     kept = [replace(hit, relevance=rate) for hit, rate in zip(hits, rates, strict=True) if rate >= least]
     if not kept or vector is None:
         return kept
     allowed = admitted(view, index, query) & index.having(Trait.CHANGE)
-    slots = statements.later(index, allowed, vector, kept[0].slot, 1, statements.SAME_SUBJECT)
+    slots = statements.later(index, allowed, vector, slot_now(index, kept[0]), 1, statements.SAME_SUBJECT)
     news = [replace(hit, relevance=kept[0].relevance) for hit in hits_at(view, index, slots)]
     return [kept[0], *news, *(hit for hit in kept[1:] if all(hit.record.id != n.record.id for n in news))]
 

@@ -22,7 +22,7 @@ from xm.store.search import signals
 from xm.store.search.hit import Hit
 from xm.store.search.index import Index, Vectors
 from xm.store.search.query import Query
-from xm.store.search.ranking import Ranking, rank
+from xm.store.search.ranking import Ranking, rank, slot_now
 from xm.store.search.relevance import rated, relevance_of
 from xm.store.search.scoring import without_meaning
 from xm.store.text.languages import has_english, is_latin
@@ -196,10 +196,11 @@ class Search:
 
     def relevances(self, view: View, hits: list[Hit]) -> list[float]:
         """On one scale for all spaces. A transition is in another index, and counts as 0."""
-        slots = [0 if hit.transition else hit.slot for hit in hits]
-        return self._current.using(
-            view, lambda index: relevance_of(index, self.query.text, self._vector, slots)
-        )
+
+        def rates(index: Index) -> list[float]:
+            return relevance_of(index, self.query.text, self._vector, [slot_now(index, hit) for hit in hits])
+
+        return self._current.using(view, rates)
 
     def candidates(self, view: View, most: int) -> list[Hit]:
         """The hits that a context pack chooses among. Without a text, they are the newest."""
