@@ -1,5 +1,6 @@
 """The life of the daemon process."""
 
+import ctypes
 import fcntl
 import logging
 import os
@@ -32,6 +33,7 @@ from xm.node.transports.local import server as local
 _LOG_BYTES = 2**20
 _DESCRIPTORS = 8192
 _WATCH_SECONDS = 2
+_M_ARENA_MAX = -8
 
 
 def serve(home: str, on_ready: Callable[[], None]) -> None:
@@ -58,6 +60,9 @@ def _tune_process() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # A long scan in one thread must not keep the others waiting for the interpreter.
     sys.setswitchinterval(0.0005)
+    # glibc gives threads heaps of their own, and what one frees is then of no use to the others.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft < _DESCRIPTORS:
         with suppress(ValueError, OSError):
