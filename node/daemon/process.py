@@ -63,6 +63,8 @@ def _tune_process() -> None:
     # glibc gives threads heaps of their own, and what one frees is then of no use to the others.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)
+    # Nothing here multiplies large matrices, and NumPy's threads would spin for a while after it is loaded.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft < _DESCRIPTORS:
         with suppress(ValueError, OSError):

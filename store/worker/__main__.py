@@ -15,7 +15,6 @@ from pathlib import Path
 from pyoxigraph import Store
 
 from xm.errors import XmError
-from xm.store.consolidation.findings import SurveyOptions
 from xm.store.journal.database import ConnectionPool, keep_temporary_files_in
 from xm.store.journal.space import Space
 from xm.store.rdf.engine import run_query
@@ -23,8 +22,6 @@ from xm.store.rdf.joined import Joined, Outdated
 from xm.store.rdf.replica import Replica
 from xm.store.read.scope import WHOLE, Scope
 from xm.store.read.view import View
-from xm.store.search.files.index_file import warm
-from xm.store.worker.indexers import rows_of
 from xm.store.worker.jobs import STARTED, Job, Progress, copies_folder
 
 _OPEN_REPLICAS = 8
@@ -48,12 +45,17 @@ class Worker:
             self._space = Space(Path(job.folder), job.space, self._pool)
         with self._space.snapshot() as snapshot:
             view = View(snapshot, WHOLE if job.scope == "whole" else Scope.from_json(job.scope), job.as_of)
+            # Imported late, since most workers only answer queries, and the first one waits for the start.
             if job.survey is not None:
-                from xm.store.consolidation.survey import survey  # only here: it loads NumPy
+                from xm.store.consolidation.findings import SurveyOptions
+                from xm.store.consolidation.survey import survey
 
                 return json.dumps(vars(survey(self._space, view, SurveyOptions(**job.survey)))).encode()
             progress = _reporter() if job.warm and view.scope.whole else None
             if job.warm == "search":
+                from xm.store.search.files.index_file import warm
+                from xm.store.worker.indexers import rows_of
+
                 warm(self._space, view, partial(rows_of, job, progress))
                 return b"{}"
             replica = self._replica(self._space, view, job.history, progress)
