@@ -70,7 +70,7 @@ def scores(view: View, index: Index, query: Query, vectors: Sequence[Vectors]) -
             matches |= cosine >= (RELATED_TO_A_WORD if query.is_look_up else RELATED)
     if "time" in parts and parts["time"].any() and not (matches & allowed).any():
         matches |= parts["time"] > 0
-    if "links" not in query.without and not by_part and view.may_have_links:
+    if "links" not in query.without and not by_part:
         add("links", _linked(view, index, query, score, matches & index.live))
         matches |= parts["links"] > 0
     matches &= allowed
@@ -142,6 +142,9 @@ def _blend(scores: list[Floats]) -> Floats:
 
 def _linked(view: View, index: Index, query: Query, score: Floats, matches: Flags) -> Floats:
     linked = np.zeros(index.size, np.float32)
+    # The signal is given all the same, or `explain` would tell that there are hidden links.
+    if not view.may_have_links:
+        return linked
     slots = best_slots(index, score, matches, graph.SEEDS, by_part=False)
     bodies = index.bodies(slots)
     # Squared, so that the walk starts mostly from the best match.

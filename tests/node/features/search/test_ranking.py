@@ -235,3 +235,17 @@ def test_the_commands_print_signals_packs_and_progress(node, client):
     printed = node.run("context", "puppy", "--budget", 80, "--format", "markdown", "--since", "2024-05-01")
     assert printed.stdout == client.context("puppy", budget=80, format="markdown")["text"] + "\n"
     assert node.run("doctor", "--wait").stdout.splitlines()[1].split() == [node.space, "5", "0"]
+
+
+def test_an_explanation_does_not_tell_of_a_hidden_link(owner, holder):
+    owner.create("note", {"content": "The ferry leaves at noon"})
+    for name in ("Ada", "Bo"):
+        owner.create("person", {"name": name})
+    guest = holder(types=["note"])
+
+    def explained():
+        return guest.search("ferry", explain=True)["items"][0]["explain"]
+
+    before = explained()
+    owner.link("Ada", "Bo", "knows")
+    assert explained() == before
