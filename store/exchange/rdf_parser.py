@@ -32,8 +32,11 @@ def _name(term: Any) -> str:
     return term.value if type(term) is NamedNode else str(term)
 
 
+def _print(line: object) -> None:
+    sys.stdout.buffer.write(to_json(line) + b"\n")
+
+
 def _print_runs(quads: Iterable[Quad]) -> None:
-    write = sys.stdout.buffer.write
     for subject, own in groupby(quads, attrgetter("subject")):
         run, size = [], 0
         for quad in own:
@@ -47,10 +50,10 @@ def _print_runs(quads: Iterable[Quad]) -> None:
                 text, kind = _name(value), "triple term" if type(value) is Triple else None
             run.append((predicate, text, kind, graph.value if type(graph) is NamedNode else None))
             if (size := size + len(predicate) + len(text)) > _RUN_CHARACTERS:
-                write(to_json((_name(subject), run)) + b"\n")
+                _print((_name(subject), run))
                 run, size = [], 0
         if run:
-            write(to_json((_name(subject), run)) + b"\n")
+            _print((_name(subject), run))
 
 
 def _confine(size: int) -> None:
@@ -78,7 +81,7 @@ def main() -> None:
             quads = parse(sys.stdin.buffer, format, base_iri=BASE)
         _print_runs(quads)
     except SyntaxError as error:
-        sys.stdout.buffer.write(to_json({"error": error.msg, "line": error.lineno}) + b"\n")
+        _print({"error": error.msg, "line": error.lineno})
 
 
 if __name__ == "__main__":
